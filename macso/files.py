@@ -1,0 +1,68 @@
+"""Files that are whole or absent, and names made from content."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace ``path`` only once all of them are on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    with atomic(path) as stream:
+        stream.write(json.dumps(value).encode())
+
+
+def read_json(path: Path) -> Any:
+    """The file's value, or None if it is missing or cut short."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def whole(folder: Path, sizes: dict[str, int]) -> bool:
+    """Whether each named file is in ``folder`` and has the size it was written with."""
+    return all((folder / n).is_file() and (folder / n).stat().st_size == sizes[n] for n in sizes)
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, algorithm).hexdigest()
+
+
+def digest(*values: object) -> str:
+    """A short hash of JSON-like values, blind to key order, 1 against 1.0 and keys set to None."""
+    return hashlib.sha256(json.dumps(_canonical(values), sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _canonical(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _canonical(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def slug(text: str) -> str:
+    """``text`` as one safe file name. Different texts get different names."""
+    safe = re.sub(r"[^a-z0-9+._-]+", "_", text.lower()).strip("._-")[:80]
+    return safe if safe == text else f"{safe}-{digest(text)[:6]}".lstrip("-")

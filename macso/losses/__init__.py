@@ -1,0 +1,41 @@
+"""Task losses and calibration penalties.
+
+Each is a module called as ``loss(logits, labels, indices)`` that returns a batch mean in float32
+or better. Only those that remember earlier predictions need ``indices``. A penalty is added to a
+task loss: ``task(...) + beta * penalty(...)``.
+"""
+
+from macso.losses.acls import ACLSLoss
+from macso.losses.adafocal import AdaFocalLoss
+from macso.losses.brier import BrierLoss
+from macso.losses.bsce_gra import BSCEGRALoss
+from macso.losses.dca import DCALoss
+from macso.losses.dual_focal import DualFocalLoss
+from macso.losses.flsd import FLSDLoss
+from macso.losses.focal import FocalLoss
+from macso.losses.label_smoothing import LabelSmoothingLoss
+from macso.losses.macso import MACSOLoss, correlation_loss
+from macso.losses.mbls import MbLSLoss
+from macso.losses.mdca import MDCALoss
+from macso.losses.mmce import MMCELoss
+from macso.losses.nll import NLLLoss
+from macso.losses.soft import SoftTargetLoss
+
+__all__ = [
+    "ACLSLoss",
+    "AdaFocalLoss",
+    "BSCEGRALoss",
+    "BrierLoss",
+    "DCALoss",
+    "DualFocalLoss",
+    "FLSDLoss",
+    "FocalLoss",
+    "LabelSmoothingLoss",
+    "MACSOLoss",
+    "MDCALoss",
+    "MMCELoss",
+    "MbLSLoss",
+    "NLLLoss",
+    "SoftTargetLoss",
+    "correlation_loss",
+]

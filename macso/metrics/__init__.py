@@ -1,0 +1,27 @@
+"""Accuracy and calibration metrics.
+
+Each takes probabilities (rows by classes) and integer labels, as arrays, lists or tensors, and
+returns fractions. None guesses whether it was given logits: use `softmax` first.
+"""
+
+from macso.metrics.binned import adaptive_ece, classwise_ece, ece, reliability, sce
+from macso.metrics.floor import NoiseFloor, noise_floor
+from macso.metrics.inputs import log_softmax, softmax
+from macso.metrics.scores import accuracy, brier, nll
+from macso.metrics.smooth import smooth_ece
+
+__all__ = [
+    "NoiseFloor",
+    "accuracy",
+    "adaptive_ece",
+    "brier",
+    "classwise_ece",
+    "ece",
+    "log_softmax",
+    "nll",
+    "noise_floor",
+    "reliability",
+    "sce",
+    "smooth_ece",
+    "softmax",
+]

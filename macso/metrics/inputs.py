@@ -1,0 +1,113 @@
+"""Checked predictions, read a block at a time so that memory does not grow with the input."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+BLOCK_VALUES = 2**17  # fits a core's cache
+
+
+class Block(NamedTuple):
+    """Some rows in float64. Their probabilities are ``values / sums[:, None]``."""
+
+    values: Array
+    sums: Array
+    labels: Array
+
+
+def as_array(values: Any) -> Array:
+    if hasattr(values, "detach"):  # a tensor, told without importing torch
+        values = values.detach().cpu()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()  # NumPy has no bfloat16
+    return np.asarray(values)
+
+
+def as_matrix(values: ArrayLike, name: str) -> Array:
+    matrix = as_array(values)
+    if matrix.size == 0:
+        raise ValueError(f"{name} are empty")
+    if matrix.ndim != 2 or matrix.shape[1] < 2 or matrix.dtype.kind not in "fiub":
+        raise ValueError(
+            f"{name} must be numbers with a row per sample and a column for each of two or more "
+            f"classes, not {matrix.dtype} of shape {matrix.shape}"
+        )
+    return matrix
+
+
+def as_labels(labels: ArrayLike, matrix: Array) -> Array:
+    found = as_array(labels)
+    rows, classes = matrix.shape
+    if found.shape != (rows,):
+        raise ValueError(f"there are {rows} rows, but the labels have shape {found.shape}")
+    if found.dtype.kind not in "fiub":
+        raise ValueError(f"labels must be integers, not {found.dtype}")
+    bad = (found < 0) | (found >= classes)
+    if found.dtype.kind == "f":
+        bad |= found != np.floor(found)
+    if bad.any():
+        raise ValueError(
+            f"label {found[bad][0]} in row {bad.argmax()} is out of range: "
+            f"labels are integers from 0 to {classes - 1}"
+        )
+    return found.astype(np.intp, copy=False)
+
+
+def blocks(probs: ArrayLike, labels: ArrayLike) -> Iterator[Block]:
+    matrix = as_matrix(probs, "probabilities")
+    targets = as_labels(labels, matrix)
+    step = max(1, BLOCK_VALUES // matrix.shape[1])
+    for start in range(0, len(matrix), step):
+        part = matrix[start : start + step]
+        lowest = part.min()
+        if not lowest >= 0:
+            row = start + (~(part >= 0)).any(1).argmax()
+            cause = "NaN" if np.isnan(matrix[row]).any() else "a negative value; are they logits?"
+            raise ValueError(f"row {row} of the probabilities has {cause}")
+        values = part.astype(np.float64, copy=False)
+        yield Block(values, _row_sums(values, start), targets[start : start + step])
+
+
+def _row_sums(values: Array, start: int) -> Array:
+    sums = values @ np.ones(values.shape[1])
+    error = np.abs(sums - 1)
+    bad = error > 0.01  # covers half precision
+    for decimals in (2, 3, 4):  # a printed row may be off by half a last digit per class
+        if bad.any():
+            printed = np.abs(values - values.round(decimals)).max(1) < 1e-7
+            bad &= ~(printed & (error <= min(values.shape[1] / 2 / 10**decimals, 0.09) + 1e-7))
+    if bad.any():
+        row = bad.argmax()
+        raise ValueError(f"row {start + row} of the probabilities sums to {sums[row]:.6g}, not 1")
+    # Dividing by 0.9999999999999999 would push a value that lies on a bin's edge over it.
+    return np.where(error < 1e-12, 1.0, sums)
+
+
+def top_label(probs: ArrayLike, labels: ArrayLike) -> tuple[Array, Array]:
+    """Each row's confidence, and whether its prediction is right."""
+    confidence, right = [], []
+    for values, sums, targets in blocks(probs, labels):
+        predicted = values.argmax(1)
+        confidence.append(values[np.arange(len(values)), predicted] / sums)
+        right.append(predicted == targets)
+    return np.concatenate(confidence), np.concatenate(right)
+
+
+def log_softmax(logits: ArrayLike) -> Array:
+    """Log-probabilities in float64."""
+    z = as_matrix(logits, "logits").astype(np.float64)
+    top = z.max(1, keepdims=True)
+    if not np.isfinite(top).all():
+        raise ValueError(f"row {np.isfinite(top).argmin()} of the logits has NaN or infinity")
+    z -= top
+    z -= np.log(np.exp(z).sum(1, keepdims=True))
+    return z
+
+
+def softmax(logits: ArrayLike) -> Array:
+    """Probabilities in float64."""
+    log_p = log_softmax(logits)
+    return np.exp(log_p, out=log_p)

@@ -1,0 +1,6 @@
+"""Calibrators fitted on saved validation logits."""
+
+from macso.posthoc.dirichlet import DirichletCalibration
+from macso.posthoc.temperature import TemperatureScaling
+
+__all__ = ["DirichletCalibration", "TemperatureScaling"]
