@@ -1,6 +1,9 @@
 """The error that reaches users as one message, without a traceback."""
 
-from collections.abc import Iterable
+import errno
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,3 +17,22 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     near = get_close_matches(str(name).lower(), names, n=1)
     hint = f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(names) or 'none'}."
     return f"unknown {kind} '{name}'. {hint}"
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return (
+            f"the disk is full ({error}). Free some space and start again: finished work is kept."
+        )
+    plain = isinstance(error, UserError | OSError)
+    return str(error) if plain else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """End the program with one message if the fault is the user's or the machine's."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        print(f"Error: {cause_of(error)}", file=sys.stderr)
+        sys.exit(1)

@@ -5,10 +5,18 @@ import json
 import os
 import re
 import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
+
+from macso.errors import UserError
+
+MAX_ARRAY_BYTES = 2**34
 
 
 @contextmanager
@@ -37,6 +45,19 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
         return None
+
+
+def load_arrays(file: Path | BinaryIO) -> dict[str, Any]:
+    """The arrays of an `.npz` file. Pickled objects are refused, since loading one runs code."""
+    try:
+        with np.lib.npyio.NpzFile(file) as arrays:
+            size = sum(member.file_size for member in arrays.zip.infolist())
+            if size > MAX_ARRAY_BYTES:
+                raise ValueError(f"it unpacks to {size:,} bytes; the limit is {MAX_ARRAY_BYTES:,}")
+            return {name: np.asarray(values) for name, values in arrays.items()}
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, MemoryError) as error:
+        cause = "it holds Python objects" if "allow_pickle" in str(error) else error
+        raise UserError(f"cannot be read as an .npz file of plain arrays: {cause}") from None
 
 
 def whole(folder: Path, sizes: dict[str, int]) -> bool:

@@ -30,12 +30,12 @@ class DirichletCalibration:
     def fit(self, logits: ArrayLike, labels: ArrayLike) -> Self:
         x = _features(logits)
         y = as_labels(labels, x[:, :-1])
-        if len(y) < FOLDS:
-            raise ValueError(f"cross-validation needs at least {FOLDS} rows, not {len(y)}")
+        if len(y) < 2:
+            raise ValueError("cross-validation needs at least 2 rows")
         fold = np.random.default_rng(0).permutation(len(y)) % FOLDS
 
         def held_out_nll(penalties: tuple[float, float]) -> float:
-            splits = (fold == k for k in range(FOLDS))
+            splits = (fold == k for k in np.unique(fold))
             return sum(_nll(_solve(x[~s], y[~s], *penalties), x[s], y[s])[0] for s in splits)
 
         self.penalties = min(product(OFF_DIAGONAL_PENALTIES, BIAS_PENALTIES), key=held_out_nll)

@@ -46,12 +46,14 @@ def probabilities(logits: ArrayLike, calibrator: str, fitted: Fitted) -> Array:
 def score_rows(
     logits: ArrayLike, labels: ArrayLike, fitted: Fitted, bins: int, **place: object
 ) -> list[dict[str, Any]]:
-    """A row of scores per calibrator, led by ``place`` (the split, corruption and severity)."""
+    """A row of scores per calibrator, led by ``place`` (the split, and a shifted block)."""
     rows = []
     for calibrator in ("none", *fitted):
         probs = probabilities(logits, calibrator, fitted)
         # Shifted sets come by the dozen and are averaged, so a few draws each are enough.
-        scores: dict[str, Any] = score(probs, labels, bins, 10 if "corruption" in place else None)
+        scores: dict[str, Any] = score(
+            probs, labels, bins, 10 if place["split"] == "shift" else None
+        )
         if place["split"] == "test":
             scores["classwise_ece"] = metrics.classwise_ece(probs, labels, bins).tolist()
         rows.append({**place, "calibrator": calibrator, "scores": scores})

@@ -1,0 +1,271 @@
+# The catalogue. Your own file is merged over this one: see docs/studies.md.
+study: paper
+data_dir: data
+results_dir: results
+device: auto      # or cpu, or cuda
+runs_per_gpu: 1   # on one machine; a cluster's scheduler decides for itself
+compile: false    # torch.compile and CUDA graphs
+reuse: false      # use finished runs that differ only in their code
+
+datasets:
+  cifar10: &cifar
+    format: cifar10
+    corruptions: cifar10-c
+    model: resnet56
+    seeds: 10
+    epochs: 160
+    milestones: [80, 120]
+    batch_size: 128
+    lr: 0.1
+    crop: 4
+    flip: true
+    mean: [0.4914, 0.4822, 0.4465]  # the paper's base code uses these for SVHN too
+    std: [0.2023, 0.1994, 0.2010]
+    resources: {gpu: 1, mem_mb: 8000, runtime: 240}
+  cifar100:
+    <<: *cifar
+    format: cifar100
+    corruptions: cifar100-c
+    epochs: 200
+    milestones: [100, 150]
+  svhn:
+    <<: *cifar
+    format: svhn
+    corruptions: generated
+    epochs: 100
+    milestones: [50, 70]
+    crop: 0
+    flip: false
+  tiny-imagenet:
+    format: tiny-imagenet
+    corruptions: tiny-imagenet-c
+    model: resnet50-tiny
+    seeds: 5
+    epochs: 100
+    milestones: [40, 60]
+    batch_size: 64
+    lr: 0.1
+    crop: 4
+    flip: true
+    mean: [0.485, 0.456, 0.406]
+    std: [0.229, 0.224, 0.225]
+    resources: {gpu: 1, mem_mb: 12000, runtime: 960}
+  mendeley:
+    format: mendeley
+    image_size: 832
+    channels: 1
+    model: {name: xray-resnet50, pretrained: true, freeze: true}
+    seeds: 10
+    epochs: 20
+    milestones: [10]
+    batch_size: 8
+    optimizer: adam
+    lr: 1.0e-4
+    flip: true
+    turn: true
+    mean: 0
+    std: 1
+    resources: {gpu: 1, mem_mb: 16000, runtime: 240}
+  20newsgroups:
+    format: 20newsgroups
+    corruptions: null
+    model: text-cnn
+    seeds: 10
+    epochs: 50
+    milestones: []
+    batch_size: 128
+    optimizer: adam
+    lr: 1.0e-3
+    weight_decay: 0
+    resources: {gpu: 1, mem_mb: 8000, runtime: 60}
+  fashion-mnist: &fashion
+    format: fashion-mnist
+    model: mlp
+    epochs: 30
+    milestones: [15, 23]
+    batch_size: 128
+    lr: 0.05
+    mean: 0.286
+    std: 0.353
+    resources: {gpu: 1, mem_mb: 4000, runtime: 30}
+  fashion-mini:
+    <<: *fashion
+    format: fashion-mini
+  # The two sets of docs/results.md, small enough for a laptop.
+  fashion-10k:
+    base: fashion-mnist
+    train_size: 12000
+    val_share: 0.1667
+  cifar10-5k:
+    base: cifar10
+    corruptions: generated
+    model: resnet8
+    train_size: 6000
+    val_share: 0.1667
+    epochs: 30
+    crop: 0
+    flip: false
+
+# A list is a grid. It is searched on validation data, and only the winner is reported.
+methods:
+  nll: {loss: nll}
+  ls: {loss: {name: label-smoothing, alpha: [0.05, 0.1]}}
+  fl: {loss: &focal {name: focal, gamma: [1, 2, 3]}}
+  brier: {loss: brier}
+  mmce: {loss: nll, penalty: {name: mmce, beta: [2, 4]}}
+  flsd: {loss: flsd}
+  nll+mdca: {loss: nll, penalty: &mdca {name: mdca, beta: &betas [1, 5, 10, 15, 20, 25]}}
+  fl+mdca: {loss: *focal, penalty: *mdca}
+  nll+mbls: {loss: nll, penalty: &mbls {name: mbls, beta: 0.1, margin: [5, 6, 8, 10, 15, 20, 25]}}
+  fl+mbls: {loss: *focal, penalty: *mbls}
+  nll+macso: {loss: nll, penalty: &macso {name: macso, beta: *betas, alpha_max: 0.8}}
+  fl+macso: {loss: *focal, penalty: *macso}
+  nll/fl+macso: {best_of: [nll+macso, fl+macso]}
+
+  # MACSO's ablations search beta at gamma 1.
+  macso-corr: {base: fl+macso, loss: {gamma: 1}}
+  macso-mean: {base: macso-corr, penalty: {distance: mean}}
+  macso-kl: {base: macso-corr, penalty: {distance: kl}}
+  macso-per-sample: {base: macso-corr, penalty: {distance: sample-correlation}}
+  macso-hard: {base: macso-corr, penalty: {targets: hard}}
+  macso-corr-ls0.05: {base: macso-corr, penalty: {targets: smoothed, smoothing: 0.05}}
+  macso-mean-ls0.05: {base: macso-corr-ls0.05, penalty: {distance: mean}}
+  macso-kl-ls0.05: {base: macso-corr-ls0.05, penalty: {distance: kl}}
+  macso-corr-ls0.1: {base: macso-corr, penalty: {targets: smoothed, smoothing: 0.1}}
+  macso-mean-ls0.1: {base: macso-corr-ls0.1, penalty: {distance: mean}}
+  macso-kl-ls0.1: {base: macso-corr-ls0.1, penalty: {distance: kl}}
+  nll-soft: {loss: {name: soft, gamma: 0}}
+  fl-soft: {loss: {name: soft, gamma: [1, 2, 3]}}
+
+  # Its sweeps hold the rest at gamma 1 and beta 1.
+  macso-beta: {base: macso-corr, penalty: {beta: 1}}
+  macso-alpha: {base: macso-beta}
+  macso-batch: {base: macso-beta}
+
+  # Later rivals.
+  dca: {loss: nll, penalty: {name: dca, beta: [1, 5, 10]}}
+  acls: {loss: nll, penalty: {name: acls, beta: 0.1, margin: [6, 10]}}
+  dual-focal: {loss: {name: dual-focal, gamma: [2, 3, 4, 5, 6]}}
+  adafocal: {loss: adafocal}
+  bsce-gra: {loss: {name: bsce-gra, gamma: [1, 2], norm: [1, 2]}}
+  ps-kd: {loss: {name: soft, gamma: 0, alpha_max: 0.8}}
+
+# Every study makes these where they apply. Set one to null to go without it.
+tables:
+  test: {kind: metrics, calibrators: [none, temperature, dirichlet]}
+  shift: {kind: metrics, split: shift, calibrators: [none, temperature, dirichlet]}
+  selection: {kind: selection}
+  cost: {kind: cost}
+  published: {kind: published}
+figures:
+  differences: {kind: differences}
+  reliability: {kind: reliability}
+  severity: {kind: severity, metrics: [accuracy, ece, sce]}
+  sweep: {kind: sweep, metrics: [accuracy, ece, sce]}
+
+studies:
+  demo:
+    datasets: [fashion-mini]
+    methods: [nll, fl, fl+mdca, nll+mbls, fl+macso]
+    seeds: 3
+    shift: true
+    grids: {focal.gamma: [1, 2], mdca.beta: [1], macso.beta: [1, 5], mbls.margin: [6, 10]}
+    search_seeds: 2
+
+  paper:
+    include:
+      [cifar10, cifar100, tiny-imagenet, svhn, mendeley, 20newsgroups,
+       targets, distances, soft-targets, beta, batch-size, alpha-max]
+    without_gpu: >-
+      On CPUs the paper's study would take years. Try `snakemake --cores 8 --config study=demo`,
+      or send it to a cluster with `--profile profiles/slurm`.
+    tables:
+      table-05-accuracy:
+        kind: metrics
+        methods: [nll, ls, fl, brier, mmce, flsd, nll+macso, fl+macso]
+        metrics: [accuracy]
+      table-06-newsgroups: {kind: metrics, datasets: [20newsgroups], methods: [fl+mdca, fl+macso]}
+      table-08-dirichlet:
+        kind: metrics
+        datasets: [cifar10, cifar100, svhn]
+        methods: [nll, fl, nll/fl+macso]
+        calibrators: [none, dirichlet]
+      table-10-classwise:
+        kind: classwise
+        datasets: [svhn]
+        methods: [nll+macso, fl+mdca, nll+mdca, nll+mbls]
+      table-12-13-cost:
+        kind: cost
+        datasets: &three [cifar10, cifar100, tiny-imagenet]
+        methods: [fl, fl+mdca, fl+macso]
+      table-16-mdca: {kind: metrics, datasets: [svhn], methods: [nll+mdca, fl+mdca]}
+      table-17-mbls:
+        kind: metrics
+        datasets: &four [cifar10, cifar100, tiny-imagenet, svhn]
+        methods: [nll+mbls, fl+mbls]
+    figures:
+      figure-02-penalty:
+        {kind: penalty, datasets: [cifar10], methods: [fl+mdca, macso-mean, fl+macso]}
+      figure-03-classwise:
+        {kind: classwise, datasets: [svhn], methods: [nll+macso, fl+mdca, nll+mdca, nll+mbls]}
+      figure-07-distances: {kind: distances}
+      figure-08-09-convergence:
+        kind: convergence
+        datasets: *three
+        methods: &penalties [fl+mdca, nll+mbls, fl+macso]
+        metrics: [sce, ece]
+      figure-12-severity:
+        {kind: severity, datasets: [cifar100], methods: *penalties, metrics: [ece, sce]}
+      figure-13-examples: {kind: examples, datasets: [mendeley], methods: [nll, nll+macso]}
+      figure-14-reliability:
+        {kind: reliability, datasets: [cifar100, tiny-imagenet], methods: *penalties}
+      figure-15-errors: {kind: errors, datasets: *four, methods: *penalties}
+  paper-fast: {include: [paper], search_seeds: 3}
+
+  cifar10: &main
+    datasets: [cifar10]
+    methods: [nll, ls, fl, brier, mmce, flsd, nll+mdca, fl+mdca, nll+mbls, fl+mbls,
+              nll+macso, fl+macso, nll/fl+macso]
+    shift: true
+  cifar100: {<<: *main, datasets: [cifar100]}
+  tiny-imagenet: {<<: *main, datasets: [tiny-imagenet]}
+  svhn: {<<: *main, datasets: [svhn]}
+  mendeley: {<<: *main, datasets: [mendeley]}
+  20newsgroups: {<<: *main, datasets: [20newsgroups]}
+  fashion-mnist: {<<: *main, datasets: [fashion-mnist]}
+
+  targets:
+    datasets: [cifar10]
+    methods: [macso-corr, macso-mean, macso-kl, macso-hard,
+              macso-corr-ls0.05, macso-mean-ls0.05, macso-kl-ls0.05,
+              macso-corr-ls0.1, macso-mean-ls0.1, macso-kl-ls0.1]
+    tables: {table-07-targets: {kind: metrics}}
+  distances:
+    datasets: *three
+    methods: [macso-corr, macso-mean, macso-kl]
+    tables: {table-11-distances: {kind: metrics}}
+  soft-targets:
+    datasets: [cifar10, cifar100, svhn]
+    methods: [nll-soft, fl-soft, fl+macso]
+    tables: {table-09-soft-targets: {kind: metrics}}
+  beta:
+    datasets: [cifar10]
+    methods: [macso-beta]
+    sweep: {penalty.beta: [0.2, 0.5, 0.8, 1, 5, 10, 15, 20, 25]}
+    tables: {table-15-beta: {kind: metrics}}
+  batch-size:
+    datasets: [cifar10]
+    methods: [macso-batch]
+    sweep: {batch_size: [8, 16, 32, 64, 128, 256, 512, 1024]}
+    figures: {figure-10-batch-size: {kind: sweep, metrics: [sce, ece, accuracy]}}
+  alpha-max:
+    datasets: [cifar10, cifar100]
+    methods: [macso-alpha]
+    sweep: {penalty.alpha_max: [0.2, 0.4, 0.6, 0.8, 1.0]}
+    figures: {figure-11-alpha-max: {kind: sweep, split: val, metrics: [accuracy, sce]}}
+
+  modern:
+    datasets: [cifar10, cifar100]
+    methods: [nll, fl, fl+macso, dca, acls, dual-focal, adafocal, bsce-gra, ps-kd]
+    search_seeds: 3
+    shift: true

@@ -1,0 +1,3 @@
+from macso.cli import main
+
+main()

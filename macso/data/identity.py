@@ -1,0 +1,73 @@
+"""What a data set is made from, and its name by content."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from macso.data.members import locate
+from macso.data.sources import FORMATS, Download
+from macso.errors import UserError
+from macso.files import digest, file_digest, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Files of one format: the user's own at ``path``, or else ``downloads``."""
+
+    format: str
+    content: str  # a digest of the published checksums, or of the user's files
+    place: str  # where the config names it
+    path: Path | None = None
+    downloads: dict[Path, Download] = field(default_factory=dict)
+
+    def files(self) -> dict[str, Path]:
+        if self.path is None:
+            return {path.name: path for path in self.downloads}
+        if not self.path.exists():
+            raise UserError(f"{self.path} does not exist")
+        return locate(self.path, FORMATS[self.format])
+
+
+@dataclass(frozen=True)
+class Source:
+    """Arrays that can be prepared. A shifted test set names its ``clean`` set."""
+
+    origins: tuple[Origin, ...]
+    data_dir: Path
+    image_size: int | None = None
+    channels: int | None = None
+    clean: "Source | None" = None
+
+    @cached_property
+    def name(self) -> str:
+        made_from = [(origin.content, FORMATS[origin.format].version) for origin in self.origins]
+        clean = self.clean and self.clean.name
+        return (
+            f"{self.origins[0].format}-{digest(made_from, self.image_size, self.channels, clean)}"
+        )
+
+    @property
+    def folder(self) -> Path:
+        return self.data_dir / "prepared" / self.name
+
+
+def content_digest(files: dict[str, Path]) -> str:
+    """Where the files lie does not count, nor the name of a lone archive."""
+    return digest([file_digest(path) for path in files.values()], len(files) > 1 and list(files))
+
+
+def remembered_digest(origin: Origin, memo: Path) -> str:
+    """The digest of a user's files, read again only when one has been touched.
+
+    If they are gone, it is the one last seen, so that tables can be rebuilt without the data.
+    """
+    known = read_json(memo)
+    if known and origin.path and not origin.path.exists():
+        return str(known["content"])
+    files = origin.files()
+    stats = ((str(path), path.stat()) for path in files.values())
+    state = digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])
+    if not known or known["state"] != state:
+        known = {"state": state, "content": content_digest(files)}
+        write_json(memo, known)
+    return str(known["content"])

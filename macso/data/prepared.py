@@ -1,0 +1,56 @@
+"""A decoded data set on disk: named blocks of rows, which jobs map into memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from macso.files import read_json, whole
+
+Array = np.ndarray[Any, Any]
+INDEX = "index.json"
+
+
+class Rows(NamedTuple):
+    """Some rows of a block. ``labels`` and ``hashes`` are theirs; ``inputs`` is the whole block."""
+
+    inputs: Array
+    places: Array
+    labels: Array
+    hashes: Array  # equal for identical inputs
+
+    def take(self, chosen: Array) -> "Rows":
+        return Rows(self.inputs, self.places[chosen], self.labels[chosen], self.hashes[chosen])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Blocks are ``train``, ``val`` and ``test``, or ``corruption/severity`` in a shifted set.
+
+    A row is a uint8 image (height, width, channels), int32 tokens, or float32 features.
+    """
+
+    folder: Path
+    classes: list[str]
+    shape: list[int]
+    dtype: str
+    blocks: list[str]
+    official: bool  # the whole published set
+    stratify: bool
+    notes: list[str]
+    sizes: dict[str, int]
+
+    @classmethod
+    def open(cls, folder: Path) -> "Prepared | None":
+        index = read_json(folder / INDEX)
+        return cls(folder, **index) if index and whole(folder, index["sizes"]) else None
+
+    def rows(self, block: str) -> Rows:
+        stem = self.folder / str(self.blocks.index(block))
+        labels, hashes = np.load(f"{stem}.npy")
+        inputs = np.memmap(f"{stem}.bin", self.dtype, "r", shape=(len(labels), *self.shape))
+        return Rows(inputs, np.arange(len(labels)), labels, hashes)
+
+    def embeddings(self) -> Array | None:
+        return np.load(self.folder / "embeddings.npy") if "embeddings.npy" in self.sizes else None

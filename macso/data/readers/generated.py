@@ -1,0 +1,58 @@
+"""Five corruptions of a test set, at five severities, for sets that have no published ones."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms.v2 import functional as F
+
+from macso.data.members import Members
+from macso.data.splits import fixed_split
+from macso.data.writer import Writer
+from macso.errors import UserError
+
+CHUNK_VALUES = 2**24
+
+
+def _noise(images: Tensor, sd: float) -> Tensor:
+    return (images + 255 * sd * torch.randn(images.shape)).round().clamp(0, 255).byte()
+
+
+def _blur(images: Tensor, share: float) -> Tensor:
+    side = min(images.shape[2:])
+    radius = min(math.ceil(3 * share * side), side - 1)
+    return F.gaussian_blur(images, [2 * radius + 1] * 2, [share * side] * 2)
+
+
+def _pixelate(images: Tensor, share: float) -> Tensor:
+    small = F.resize(images, [max(1, round(share * side)) for side in images.shape[2:]])
+    return F.resize(small, list(images.shape[2:]), InterpolationMode.NEAREST_EXACT)
+
+
+CORRUPTIONS: dict[str, tuple[Callable[[Tensor, Any], Tensor], tuple[float, ...]]] = {
+    "noise": (_noise, (0.04, 0.08, 0.12, 0.18, 0.26)),
+    "blur": (_blur, (0.015, 0.022, 0.03, 0.04, 0.055)),
+    "contrast": (F.adjust_contrast, (0.75, 0.5, 0.4, 0.3, 0.15)),
+    "pixelation": (_pixelate, (0.8, 0.65, 0.5, 0.4, 0.3)),
+    "jpeg": (F.jpeg, (50, 30, 20, 10, 5)),
+}
+
+
+def read(_: Members, out: Writer) -> None:
+    assert out.clean
+    if out.clean.dtype != "uint8":
+        raise UserError("corruptions can be generated for images only; set `corruptions: null`")
+    test = fixed_split(out.clean)[1]
+    step = max(1, CHUNK_VALUES // math.prod(out.clean.shape))
+    out.official = False
+    torch.manual_seed(0)
+    for start in range(0, len(test.labels), step):
+        rows = slice(start, start + step)
+        images = torch.tensor(test.inputs[test.places[rows]]).permute(0, 3, 1, 2).contiguous()
+        for name, (corrupt, levels) in CORRUPTIONS.items():
+            for severity, level in enumerate(levels, start=1):
+                changed = corrupt(images, level).permute(0, 2, 3, 1).numpy()
+                out.add(f"generated_{name}/{severity}", changed, test.labels[rows])

@@ -1,0 +1,46 @@
+"""What the readers of users' own data share."""
+
+from macso.data.writer import Writer
+from macso.errors import UserError
+
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def class_numbers(names: dict[str, list[str]], out: Writer) -> dict[str, list[int]]:
+    """Each split's class names as labels. Sets the classes, unless a clean set has done so."""
+    out.stratify, out.official = True, False
+    if not out.clean:
+        if "train" not in names:
+            raise UserError(f"found {' and '.join(names)}, but no train split")
+        found = sorted(set(map(str, names["train"])))
+        out.classes = sorted(found, key=int) if all(map(str.isdecimal, found)) else found
+    number = {name.casefold(): label for label, name in enumerate(out.classes)}
+    if len(number) < len(out.classes):
+        twin = next(c for label, c in enumerate(out.classes) if number[c.casefold()] != label)
+        raise UserError(f"two classes are named '{twin}' but for letter case; merge or rename them")
+    for split, values in names.items():
+        present = {name.casefold(): name for name in values}
+        if extra := [name for key, name in present.items() if key not in number]:
+            raise UserError(f"{split} has the class '{extra[0]}', which the training data lacks")
+        if not out.clean and (absent := [c for c in out.classes if c.casefold() not in present]):
+            raise UserError(f"{split} lacks the class '{absent[0]}', which the training data has")
+    return {split: [number[name.casefold()] for name in names[split]] for split in names}
+
+
+def note_copies(names: dict[str, list[str]], out: Writer) -> None:
+    """Say which rows are identical to an earlier one, within a split and across splits."""
+    first: dict[int, tuple[str, str]] = {}
+    copies: dict[str, list[str]] = {}
+    for split in sorted(names, reverse=True):
+        for name, value in zip(names[split], out.hashes(split).tolist(), strict=True):
+            earlier_split, earlier = first.setdefault(value, (split, name))
+            if earlier != name:
+                where = "within a split" if earlier_split == split else "on both sides of a split"
+                copies.setdefault(where, []).append(f"{name} = {earlier}")
+    for where, pairs in copies.items():
+        more = ", ..." if len(pairs) > 5 else ""
+        out.notes.append(f"Identical inputs {where}: {len(pairs)} ({', '.join(pairs[:5])}{more}).")

@@ -1,0 +1,49 @@
+"""Tiny-ImageNet and Tiny-ImageNet-C. Classes are the wnids in sorted order."""
+
+import numpy as np
+
+from macso.data.members import Members
+from macso.data.writer import Writer
+from macso.errors import UserError
+
+
+def _require(out: Writer, block: str, per_class: int) -> None:
+    counts = np.bincount(np.array(out.labels[block], int), minlength=len(out.classes))
+    if (short := counts != per_class).any():
+        wnid, count = out.classes[short.argmax()], counts[short.argmax()]
+        raise UserError(f"{block} has {count} images of {wnid}, where {per_class} are expected")
+
+
+def read(members: Members, out: Writer) -> None:
+    """The official `test` folder has no labels, so `val` is the test set."""
+    lists = members.load("wnids.txt", "val/val_annotations.txt")
+    out.classes = sorted(lists["wnids.txt"].decode().split())
+    label = {wnid: number for number, wnid in enumerate(out.classes)}
+    lines = map(str.split, lists["val/val_annotations.txt"].decode().splitlines())
+    answers = {f"val/images/{fields[0]}": fields[1] for fields in lines if fields}
+    for name, content in members:
+        if name.endswith(".JPEG"):
+            train = name.startswith("train/")
+            wnid = name.split("/")[1] if train else answers.get(name)
+            if wnid not in label:
+                raise UserError("its class is not in wnids.txt and val_annotations.txt")
+            out.add_file("train" if train else "test", content(), label[wnid])
+    for block in ("train", "test"):
+        _require(out, block, max(1, -(-len(out.labels[block]) // len(label))))
+    out.official = (len(out.labels["train"]), len(out.labels["test"])) == (100_000, 10_000)
+
+
+def read_corrupted(members: Members, out: Writer) -> None:
+    """These are other crops than the clean test images, so only their folders label them."""
+    assert out.clean
+    label = {wnid: number for number, wnid in enumerate(out.classes)}
+    for name, content in members:
+        corruption, severity, wnid, _ = name.split("/")
+        if wnid in label:  # one release has surplus class folders
+            out.add_file(f"{corruption}/{severity}", content(), label[wnid])
+    corruptions = sorted({block.split("/")[0] for block in out.labels})
+    for block in (f"{name}/{severity}" for name in corruptions for severity in range(1, 6)):
+        _require(out, block, len(out.clean.rows("test").labels) // len(label))
+    out.official = out.clean.official
+    if out.official and len(corruptions) < 15:
+        raise UserError(f"found only {len(corruptions)} of the 15 corruptions")

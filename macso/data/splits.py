@@ -1,0 +1,61 @@
+"""Training, validation and test rows."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from macso.errors import UserError
+
+if TYPE_CHECKING:
+    from macso.data.prepared import Prepared, Rows
+
+TEST_SHARE = 0.2  # of a set that comes without a test split
+
+
+class Splits(NamedTuple):
+    train: "Rows"
+    val: "Rows"
+    test: "Rows"
+
+
+def _hold_out(rows: "Rows", count: int, stratify: bool, seed: list[int]) -> tuple["Rows", "Rows"]:
+    """The rest, and about ``count`` random rows."""
+    # RandomState, because NumPy keeps its stream the same in every version.
+    order = np.random.RandomState(seed).permutation(len(rows.labels))
+    held = np.zeros(len(order), bool)
+    if stratify:  # by class, and identical inputs stay on one side
+        order = order[np.sort(np.unique(rows.hashes[order], return_index=True)[1])]
+        for label in np.unique(rows.labels):
+            members = order[rows.labels[order] == label]
+            share = max(1, round(len(members) * count / len(held)))
+            held[members[: min(share, max(len(members) - 1, 0))]] = True
+        held = np.isin(rows.hashes, rows.hashes[held])
+    else:
+        held[order[:count]] = True
+    return rows.take(~held), rows.take(held)
+
+
+def fixed_split(data: "Prepared") -> tuple["Rows", "Rows"]:
+    """The rows to learn from, and the test rows. They are the same for every seed."""
+    rows = data.rows("train")
+    if "test" in data.blocks:
+        return rows, data.rows("test")
+    return _hold_out(rows, int(TEST_SHARE * len(rows.labels)), data.stratify, [0, 0])
+
+
+def split(data: "Prepared", seed: int, train_size: int | None, val_share: float) -> Splits:
+    """``train_size`` rows are drawn first; validation takes its share of those."""
+    train, test = fixed_split(data)
+    if train_size is not None and train_size != len(train.labels):
+        if train_size > len(train.labels):
+            raise UserError(f"train_size is {train_size}, but there are {len(train.labels)} rows")
+        train = _hold_out(train, train_size, data.stratify, [seed, 1])[1]
+    if "val" in data.blocks:
+        val = data.rows("val")
+    else:
+        count = max(2, int(val_share * len(train.labels) + 1e-9))
+        train, val = _hold_out(train, count, data.stratify, [seed, 2])
+    splits = Splits(train, val, test)
+    if min(sizes := [len(rows.labels) for rows in splits]) < 2:
+        raise UserError(f"too few distinct rows: training, validation and test would get {sizes}")
+    return splits

@@ -1,0 +1,115 @@
+"""A hash of what some modules do: their syntax trees, and those of the helpers they import.
+
+Comments, docstrings, layout and the version of Python do not count. Nothing is imported.
+"""
+
+import ast
+import sysconfig
+from collections.abc import Iterator
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+
+from macso.errors import UserError
+from macso.files import digest, file_digest
+
+LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+Folders = tuple[Path, ...]  # searched for users' modules before Python's own path
+
+
+@cache
+def _find(module: str, folders: Folders) -> Path | None:
+    """A module's file, or the folder of a package that has no `__init__.py`."""
+    parent, _, name = module.rpartition(".")
+    if parent:
+        above = _find(parent, folders)
+        if above is None or not (above.is_dir() or above.name == "__init__.py"):
+            return None
+        place = (above if above.is_dir() else above.parent) / name
+        candidates = place / "__init__.py", place.with_name(f"{name}.py"), place
+        return next((path for path in candidates if path.exists()), None)
+    if name == "macso":
+        return Path(__file__).parents[1] / "__init__.py"
+    spec = PathFinder.find_spec(name, [str(folder) for folder in folders])
+    if not (spec and spec.origin) and name != "__main__":
+        spec = find_spec(name) or spec
+    if spec is None or not (spec.has_location or spec.submodule_search_locations):
+        return None
+    return Path(spec.origin or next(iter(spec.submodule_search_locations or ())))
+
+
+def _is_library(module: str, path: Path) -> bool:
+    return module.split(".")[0] != "macso" and (
+        "site-packages" in path.parts or any(map(path.is_relative_to, LIBRARIES))
+    )
+
+
+def _counts(node: object) -> bool:
+    if isinstance(node, ast.If):
+        return not ast.unparse(node.test).endswith("TYPE_CHECKING")
+    return not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+
+def _normal(node: object) -> object:
+    """Empty fields are left out, since each Python adds some; so are f-strings' empty pieces."""
+    if isinstance(node, ast.Constant):
+        return repr(node.value)
+    if isinstance(node, ast.JoinedStr):
+        return ["f", *(piece for piece in map(_normal, node.values) if piece != "''")]
+    if isinstance(node, ast.AST):
+        fields = {name: _normal(value) for name, value in ast.iter_fields(node)}
+        return [type(node).__name__, {name: value for name, value in fields.items() if value != []}]
+    return [_normal(item) for item in node if _counts(item)] if isinstance(node, list) else node
+
+
+def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str]]:
+    """Pairs of modules: the one to look for, and the one meant if that is none."""
+    if isinstance(node, ast.Import):
+        yield from ((alias.name, alias.name) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+        origin = resolve_name("." * node.level + (node.module or ""), package)
+        yield from ((f"{origin}.{alias.name}", origin) for alias in node.names)
+    for child in filter(_counts, ast.iter_child_nodes(node)):
+        yield from _imports(child, package)
+
+
+@cache
+def _read(module: str, folders: Folders) -> tuple[str, list[str]]:
+    """A module's own hash, and the helpers that it imports."""
+    path = _find(module, folders)
+    if path is None:
+        beside = ", ".join(map(str, folders)) or "the config's folder"
+        raise UserError(f"found no module '{module}' in {beside} or among the installed packages")
+    if _is_library(module, path):  # too large to parse: the bytes of its whole package instead
+        top = _find(module.split(".")[0], folders) or path
+        root = top.parent if top.name == "__init__.py" else top
+        return digest([file_digest(file) for file in sorted(root.rglob("*.py")) or [top]]), []
+    if path.suffix != ".py":
+        return file_digest(path) if path.is_file() else "", []
+    try:
+        tree = ast.parse(path.read_bytes())
+        package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+        found = [a if _find(a, folders) else b for a, b in _imports(tree, package)]
+    except (SyntaxError, ValueError, ImportError) as error:
+        raise UserError(f"{path}: {error}") from None
+    files = {name: _find(name, folders) for name in found if name != "macso.errors"}
+    return digest(_normal(tree)), [
+        n for n, file in files.items() if file and not _is_library(n, file)
+    ]
+
+
+@cache
+def fingerprint(*modules: str, folders: Folders = ()) -> str:
+    hashes, waiting = {}, list(modules)
+    while waiting:
+        if (module := waiting.pop()) not in hashes:
+            hashes[module], helpers = _read(module, folders)
+            waiting += helpers
+    return digest(hashes)
+
+
+def forget() -> None:
+    """Read the files anew from now on."""
+    for cached in (_find, _read, fingerprint):
+        cached.cache_clear()

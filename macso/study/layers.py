@@ -1,0 +1,116 @@
+"""Config files as plain values, before they are merged."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from macso.errors import UserError
+
+MAX_BYTES, MAX_VALUES = 1_000_000, 200_000
+_PACKAGE = Path(__file__).parents[1]
+# The Snakefile and config.yaml lie in the wheel's `bundle`, or at the top of a checkout.
+HOME = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parent
+
+
+@dataclass(frozen=True)
+class Layer:
+    label: str  # for error messages
+    folder: str  # sources and modules are looked for here
+    values: dict[str, Any]
+
+
+class _Loader(yaml.SafeLoader):
+    """Keys and dates stay text, and `1e-4` is a number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        self.flatten_mapping(node)
+        return {key.value: self.construct_object(value, deep) for key, value in node.value}
+
+
+_EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("-+.0123456789"))
+for _tag in ("timestamp", "binary"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def _inspect(root: yaml.Node) -> None:
+    """Refuse a key given twice, and aliases that expand without bound."""
+    waiting, count = [root], 0
+    while waiting:
+        node, count = waiting.pop(), count + 1
+        if count + len(waiting) > MAX_VALUES:
+            raise UserError(f"it expands to more than {MAX_VALUES:,} values")
+        if isinstance(node, yaml.SequenceNode):
+            waiting += node.value
+        elif isinstance(node, yaml.MappingNode):
+            lines: dict[str, int] = {}
+            for key, value in node.value:
+                line = key.start_mark.line + 1
+                if not isinstance(key, yaml.ScalarNode):
+                    raise UserError(f"line {line}: a key must be plain text")
+                if key.value in lines:
+                    first = lines[key.value]
+                    raise UserError(f"line {line}: duplicate key '{key.value}' (see line {first})")
+                lines[key.value] = line
+                waiting.append(value)
+
+
+def parse(text: bytes | str, label: str) -> Any:
+    try:
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        _inspect(root)
+        return loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise UserError(f"{label}: line {line}: not valid YAML: {error.problem}.{hint}") from None
+    except yaml.YAMLError:
+        raise UserError(f"{label}: not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{label}: {error}") from None
+
+
+def from_file(path: Path) -> Layer:
+    if not path.is_file():
+        raise UserError(f"{path}: no such file")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path}: a config file may have at most {MAX_BYTES:,} bytes")
+    values = parse(path.read_bytes(), str(path))
+    if not values or not isinstance(values, dict):
+        raise UserError(f"{path}: expected settings such as `study: demo`, but found none")
+    if "study" not in values and isinstance(studies := values.get("studies"), dict):
+        if len(studies) != 1:
+            values["study"] = None  # rather than start the paper's 7,000 trainings unasked
+        else:
+            (values["study"],) = studies
+    return Layer(str(path), str(path.absolute().parent), values)
+
+
+def from_options(values: dict[str, Any]) -> Layer:
+    """Values given as `--config KEY=VALUE`, where nested ones arrive as text."""
+
+    def typed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {str(key): typed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [typed(item) for item in value]
+        plain = isinstance(value, str) and re.fullmatch(r"[-+.\w]+", value)
+        return parse(value, "--config") if plain else value
+
+    nested = {key: typed(value) for key, value in values.items() if isinstance(value, dict)}
+    return Layer("--config", str(Path.cwd()), values | nested)
+
+
+def stack(target: str | None, files: list[Path], options: dict[str, Any]) -> list[Layer]:
+    """The catalogue, then a study's name or file, then further files, then single settings."""
+    layers = [from_file(HOME / "config.yaml")]
+    if target and target.lower().endswith((".yaml", ".yml", ".json")):
+        files = [Path(target), *files]
+    elif target:
+        options = {"study": target} | options
+    return [*layers, *map(from_file, files), from_options(options)]

@@ -1,0 +1,214 @@
+"""The settings of the built-in losses and networks, and grids over any part's settings.
+
+A contract test holds these to the constructors, which cannot be imported without torch.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, model_validator
+
+from macso.errors import unknown
+from macso.study.settings import Count, Mistake, NonNegative, Positive, Settings, Share, check
+from macso.study.spec import Part
+
+MAX_GRID = 10_000
+
+
+class Focal(Settings):
+    gamma: NonNegative = 1.0
+
+
+class DualFocal(Settings):
+    gamma: NonNegative = 5.0
+
+
+class Smoothing(Settings):
+    alpha: Share = 0.05
+
+
+class AdaFocal(Settings):
+    bins: Count = 15
+
+
+class BSCEGRA(Settings):
+    gamma: NonNegative = 2.0
+    norm: Positive = 2.0
+
+
+class Gradual(Settings):
+    alpha_max: Share = 0.8
+    previous: Literal["table", "model"] = "table"
+
+
+class Soft(Gradual):
+    gamma: NonNegative = 0.0
+
+
+class Penalty(Settings):
+    beta: NonNegative = 1.0
+
+
+class MACSO(Penalty, Gradual):
+    targets: Literal["gradual", "smoothed", "hard"] = "gradual"
+    smoothing: Share = 0.1
+    distance: Literal["correlation", "mean", "kl", "sample-correlation"] = "correlation"
+
+    @model_validator(mode="after")
+    def _has_effect(self) -> Self:
+        needs = {"smoothing": "smoothed", "alpha_max": "gradual", "previous": "gradual"}
+        for name, targets in needs.items():
+            if self.targets != targets and getattr(self, name) != MACSO.model_fields[name].default:
+                raise ValueError(f"{name} has no effect without `targets: {targets}`")
+        return self
+
+
+class Margin(Settings):
+    beta: NonNegative = 0.1
+    margin: NonNegative = 10.0
+
+
+class MMCE(Settings):
+    beta: NonNegative = 2.0
+    form: Literal["published", "formula"] = "published"
+
+
+class DCA(Settings):
+    beta: NonNegative = 10.0
+
+
+class MLP(Settings):
+    width: Count = 256
+    depth: Count = 2
+
+
+class CNN(Settings):
+    width: Count = 16
+
+
+class TextCNN(Settings):
+    width: Count = 128
+
+
+class XRay(Settings):
+    backbone: str = "resnet50.tv_in1k"
+    pretrained: bool = True
+    freeze: bool = True
+
+
+class Own(Settings):
+    model_config = ConfigDict(extra="allow")
+
+
+class OwnPenalty(Own, Penalty):
+    pass
+
+
+class Timm(Own):
+    backbone: str
+    pretrained: bool = False
+    freeze: bool = False
+    zero_head: bool = False
+
+
+_RESNETS = ("resnet8", "resnet20", "resnet32", "resnet56", "resnet56-basic", "resnet50-tiny")
+BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
+    "loss": {
+        "nll": ("macso.losses.nll:NLLLoss", Settings),
+        "label-smoothing": ("macso.losses.label_smoothing:LabelSmoothingLoss", Smoothing),
+        "focal": ("macso.losses.focal:FocalLoss", Focal),
+        "flsd": ("macso.losses.flsd:FLSDLoss", Settings),
+        "brier": ("macso.losses.brier:BrierLoss", Settings),
+        "soft": ("macso.losses.soft:SoftTargetLoss", Soft),
+        "dual-focal": ("macso.losses.dual_focal:DualFocalLoss", DualFocal),
+        "adafocal": ("macso.losses.adafocal:AdaFocalLoss", AdaFocal),
+        "bsce-gra": ("macso.losses.bsce_gra:BSCEGRALoss", BSCEGRA),
+    },
+    "penalty": {
+        "macso": ("macso.losses.macso:MACSOLoss", MACSO),
+        "mdca": ("macso.losses.mdca:MDCALoss", Penalty),
+        "mbls": ("macso.losses.mbls:MbLSLoss", Margin),
+        "mmce": ("macso.losses.mmce:MMCELoss", MMCE),
+        "dca": ("macso.losses.dca:DCALoss", DCA),
+        "acls": ("macso.losses.acls:ACLSLoss", Margin),
+    },
+    "model": {
+        "mlp": ("macso.models.mlp:mlp", MLP),
+        "cnn": ("macso.models.cnn:cnn", CNN),
+        **{name: (f"macso.models.resnet:{name.replace('-', '_')}", Settings) for name in _RESNETS},
+        "text-cnn": ("macso.models.text_cnn:TextCNN", TextCNN),
+        "xray-resnet50": ("macso.models.xray:xray_resnet50", XRay),
+    },
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One point of a part's grid."""
+
+    part: Part
+    label: str  # its name and the settings that differ from the defaults
+    searched: dict[str, Any]
+    edges: list[str]  # searched settings that are the smallest or largest of their lists
+    beta: float | None
+    pretrained: str | None
+
+
+def kind_of(role: str, given: dict[str, Any], *place: str) -> tuple[str, type[Settings]]:
+    """What builds a part, and its settings' type."""
+    name = str(given.get("name"))
+    if name in BUILT_IN[role]:
+        return BUILT_IN[role][name]
+    if role == "model" and name.startswith("timm/"):
+        return "macso.models.named:named", Timm
+    if re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name):
+        return name, OwnPenalty if role == "penalty" else Own
+    if "name" not in given:
+        raise Mistake(place, "needs a `name`")
+    if others := [other for other in BUILT_IN if name in BUILT_IN[other]]:
+        raise Mistake(place, f"'{name}' is a {others[0]}, not a {role}")
+    timm = ", and timm's as timm/NAME" if role == "model" else ""
+    raise Mistake(
+        place, f"{unknown(role, name, BUILT_IN[role])} Name your own as module:Name{timm}."
+    )
+
+
+def grid(role: str, given: dict[str, Any], *place: str) -> list[Choice]:
+    """Every combination of the settings that are lists."""
+    target, kind = kind_of(role, given, *place)
+    fixed = {key: value for key, value in given.items() if key != "name"}
+    if kind is Timm:
+        fixed["backbone"] = given["name"].removeprefix("timm/")
+    lists = {key: values for key, values in fixed.items() if isinstance(values, list)}
+    if not 0 < (size := math.prod(map(len, lists.values()))) <= MAX_GRID:
+        raise Mistake(place, f"a grid must have from 1 to {MAX_GRID:,} points, not {size:,}")
+    choices = []
+    for values in product(*lists.values()):
+        searched = dict(zip(lists, values, strict=True))
+        checked = check(kind, fixed | searched, *place)
+        settings, unusual = checked.model_dump(), checked.model_dump(exclude_defaults=True)
+        beta = settings.pop("beta") if role == "penalty" else None
+        pretrained = kind in (Timm, XRay) and settings.pop("pretrained")
+        shown = [
+            f"-{k}{v:g}" if isinstance(v, int | float) else f"-{v}" for k, v in unusual.items()
+        ]
+        label = target.rpartition(":")[2] if ":" in given["name"] else given["name"].split("/")[0]
+        choices.append(
+            Choice(
+                Part(target, settings),
+                label + "".join(sorted(shown)),
+                {key: value for key, value in searched.items() if len(lists[key]) > 1},
+                [key for key, value in searched.items() if _at_edge(value, lists[key])],
+                beta,
+                settings["backbone"] if pretrained else None,
+            )
+        )
+    return choices
+
+
+def _at_edge(value: object, values: list[Any]) -> bool:
+    numbers = all(type(item) in (int, float) for item in values)
+    return numbers and len(set(values)) > 1 and value in (min(values), max(values))

@@ -1,0 +1,112 @@
+"""A study as cells, each with the runs that compete for it."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from macso.errors import unknown
+from macso.files import slug
+from macso.study.cells import cells_of, regridded
+from macso.study.config import Config
+from macso.study.runs import Cell
+from macso.study.schema import Study
+from macso.study.settings import Mistake
+from macso.study.sources import Sources
+
+MAX_RUNS = 100_000
+INHERITED = ("seeds", "search_seeds", "shift", "grids")
+
+
+class Plan:
+    def __init__(self, config: Config, digests: dict[str, str] | None = None) -> None:
+        self.config, self.top = config, config.top
+        self.name = str(config.top.study)
+        self.study: Study = config.studies[self.name]
+        self.folder = self.top.results_dir / slug(self.name)
+        self.sources = Sources(config, dict(digests or {}))
+        self.tables, self.figures = dict(self.top.tables), dict(self.top.figures)
+        self.cells: list[Cell] = []
+        with config.blame():
+            if self.folder.name == "runs":
+                raise Mistake(("study",), "'runs' is the folder of all runs; choose another name")
+            self.parts = dict(self._parts(self.name, self.study, ()))
+            self._check_size()
+            self._add_cells()
+            self.methods = list(dict.fromkeys(cell.method for cell in self.cells))
+            self.datasets = list(dict.fromkeys(cell.dataset for cell in self.cells))
+            self.baseline = self._role("baseline", "nll") or self.methods[0]
+            self.focus = self._role("focus", "fl+macso")
+
+    def resolved(self) -> dict[str, Any]:
+        """The study's part of the config, with nothing left to inherit. It can be run as it is."""
+        config = self.config
+        methods = dict.fromkeys(m for name in self.methods for m in (name, *config.members(name)))
+        return self.top.model_dump(mode="json") | {
+            "datasets": {
+                name: config.datasets[name].model_dump(mode="json") for name in self.datasets
+            },
+            "methods": {name: config.methods[name].model_dump(mode="json") for name in methods},
+            "studies": {name: config.studies[name].model_dump(mode="json") for name in self.parts},
+        }
+
+    def _role(self, role: str, usual: str) -> str | None:
+        given = getattr(self.study, role)
+        if given is not None and given not in self.methods:
+            raise Mistake(("studies", self.name, role), unknown("method", given, self.methods))
+        return given or (usual if usual in self.methods else None)
+
+    def _parts(
+        self, name: str, study: Study, above: tuple[str, ...]
+    ) -> Iterator[tuple[str, Study]]:
+        """The studies that it includes, under its seeds, shift and grids, and then itself."""
+        if name in above:
+            raise Mistake(("studies", name, "include"), f"'{name}' includes itself")
+        given = {key: getattr(study, key) for key in INHERITED if getattr(study, key) is not None}
+        for other in study.include:
+            part = self.config.studies[other].model_copy(update=given)
+            yield from self._parts(other, part, (*above, name))
+        yield name, study
+
+    def _check_size(self) -> None:
+        """Counted before anything is expanded, so that a huge study is refused at once."""
+
+        def points(*parts: dict[str, Any] | None) -> int:
+            lists = [v for part in parts for v in (part or {}).values() if isinstance(v, list)]
+            return math.prod(map(len, lists))
+
+        runs, config = 0, self.config
+        for part in self.parts.values():
+            datasets = [self.config.datasets[name] for name in part.datasets]
+            methods = [
+                self.config.methods[m] for name in part.methods for m in config.members(name)
+            ]
+            runs += (
+                sum((part.seeds or dataset.seeds) * points(dataset.model) for dataset in datasets)
+                * sum(points(*(regridded(p, part) for p in (m.loss, m.penalty))) for m in methods)
+                * math.prod(map(len, part.sweep.values()))
+            )
+        if runs > MAX_RUNS:
+            raise Mistake(("studies", self.name), f"has {runs:,} runs; the limit is {MAX_RUNS:,}")
+
+    def _add_cells(self) -> None:
+        cells: dict[tuple[str, str, str], Cell] = {}
+        for name, part in self.parts.items():
+            for cell in cells_of(self.sources, name, part):
+                old = cells.setdefault((cell.dataset, cell.method, cell.variant), cell)
+                if (old.key, old.seeds, old.search_seeds) != (
+                    cell.key,
+                    cell.seeds,
+                    cell.search_seeds,
+                ):
+                    cause = (
+                        f"runs {cell.title} on {cell.dataset} in two ways; give one another name"
+                    )
+                    raise Mistake(("studies", name), cause)
+                if len(cell.shifts) > len(old.shifts):
+                    cells[cell.dataset, cell.method, cell.variant] = cell
+            for views, own in ((self.tables, part.tables), (self.figures, part.figures)):
+                for label, view in own.items():  # an included study's views show that study alone
+                    whole = {} if name == self.name else {"datasets", "methods"}
+                    scope = {k: getattr(part, k) for k in whole if view and not getattr(view, k)}
+                    views[label] = view and view.model_copy(update=scope)  # type: ignore[index]
+        self.cells = list(cells.values())

@@ -1,0 +1,72 @@
+"""A run's folder: its files, its state and its lock. docs/stored-results.md has the format."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from macso.errors import UserError
+from macso.files import read_json, whole
+
+FORMAT = 1
+RECORD = "run.json"  # written last: a run is finished when this is whole
+WEIGHTS = "weights.safetensors"
+PREDICTIONS = "predictions.npz"
+HISTORY = "history.json"
+FAILURE = "failure.json"
+CHECKPOINTS = ("checkpoint.pt", "checkpoint-previous.pt")
+Record = dict[str, Any]
+
+
+def finished(folder: Path) -> Record | None:
+    """The record of a run that has ended, well or by diverging, and whose files are whole."""
+    record = read_json(folder / RECORD)
+    if not isinstance(record, dict):
+        return None
+    if record.get("format") != FORMAT:
+        raise UserError(
+            f"{folder} is stored in format {record.get('format')}, but this macso reads format "
+            f"{FORMAT}. Upgrade macso."
+        )
+    # Weights may be deleted to save space: only shifted test sets need them.
+    sizes = {
+        n: size for n, size in record["files"].items() if n != WEIGHTS or (folder / n).exists()
+    }
+    return record if whole(folder, sizes) else None
+
+
+def state(folder: Path) -> str:
+    if record := finished(folder):
+        return str(record["status"])  # "finished" or "diverged"
+    for name, meaning in ((RECORD, "damaged"), (FAILURE, "failed"), (HISTORY, "partial")):
+        if (folder / name).exists():
+            return meaning
+    return "waiting"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Jobs outlive a killed workflow, and studies share runs, so two may want one folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another process that is working in {folder}", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def set_aside(folder: Path) -> None:
+    """Keep what is left of a damaged run, out of the way of its new training."""
+    files = [path for path in folder.iterdir() if path.is_file() and path.name != ".lock"]
+    (aside := folder / f"damaged-{time.time_ns()}").mkdir()
+    for path in sorted(files, key=lambda path: path.name == RECORD):
+        path.rename(aside / path.name)
+    print(f"A file of {folder} is cut short or missing. Training anew; the rest is in {aside.name}")

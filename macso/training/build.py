@@ -1,0 +1,81 @@
+"""A training's network, losses and optimiser, from their settings."""
+
+import inspect
+import math
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import nn
+
+from macso.data.batches import Transform
+from macso.errors import UserError
+
+if TYPE_CHECKING:
+    from macso.data.prepared import Prepared
+    from macso.study.spec import Part, Recipe, Training
+
+
+def instantiate(part: "Part", **context: Any) -> Any:
+    """Call the part's builder with its settings, and with what it names of ``context``."""
+    builder = resolve_name(part.target)
+    names = inspect.signature(builder).parameters
+    given = {key: value for key, value in context.items() if key in names}
+    if "weights" in context and any(p.kind is p.VAR_KEYWORD for p in names.values()):
+        given["num_classes"] = context["num_classes"]  # as torchvision's builders take it
+    return builder(**given | part.settings)
+
+
+class Network(nn.Module):
+    """From stored rows to float32 logits."""
+
+    def __init__(self, training: "Training", data: "Prepared", weights: Path | None) -> None:
+        super().__init__()
+        recipe, vectors = training.recipe, data.embeddings()
+        height, width, channels = data.shape if len(data.shape) == 3 else (1, *data.shape, 1)
+        if recipe.turn and height != width:
+            raise UserError(f"turn needs square images, but these are {width} x {height}")
+        self.model = instantiate(
+            training.model,
+            num_classes=len(data.classes),
+            in_channels=channels,
+            image_size=(height, width),
+            embeddings=None if vectors is None else torch.from_numpy(vectors),
+            weights=weights,
+        )
+        usual = getattr(self.model, "pretrained_cfg", {}) if weights and channels == 3 else {}
+        mean, std = recipe.mean or usual.get("mean", [0.5]), recipe.std or usual.get("std", [0.25])
+        if {len(mean), len(std)} - {1, channels}:
+            raise UserError(f"mean and std need one value, or one for each of {channels} channels")
+        self.transform = Transform(mean, std, recipe.crop, recipe.flip, recipe.turn)
+        # A user's network may call `view`, which channels-last would break.
+        self.channels_last = training.model.built_in
+        if self.channels_last:
+            self.model.to(memory_format=torch.channels_last)
+
+    def forward(self, inputs: torch.Tensor, draws: torch.Tensor | None = None) -> torch.Tensor:
+        x = self.transform(inputs, draws)
+        return self.model(x if self.channels_last else x.contiguous()).float()
+
+
+def optimizer(module: nn.Module, recipe: "Recipe", capturable: bool) -> torch.optim.Optimizer:
+    """If ``capturable``, it keeps its learning rate and counters on the device."""
+    parameters = [p for p in module.parameters() if p.requires_grad]
+    device = parameters[0].device
+    options: dict[str, Any] = {
+        "lr": torch.tensor(recipe.lr, device=device) if capturable else recipe.lr,
+        "weight_decay": recipe.weight_decay,
+        "fused": capturable or device.type == "cpu" or None,
+    }
+    if recipe.optimizer == "sgd":
+        return torch.optim.SGD(parameters, momentum=recipe.momentum, **options)
+    kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
+    return kind(parameters, capturable=capturable and device.type == "cuda", **options)
+
+
+def learning_rate(recipe: "Recipe", epoch: int) -> float:
+    """In an epoch counted from 0."""
+    if recipe.schedule == "cosine":
+        return recipe.lr * (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
+    return recipe.lr * recipe.decay ** sum(epoch >= milestone for milestone in recipe.milestones)

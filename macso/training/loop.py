@@ -1,0 +1,179 @@
+"""The one training loop, for every loss, data set and device."""
+
+import copy
+import inspect
+import random
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from macso.data.batches import Batches
+from macso.data.splits import split
+from macso.training import build
+from macso.training.inference import predict
+
+if TYPE_CHECKING:
+    from macso.data.prepared import Prepared
+    from macso.study.spec import Training
+
+Batch = tuple[Tensor, Tensor, Tensor, Tensor]  # inputs, labels, indices, augmentation draws
+
+
+class Diverged(ArithmeticError):
+    pass
+
+
+class Objective(nn.Module):
+    """From a batch to the task loss and the weighted penalty, whose sum is minimised."""
+
+    def __init__(self, network: nn.Module, training: "Training", **context: int) -> None:
+        super().__init__()
+        parts = training.parts[1:]
+        self.network = network
+        self.losses = nn.ModuleList(build.instantiate(part, **context) for part in parts)
+        self.weights = nn.Buffer(
+            torch.tensor([1.0, training.beta or 0.0][: len(parts)]), persistent=False
+        )
+        self.half_precision = training.recipe.precision == "bfloat16"
+        self.extras = [
+            ["indices"] * ("indices" in inspect.signature(loss.forward).parameters)
+            + ["previous"] * getattr(loss, "needs_previous", False)
+            for loss in self.losses
+        ]
+        self.frozen = None
+        if any("previous" in names for names in self.extras):
+            self.frozen = copy.deepcopy(network).requires_grad_(False)
+            self.has_previous = nn.Buffer(torch.tensor(0.0))
+
+    def start_epoch(self, epoch: int) -> None:
+        self.train()
+        self.call_hooks("set_epoch", epoch)
+        if self.frozen is not None:
+            self.frozen.eval().load_state_dict(self.network.state_dict())
+            self.has_previous.fill_(epoch > 0)
+
+    def call_hooks(self, name: str, *arguments: object) -> None:
+        for loss in self.losses:
+            if hook := getattr(loss, name, None):
+                hook(*arguments)
+
+    def predictions(
+        self, inputs: Tensor, indices: Tensor, draws: Tensor | None
+    ) -> tuple[Tensor, list[dict[str, Tensor]]]:
+        """The logits, and what each loss takes besides them and the labels."""
+        extra = {"indices": indices}
+        autocast = (
+            torch.autocast(inputs.device.type, torch.bfloat16, cache_enabled=False)
+            if self.half_precision
+            else nullcontext()
+        )
+        with autocast:
+            logits = self.network(inputs, draws)
+            if self.frozen is not None:
+                extra["previous"] = self.frozen(inputs, draws).softmax(1) * self.has_previous
+        return logits, [{name: extra[name] for name in names} for names in self.extras]
+
+    def forward(self, inputs: Tensor, labels: Tensor, indices: Tensor, draws: Tensor) -> Tensor:
+        logits, extras = self.predictions(inputs, indices, draws)
+        pairs = zip(self.losses, extras, strict=True)
+        return torch.stack([loss(logits, labels, **extra) for loss, extra in pairs])
+
+
+def _seed(seed: int, stage: int) -> torch.Generator:
+    """Set every random state from these two numbers, so that a checkpoint needs to hold none.
+
+    The batch order and the augmentation have a generator of their own. No network or loss can
+    disturb them, so the runs of one seed are paired across methods.
+    """
+    first, second = map(int, np.random.SeedSequence([seed, stage]).generate_state(2))
+    random.seed(first)
+    np.random.seed(first)
+    torch.manual_seed(first)
+    return torch.Generator().manual_seed(second)
+
+
+class Trainer:
+    def __init__(
+        self,
+        training: "Training",
+        data: "Prepared",
+        device: torch.device,
+        weights: Path | None = None,
+        capturable: bool = False,
+    ) -> None:
+        self.recipe, self.seed, self.device = training.recipe, training.seed, device
+        splits = split(data, self.seed, self.recipe.train_size, self.recipe.val_share)
+        self.train, self.val, self.test = (Batches(rows, device) for rows in splits)
+        _seed(self.seed, 0)
+        self.network = build.Network(training, data, weights)
+        sizes = {"num_samples": len(self.train), "num_classes": len(data.classes)}
+        self.objective = Objective(self.network, training, epochs=self.recipe.epochs, **sizes)
+        self.optimizer = build.optimizer(self.objective.to(device), self.recipe, capturable)
+        self.forward: Callable[..., Tensor] = self.objective  # these two may be compiled
+        self.step: Callable[..., Tensor] = self.plain_step
+        self.epoch = 0  # those finished
+        self.best: dict[str, Any] = {"accuracy": -1.0}
+
+    def plain_step(self, *batch: Tensor) -> Tensor:
+        """Nothing here reads from the device."""
+        self.optimizer.zero_grad()
+        terms = self.forward(*batch)
+        (terms * self.objective.weights).sum().backward()
+        self.optimizer.step()
+        return terms.detach()
+
+    def start_epoch(self) -> Iterator[Batch]:
+        generator = _seed(self.seed, self.epoch + 1)
+        self.objective.start_epoch(self.epoch)
+        rate, group = build.learning_rate(self.recipe, self.epoch), self.optimizer.param_groups[0]
+        group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
+        size, count = self.recipe.batch_size, len(self.train)
+        # A last batch of one is left out: batch norm cannot take it.
+        order = torch.randperm(count, generator=generator)[: count - (count % size == 1)]
+        draws = self.network.transform.draw(len(order), generator).to(self.device)
+        columns = order.split(size), order.to(self.device).split(size), draws.split(size)
+        return (
+            (self.train.inputs(on_host, indices), self.train.labels[indices], indices, drawn)
+            for on_host, indices, drawn in zip(*columns, strict=True)
+        )
+
+    def run_epoch(self) -> tuple[list[float], Tensor]:
+        """Returns the mean of each loss term, and the validation logits."""
+        terms = torch.stack([self.step(*batch) for batch in self.start_epoch()]).mean(0)
+        logits = predict(self.network, self.val)
+        self.epoch += 1
+        if not (terms.isfinite().all() and logits.isfinite().all()):
+            raise Diverged(f"the loss or the logits were not finite in epoch {self.epoch}")
+        self.objective.call_hooks("observe_validation", logits, self.val.labels)
+        accuracy = (logits.argmax(1) == self.val.labels).double().mean().item()
+        if accuracy > self.best["accuracy"]:
+            weights = copy.deepcopy(self.network.model.state_dict())
+            self.best = {"accuracy": accuracy, "epoch": self.epoch, "weights": weights}
+        return terms.tolist(), logits
+
+    def best_logits(self) -> tuple[Tensor, Tensor]:
+        """Go back to the epoch of the best validation accuracy; predict validation and test."""
+        self.network.model.load_state_dict(self.best["weights"])
+        logits = predict(self.network, self.val), predict(self.network, self.test)
+        if not logits[1].isfinite().all():
+            raise Diverged(f"the test logits of epoch {self.best['epoch']} were not finite")
+        return logits
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "epoch": self.epoch,
+            "objective": self.objective.state_dict(),
+            "optimizer": self.optimizer.state_dict()["state"],
+            "best": self.best,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.epoch, self.best = state["epoch"], state["best"]
+        self.objective.load_state_dict(state["objective"])
+        # The groups stay: they hold only settings, some of which depend on the device.
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
