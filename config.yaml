@@ -91,9 +91,11 @@ datasets:
   fashion-mini:
     <<: *fashion
     format: fashion-mini
+    model: {name: mlp, width: 128}
   # The two sets of docs/results.md, small enough for a laptop.
   fashion-10k:
     base: fashion-mnist
+    model: {name: mlp, width: 128}
     train_size: 12000
     val_share: 0.1667
   cifar10-5k:
@@ -102,7 +104,8 @@ datasets:
     model: resnet8
     train_size: 6000
     val_share: 0.1667
-    epochs: 30
+    epochs: 20
+    batch_size: 64
     crop: 0
     flip: false
 
@@ -269,3 +272,21 @@ studies:
     methods: [nll, fl, fl+macso, dca, acls, dual-focal, adafocal, bsce-gra, ps-kd]
     search_seeds: 3
     shift: true
+
+  # The studies of docs/results.md.
+  evidence-fashion:
+    datasets: [fashion-10k]
+    methods: [nll, ls, fl, brier, mmce, flsd, nll+mdca, fl+mdca, nll+mbls, fl+mbls,
+              nll+macso, fl+macso, dca, acls, dual-focal, adafocal, bsce-gra, ps-kd, fl-soft,
+              macso-corr, macso-mean, macso-kl, macso-per-sample, macso-hard, macso-corr-ls0.1]
+    seeds: 10
+    search_seeds: 2
+    shift: true
+    grids: {mdca.beta: [1, 5], macso.beta: [1, 5], mbls.margin: [6, 10], dual-focal.gamma: [2, 4, 6]}
+    tables:
+      ablations:
+        kind: metrics
+        methods: [macso-corr, macso-mean, macso-kl, macso-per-sample, macso-hard,
+                  macso-corr-ls0.1, ps-kd, fl-soft]
+    figures:
+      rivals: {kind: severity, methods: [nll, fl, fl+mdca, nll+mbls, fl+macso], metrics: [ece, sce]}

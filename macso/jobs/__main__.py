@@ -1,4 +1,5 @@
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -15,7 +16,10 @@ parser.add_argument("--log", type=Path, help="where this job's output is being k
 parser.add_argument("--scheduled", action="store_true", help="a scheduler has chosen the GPU")
 given = parser.parse_args()
 
+# Collecting garbage while torch loads, and again at exit, would add seconds to every job.
+gc.set_threshold(100_000)
 with explained():
     plan = replan(given.snapshot)
     sys.path[:0] = map(str, plan.config.folders)
     getattr(Stages(plan, given.threads, given.log, given.scheduled), given.stage)(given.name)
+gc.freeze()

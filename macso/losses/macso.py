@@ -7,16 +7,20 @@ from macso.losses.base import constant, one_hot, precise
 from macso.losses.targets import GradualTargets
 
 
-def _standardised(x: Tensor, dim: int) -> Tensor:
-    centred = x - x.mean(dim, keepdim=True)
-    # The floor is relative. With the usual `+ 1e-8`, a flat column (an absent class, a
+def _centred(x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """``x`` less its mean, and the squared norm of that."""
+    mean = x.mean(dim, keepdim=True)
+    centred = x - mean
+    square = (centred * centred).sum(dim, keepdim=True)
+    # The floor is a hundredth of |x|^2. With the usual `+ 1e-8`, a flat column (an absent class, a
     # zero-initialised head) has a gradient millions of times that of cross-entropy.
-    floor = 0.01 * x.detach().square().sum(dim, keepdim=True) + 1e-12
-    return centred * centred.square().sum(dim, keepdim=True).clamp_min(floor).rsqrt()
+    floor = 0.01 * (square.detach() + x.shape[dim] * mean.detach().square()) + 1e-12
+    return centred, square.clamp_min(floor).squeeze(dim)
 
 
 def _uncorrelated(probs: Tensor, targets: Tensor, dim: int) -> Tensor:
-    return 1 - (_standardised(probs, dim) * _standardised(targets, dim)).sum(dim)
+    (p, p_square), (t, t_square) = _centred(probs, dim), _centred(targets, dim)
+    return 1 - (p * t).sum(dim) * p_square.rsqrt() * t_square.rsqrt()
 
 
 def correlation_loss(probs: Tensor, targets: Tensor) -> Tensor:
@@ -28,18 +32,18 @@ def correlation_loss(probs: Tensor, targets: Tensor) -> Tensor:
     return _uncorrelated(precise(probs), precise(targets.detach()), dim=0).mean()
 
 
-def _column_kl(log_p: Tensor, targets: Tensor) -> Tensor:
+def _column_kl(logits: Tensor, targets: Tensor) -> Tensor:
     # An empty target column stays 0, and so adds nothing.
     t = targets / targets.sum(0).clamp_min(1e-30)
-    return (torch.xlogy(t, t) - t * log_p.log_softmax(0)).sum(0)
+    return (torch.xlogy(t, t) - t * logits.log_softmax(1).log_softmax(0)).sum(0)
 
 
-# From log-probabilities and targets to a vector whose mean is the penalty.
+# From logits z, their softmax p and targets t to a vector whose mean is the penalty.
 DISTANCES = {
-    "correlation": lambda log_p, t: _uncorrelated(log_p.exp(), t, dim=0),
-    "mean": lambda log_p, t: (log_p.exp() - t).mean(0).abs(),
-    "kl": _column_kl,
-    "sample-correlation": lambda log_p, t: _uncorrelated(log_p.exp(), t, dim=1).mean(0, True),
+    "correlation": lambda z, p, t: _uncorrelated(p, t, dim=0),
+    "mean": lambda z, p, t: (p - t).mean(0).abs(),
+    "kl": lambda z, p, t: _column_kl(z, t),
+    "sample-correlation": lambda z, p, t: _uncorrelated(p, t, dim=1).mean(0, keepdim=True),
 }
 
 
@@ -97,12 +101,13 @@ class MACSOLoss(nn.Module):
         previous: Tensor | None = None,
     ) -> Tensor:
         """Each class's term of the penalty; one term in all for ``sample-correlation``."""
-        log_p = precise(logits).log_softmax(1)
+        z = precise(logits)
+        p = z.softmax(1)
         if self.gradual is None:
-            targets = one_hot(labels, log_p, self.smoothing)
+            targets = one_hot(labels, p, self.smoothing)
         else:
-            targets = self.gradual(log_p.detach().exp(), labels, indices, previous)
-        return DISTANCES[self.distance](log_p, targets)
+            targets = self.gradual(p.detach(), labels, indices, previous)
+        return DISTANCES[self.distance](z, p, targets)
 
     def forward(
         self,

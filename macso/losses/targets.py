@@ -4,8 +4,6 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from macso.losses.base import one_hot
-
 
 class GradualTargets(nn.Module):
     """``t = (1 - a) y + a p'``, where p' is the sample's prediction in the previous epoch.
@@ -58,6 +56,6 @@ class GradualTargets(nn.Module):
                 self.fresh[indices] = self.fresh.new_ones(())
         elif previous is None:
             raise ValueError("previous='model' needs the previous model's softmax as `previous=`")
-        hard = one_hot(labels, probs)
-        seen = previous.sum(1, keepdim=True) > 0
-        return hard + self.alpha * (previous - hard * seen)
+        soft = self.alpha * previous.to(probs.dtype)
+        # The label gets the rest of the row: 1 - a, or all of it if the sample has not been seen.
+        return soft.scatter_add_(1, labels[:, None].long(), 1 - soft.sum(1, keepdim=True))

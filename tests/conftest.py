@@ -1,0 +1,50 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from macso.data.prepared import Prepared
+from macso.data.writer import Writer
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs CUDA")
+
+
+@pytest.fixture
+def real_data():
+    """A folder of real data sets and predictions; docs/development.md lists its files."""
+    if not (folder := os.environ.get("MACSO_TEST_DATA")):
+        pytest.skip("MACSO_TEST_DATA is not set")
+    return Path(folder).absolute()
+
+
+def noisy_images(rows, classes=3, size=8, channels=3, seed=0):
+    """Images whose class shows faintly as a bright row."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(rows) % classes
+    images = rng.integers(0, 200, (rows, size, size, channels), np.uint8)
+    images[np.arange(rows), labels * (size // classes)] += 55
+    return images, labels
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prepared")
+    with ExitStack() as closing:
+        out = Writer(folder, None, None, None, closing, classes=list("abc"))
+        out.add("train", *noisy_images(100))
+        out.add("test", *noisy_images(30, seed=1))
+        out.finish()
+    return Prepared.open(folder)
