@@ -93,18 +93,19 @@ datasets:
     format: fashion-mini
     model: {name: mlp, width: 128}
   # The two sets of docs/results.md, small enough for a laptop.
-  fashion-10k:
+  fashion-12k:
     base: fashion-mnist
     model: {name: mlp, width: 128}
     train_size: 12000
     val_share: 0.1667
-  cifar10-5k:
+  cifar10-4k:
     base: cifar10
     corruptions: generated
     model: resnet8
-    train_size: 6000
-    val_share: 0.1667
-    epochs: 20
+    train_size: 4000
+    val_share: 0.25
+    epochs: 36
+    milestones: [26, 32]
     batch_size: 64
     crop: 0
     flip: false
@@ -275,7 +276,7 @@ studies:
 
   # The studies of docs/results.md.
   evidence-fashion:
-    datasets: [fashion-10k]
+    datasets: [fashion-12k]
     methods: [nll, ls, fl, brier, mmce, flsd, nll+mdca, fl+mdca, nll+mbls, fl+mbls,
               nll+macso, fl+macso, dca, acls, dual-focal, adafocal, bsce-gra, ps-kd, fl-soft,
               macso-corr, macso-mean, macso-kl, macso-per-sample, macso-hard, macso-corr-ls0.1]
@@ -290,3 +291,10 @@ studies:
                   macso-corr-ls0.1, ps-kd, fl-soft]
     figures:
       rivals: {kind: severity, methods: [nll, fl, fl+mdca, nll+mbls, fl+macso], metrics: [ece, sce]}
+  evidence-cifar10:
+    datasets: [cifar10-4k]
+    methods: [nll, fl, fl+mdca, nll+mbls, fl+macso]
+    seeds: 5
+    search_seeds: 1
+    grids: {focal.gamma: [1, 2], mdca.beta: [1, 5], macso.beta: [1, 5], mbls.margin: [6, 10]}
+    figures: {convergence: {kind: convergence, metrics: [nll, ece]}}
