@@ -156,8 +156,12 @@ methods:
 
 # Every study makes these where they apply. Set one to null to go without it.
 tables:
-  test: {kind: metrics, calibrators: [none, temperature, dirichlet]}
-  shift: {kind: metrics, split: shift, calibrators: [none, temperature, dirichlet]}
+  test: {kind: metrics}
+  test-temperature: {kind: metrics, calibrators: [temperature]}
+  test-dirichlet: {kind: metrics, calibrators: [dirichlet]}
+  shift: {kind: metrics, split: shift}
+  shift-temperature: {kind: metrics, split: shift, calibrators: [temperature]}
+  shift-dirichlet: {kind: metrics, split: shift, calibrators: [dirichlet]}
   selection: {kind: selection}
   cost: {kind: cost}
   published: {kind: published}

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from macso.data import download
 from macso.data.identity import Source
 from macso.data.prepare import prepare
+from macso.data.prepared import Prepared
 from macso.errors import UserError, cause_of
 from macso.files import digest, read_json, write_json
 from macso.jobs import gpus
@@ -22,6 +23,7 @@ from macso.study.evaluation import Evaluation
 from macso.study.plan import Plan
 from macso.study.runs import Cell, Run, code_of
 from macso.study.selection import choose
+from macso.study.sources import averaged
 
 if TYPE_CHECKING:
     import torch
@@ -68,6 +70,10 @@ class Stages:
 
         tried = set()
         for cell in self.plan.cells:
+            shifted = [(s.block, Prepared.open(s.source.folder)) for s in cell.shifts]
+            if shifted and all(data for _, data in shifted):
+                blocks = [own or block for own, data in shifted if data for block in data.blocks]
+                averaged(self.plan.config, cell.dataset, {b.rpartition("/")[0] for b in blocks})
             for runs in cell.search:
                 if not (waiting := [run for run in runs if not store.finished(run.folder)]):
                     continue

@@ -1,6 +1,7 @@
 """The jobs that a plan still needs, and their order. Stored results alone decide what is done."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from macso.data.identity import Origin, Source
@@ -65,6 +66,7 @@ class Agenda:
         if cell.shifts and (unshifted or after):
             for shift in cell.shifts:
                 self._prepare(shift.source)
+            self._fetch_weights(search)
             ready = self._add("check", "all", self._trial)
             self._add("shift", cell.key, Job([*scored, ready], cell.resources))
 
@@ -74,11 +76,14 @@ class Agenda:
         if not waiting:
             return []
         self._prepare(cell.candidates[0].source)
-        for weights in {run.weights for run in waiting.values()}:
-            if weights and not weights.exists():
-                self._before_trial(self._add("weights", weights.stem, Job([])))
+        self._fetch_weights(waiting.values())
         job = Job([self._add("check", "all", self._trial)], cell.resources)
         return [self._add("train", key, job) for key in waiting]
+
+    def _fetch_weights(self, runs: Iterable[Run]) -> None:
+        for weights in {run.weights for run in runs}:
+            if weights and not weights.exists():
+                self._before_trial(self._add("weights", weights.stem, Job([])))
 
     def _before_trial(self, key: Key) -> None:
         """One trial waits for all the data, and every training waits for the trial."""

@@ -42,6 +42,10 @@ class Run:
         return f"{self.folder.parent.name}-{self.folder.name}"
 
     @property
+    def reused(self) -> bool:
+        return not self.folder.name.endswith(self.code)
+
+    @property
     def weights(self) -> Path | None:
         """The pretrained weights that it starts from."""
         backbone = self.training.pretrained

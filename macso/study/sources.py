@@ -5,7 +5,7 @@ from pathlib import Path
 
 from macso.data.identity import Origin, Source, content_digest, remembered_digest
 from macso.data.sources import FORMATS, Download
-from macso.errors import UserError
+from macso.errors import UserError, unknown
 from macso.files import digest
 from macso.study.config import Config
 from macso.study.settings import Mistake
@@ -76,3 +76,13 @@ class Sources:
             return official
         checksum = own.checksum or next(iter(official.mirrors.values()))
         return Download(official.size, dict.fromkeys(own.urls, checksum))
+
+
+def averaged(config: Config, dataset: str, found: set[str]) -> list[str]:
+    """Those of the corruptions ``found`` that tables and verdicts average."""
+    chosen = config.datasets[dataset].averaged_corruptions
+    with config.blame():
+        for name in sorted(set(chosen) - found):
+            place = "datasets", dataset, "averaged_corruptions"
+            raise Mistake(place, unknown("corruption", name, sorted(found)))
+    return sorted(chosen or found)

@@ -1,0 +1,156 @@
+"""One look for all figures: a text column wide, in 8-point type, with one colour per method."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from macso.metrics.inputs import Array
+
+if TYPE_CHECKING:
+    from macso.report.outcomes import Outcome
+    from macso.report.results import Results
+    from macso.study.schema import View
+
+WIDTH = 5.5  # inches
+MAX_LINES = 8
+GREY = "#777777"
+# Okabe and Ito's colours, then Paul Tol's muted ones. Markers tell apart what colour cannot.
+USUAL = {
+    "nll": ("#000000", "o"),
+    "fl": ("#E69F00", "s"),
+    "fl+mdca": ("#009E73", "^"),
+    "nll+mbls": ("#56B4E9", "v"),
+    "fl+macso": ("#D55E00", "D"),
+    "nll+macso": ("#CC79A7", "P"),
+    "nll+mdca": ("#0072B2", "X"),
+}
+OTHERS = ("#332288", "#999933", "#882255", "#44AA99", "#AA4499", "#117733", "#CC6677")
+STYLE: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "text.parse_math": False,  # a $ in a name is a dollar
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
+}
+
+
+def looks(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
+    spare = zip(cycle(OTHERS), cycle("<>p*hd"))
+    pairs = {name: USUAL.get(name) or next(spare) for name in methods}
+    return {name: {"color": color, "marker": marker} for name, (color, marker) in pairs.items()}
+
+
+@dataclass(frozen=True)
+class Scene:
+    view: "View"
+    outcomes: "list[Outcome]"  # of one data set, each with a finished seed
+    results: "Results"
+    looks: dict[str, dict[str, Any]]
+
+    @property
+    def calibrator(self) -> str:
+        return self.view.calibrators[0]
+
+    def look(self, outcome: "Outcome") -> dict[str, Any]:
+        return self.looks[outcome.cell.method] | {"label": outcome.cell.title}
+
+    def colour(self, outcome: "Outcome") -> str:
+        return str(self.looks[outcome.cell.method]["color"])
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
+        yield
+
+
+def panels(
+    count: int, height: float = 1.9, across: int = 3, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    rows = math.ceil(count / across)
+    figure = Figure((WIDTH, height * rows + 0.3), layout="constrained")
+    axes = list(figure.subplots(rows, math.ceil(count / rows), squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def legend(figure: Figure) -> Figure:
+    # Gathered by hand, because matplotlib would hide a name that starts with an underscore.
+    artists = [artist for axes in figure.axes for artist in (*axes.lines, *axes.patches)]
+    named = {str(a.get_label()): a for a in artists if not str(a.get_label()).startswith("_child")}
+    named = {name: artist for name, artist in named.items() if name not in ("", "_nolegend_")}
+    columns = max(1, min(5, 72 // (6 + max(map(len, named)))))
+    figure.legend(list(named.values()), list(named), loc="outside lower center", ncols=columns)
+    return figure
+
+
+def band(axes: Axes, x: Sequence[Any], samples: Sequence[Any], **look: Any) -> None:
+    """The mean of each x's samples, shaded by one standard deviation."""
+    mean = np.array([np.mean(values) for values in samples])
+    sd = np.array([np.std(values, ddof=1) if len(values) > 1 else 0 for values in samples])
+    axes.plot(x, mean, **look)
+    axes.fill_between(x, mean - sd, mean + sd, color=look["color"], alpha=0.15, linewidth=0)
+
+
+def reliability_grid(diagrams: list[tuple[str, str, Array]]) -> Figure:
+    """For each title, colour and `Reliability`: the diagram, above its histogram of confidence."""
+    rows = math.ceil(len(diagrams) / 3)
+    across = math.ceil(len(diagrams) / rows)
+    figure = Figure(
+        (WIDTH if across > 1 else 3.3, (2.5 if across == 3 else 3.2) * rows), layout="constrained"
+    )
+    grid = figure.subplots(2 * rows, across, squeeze=False, height_ratios=[2.6, 1] * rows)
+    for place in range(rows * across):
+        row, column = divmod(place, across)
+        top, bottom = grid[2 * row : 2 * row + 2, column]
+        if place >= len(diagrams):
+            top.remove(), bottom.remove()
+            continue
+        title, colour, (counts, confidence, accuracy) = diagrams[place]
+        filled, share = counts > 0, counts / counts.sum()
+        top.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
+        sizes = 3 + 40 * np.sqrt(share[filled])
+        top.plot(confidence[filled], accuracy[filled], color=colour)
+        top.scatter(
+            confidence[filled], accuracy[filled], sizes, colour, clip_on=False, linewidths=0
+        )
+        top.set(title=title, xlim=(0, 1), ylim=(0, 1), xticklabels=[])
+        bottom.stairs(
+            100 * share, np.linspace(0, 1, len(share) + 1), fill=True, color=colour, alpha=0.6
+        )
+        for values, dashes in ((accuracy, "-"), (confidence, ":")):
+            bottom.axvline(
+                share[filled] @ values[filled], color="black", linestyle=dashes, linewidth=0.8
+            )
+        bottom.set(xlim=(0, 1), ylim=(0, 100), xlabel="Confidence")
+        if not column:
+            top.set_ylabel("Accuracy")
+            bottom.set_ylabel("Rows (%)")
+    return figure
+
+
+def save(figure: Figure, *paths: Path) -> None:
+    for path in paths:
+        figure.savefig(path)
+        figure.set_layout_engine("none")  # it is laid out now, which is the slow part
