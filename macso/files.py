@@ -47,11 +47,11 @@ def read_json(path: Path) -> Any:
         return None
 
 
-def load_arrays(file: Path | BinaryIO) -> dict[str, Any]:
+def load_arrays(file: Any) -> dict[str, Any]:
     """The arrays of an `.npz` file. Pickled objects are refused, since loading one runs code."""
     try:
         with np.lib.npyio.NpzFile(file) as arrays:
-            size = sum(member.file_size for member in arrays.zip.infolist())
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             if size > MAX_ARRAY_BYTES:
                 raise ValueError(f"it unpacks to {size:,} bytes; the limit is {MAX_ARRAY_BYTES:,}")
             return {name: np.asarray(values) for name, values in arrays.items()}

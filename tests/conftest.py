@@ -1,11 +1,14 @@
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
+from macso.data.identity import Origin, Source, content_digest
+from macso.data.prepare import prepare
 from macso.data.prepared import Prepared
 from macso.data.writer import Writer
 
@@ -48,3 +51,23 @@ def prepared(tmp_path_factory):
         out.add("test", *noisy_images(30, seed=1))
         out.finish()
     return Prepared.open(folder)
+
+
+def prepared_from(data_dir, kind, path, clean=None, glove=None, **options):
+    """A user's copy, decoded. ``clean`` is the format and path that a shifted set belongs to."""
+
+    def source(kind, path, **options):
+        pairs = [(kind, path), ("glove", glove)][: 1 + (kind == "20newsgroups")]
+        origins = [Origin(name, "", "here", file) for name, file in pairs]
+        named = (replace(o, content=content_digest(o.files())) for o in origins)
+        return Source(tuple(named), data_dir, **options)
+
+    return prepare(source(kind, path, clean=clean and source(*clean), **options))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    from studies import Project
+
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)

@@ -55,7 +55,9 @@ def locate(source: Path, kind: Format) -> dict[str, Path]:
         return dict(sorted((path.relative_to(source).as_posix(), path) for path in _walk(source)))
 
     def matches(base: Path, glob: str) -> Iterator[tuple[str, Path]]:
-        named = ((path.relative_to(base).as_posix(), path) for path in base.glob(f"{glob}*"))
+        named = (
+            (path.relative_to(base).as_posix(), path) for path in base.glob(f"{glob.rstrip('*')}*")
+        )
         return ((name, path) for name, path in named if _wanted(name, (glob,)) and path.is_file())
 
     for depth in ("", "*/", "*/*/"):

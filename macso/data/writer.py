@@ -82,7 +82,9 @@ class Writer:
             raise UserError(f"there must be at least two classes, but found {self.classes}")
         self.closing.close()
         for number, block in enumerate(self._streams):
-            np.save(self.folder / f"{number}.npy", [self.labels[block], self.hashes(block)])
+            np.save(
+                self.folder / f"{number}.npy", np.vstack([self.labels[block], self.hashes(block)])
+            )
         index = {
             "classes": self.classes,
             "shape": self._first.shape,

@@ -98,11 +98,9 @@ class Stages:
 
     def select(self, name: str) -> None:
         selection = choose(cell := self._cell(name))
-        for candidate, score in selection.scores if len(cell.candidates) > 1 else ():
+        for candidate, score in selection.scores:
             mark = " (selected)" if candidate is selection.winner else ""
-            print(
-                f"{cell.title} on {cell.dataset}, {candidate.label}: validation NLL {score:.4f}{mark}"
-            )
+            print(f"{cell.title}, {candidate.label}: validation NLL {score:.4f}{mark}")
 
     def train_winner(self, name: str) -> None:
         cell, _, seed = name.rpartition("-s")

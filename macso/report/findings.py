@@ -11,9 +11,9 @@ from macso.report.units import AFTER, UNITS
 from macso.study.status import counted
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], word: str = "and") -> str:
     *most, last = names
-    return f"{', '.join(most)} and {last}" if most else last
+    return f"{', '.join(most)} {word} {last}" if most else last
 
 
 def _mean(outcome: Outcome, metric: str, calibrator: str = "none") -> str:
@@ -21,27 +21,30 @@ def _mean(outcome: Outcome, metric: str, calibrator: str = "none") -> str:
     return UNITS[metric.removesuffix("_floor")].text(fmean(values))
 
 
-def _verdicts(comparisons: list[Comparison], metric: str, of_rivals: bool = False) -> str:
-    """Such as "ECE is better for a and b, and unresolved for the other 3"."""
-    found = [c for c in comparisons if c.metric == metric]
+def _sentence(found: list[Comparison], of_rivals: bool) -> str:
+    """Such as "ECE is better for a and b; unresolved for the other 3"."""
     clauses, word = [], "than" if of_rivals else "for"
     for verdict in ("better", "worse"):
         sides = [c.baseline if of_rivals else c.method for c in found if c.verdict == verdict]
-        if sides:
-            names = [side.cell.title for side in sides]
+        if names := [side.cell.title for side in sides]:
             every = len(names) == len(found) > 2
             clauses.append(f"{verdict} {word} {f'all {len(names)}' if every else listed(names)}")
-    name = "accuracy" if metric == "accuracy" else UNITS[metric].name
-    if not clauses:
-        return f"no difference in {name} is resolved"
     if rest := sum(c.verdict == "unresolved" for c in found):
         clauses.append("unresolved for the other" + f" {rest}" * (rest > 1))
-    return f"{name} is {', '.join(clauses)}"
+    return f"{UNITS[found[0].metric].name} is {'; '.join(clauses)}."
 
 
 def _sentences(comparisons: list[Comparison], *metrics: str, of_rivals: bool = False) -> str:
-    said = [_verdicts(comparisons, metric, of_rivals) for metric in metrics]
-    return " ".join(f"{text[0].upper()}{text[1:]}." for text in said)
+    said, unresolved = [], []
+    for metric in metrics:
+        found = [c for c in comparisons if c.metric == metric]
+        if all(c.verdict == "unresolved" for c in found):
+            unresolved.append(UNITS[metric].name.replace("Accuracy", "accuracy"))
+        else:
+            said.append(_sentence(found, of_rivals))
+    if unresolved:
+        said.append(f"No difference in {listed(unresolved, 'or')} is resolved.")
+    return " ".join(said)
 
 
 def findings(results: Results, dataset: str) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -65,7 +66,8 @@ def among_best(rivals: Sequence[BySeed], higher_is_better: bool) -> list[bool]:
     if len(present) < 2:
         return [False] * len(rivals)
     best = (max if higher_is_better else min)(present, key=lambda i: np.mean([*rivals[i].values()]))
-    others = [place for place in present if place != best]
-    tests = holm([paired(rivals[place], rivals[best]) for place in others])
-    tied = {best, *(place for place, test in zip(others, tests, strict=True) if test.doubt)}
+    # The data picked the best, so the correction is over every pair that it might have been in.
+    pairs = list(combinations(present, 2))
+    tests = holm([paired(rivals[a], rivals[b]) for a, b in pairs])
+    tied = {best}.union(*(p for p, t in zip(pairs, tests, strict=True) if best in p and t.doubt))
     return [place in tied for place in range(len(rivals))]

@@ -102,7 +102,7 @@ def selection(results: Results, view: View) -> Sheet:
             if not (winner := chosen.winner):
                 rows.append([dataset, cell.title, "none", *[""] * 4, outcome.seeds_text(0)])
                 continue
-            notes = [f"{name} is at the edge of its grid" for name in winner.edges]
+            notes = [f"at the grid's edge: {', '.join(winner.edges)}"] * bool(winner.edges)
             notes += [f"{chosen.diverged} of its runs diverged"] * bool(chosen.diverged)
             notes += ["the search is unfinished"] * (not chosen.complete)
             epochs = [seed.record["epoch"] for seed in outcome.seeds.values()]

@@ -54,7 +54,9 @@ class Agenda:
             ]
             unshifted = not all(map(read_json, paths))
         else:
-            after = [self._add("select", cell.key, Job(self._train(search, cell)))]
+            after = self._train(search, cell)
+            if len(cell.candidates) > 1:
+                after = [self._add("select", cell.key, Job(after))]
             rest = Job(after, cell.resources)
             seeds = range(cell.search_seeds, cell.seeds)
             after = [

@@ -81,7 +81,9 @@ def _candidates(
     for key, value in point.items():
         role, _, setting = key.partition(".")
         changes[role] = changes.get(role, {}) | {setting: value} if setting else value
-    of_method = {role: changes.pop(role) for role in ("loss", "penalty") if role in changes}
+    of_method: dict[str, Any] = {
+        role: changes.pop(role) for role in ("loss", "penalty") if role in changes
+    }
     dataset = check(Dataset, inherit(config.entry("datasets", name), changes), *place)
     source, recipe = sources.clean(name), dataset.recipe()
 

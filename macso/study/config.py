@@ -25,7 +25,7 @@ def merge(old: Any, new: Any) -> Any:
 
 
 def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
-    """A merge in which milestones scale with epochs, and a learning rate stays with its optimiser."""
+    """A merge in which milestones scale with epochs, and another optimiser drops the rate."""
     parent = dict(parent)
     if "epochs" in child and parent.get("milestones"):
         with suppress(TypeError, ValueError, ArithmeticError):  # the check reports these

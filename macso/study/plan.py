@@ -104,9 +104,16 @@ class Plan:
                     raise Mistake(("studies", name), cause)
                 if len(cell.shifts) > len(old.shifts):
                     cells[cell.dataset, cell.method, cell.variant] = cell
-            for views, own in ((self.tables, part.tables), (self.figures, part.figures)):
-                for label, view in own.items():  # an included study's views show that study alone
-                    whole = {} if name == self.name else {"datasets", "methods"}
-                    scope = {k: getattr(part, k) for k in whole if view and not getattr(view, k)}
-                    views[label] = view and view.model_copy(update=scope)  # type: ignore[index]
+            self.tables |= self._scoped(part.tables, part)
+            self.figures |= self._scoped(part.figures, part)
         self.cells = list(cells.values())
+
+    def _scoped(self, views: dict[str, Any], part: Study) -> dict[str, Any]:
+        """An included study's tables and figures show that study alone."""
+        if part is self.study:
+            return views
+        scope = {"datasets": part.datasets, "methods": part.methods}
+        return {
+            label: view and view.model_copy(update={k: getattr(view, k) or scope[k] for k in scope})
+            for label, view in views.items()
+        }

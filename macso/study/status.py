@@ -35,8 +35,8 @@ def headline(agenda: Agenda) -> str:
     downloads = f"{in_bytes(agenda.download_bytes)} of" if agenda.download_bytes else "no"
     weights = len(agenda.jobs["weights"])
     return (
-        f"Study {agenda.plan.name} needs {counted(agenda.trainings, 'training')} (of {total:,}) and "
-        f"{downloads} downloads"
+        f"Study {agenda.plan.name} needs {counted(agenda.trainings, 'training')} (of {total:,}) "
+        f"and {downloads} downloads"
         + (
             f", besides the weights of {counted(weights, 'pretrained network')}."
             if weights

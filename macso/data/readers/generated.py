@@ -1,10 +1,12 @@
 """Five corruptions of a test set, at five severities, for sets that have no published ones."""
 
+import io
 import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as F
@@ -32,12 +34,20 @@ def _pixelate(images: Tensor, share: float) -> Tensor:
     return F.resize(small, list(images.shape[2:]), InterpolationMode.NEAREST_EXACT)
 
 
+def _jpeg(images: Tensor, quality: int) -> Tensor:
+    def compressed(image: Tensor) -> Tensor:  # with Pillow: torchvision's codecs are deprecated
+        F.to_pil_image(image).save(stream := io.BytesIO(), "JPEG", quality=quality)
+        return F.pil_to_tensor(Image.open(stream))
+
+    return torch.stack([compressed(image) for image in images])
+
+
 CORRUPTIONS: dict[str, tuple[Callable[[Tensor, Any], Tensor], tuple[float, ...]]] = {
     "noise": (_noise, (0.04, 0.08, 0.12, 0.18, 0.26)),
     "blur": (_blur, (0.015, 0.022, 0.03, 0.04, 0.055)),
     "contrast": (F.adjust_contrast, (0.75, 0.5, 0.4, 0.3, 0.15)),
     "pixelation": (_pixelate, (0.8, 0.65, 0.5, 0.4, 0.3)),
-    "jpeg": (F.jpeg, (50, 30, 20, 10, 5)),
+    "jpeg": (_jpeg, (50, 30, 20, 10, 5)),
 }
 
 

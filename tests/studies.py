@@ -1,0 +1,127 @@
+"""A tiny study in a folder of its own, and ways to run it."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import numpy as np
+import yaml
+from conftest import noisy_images
+
+from macso.jobs.launch import Launch
+from macso.jobs.stages import Stages
+from macso.study import fingerprint
+from macso.study.config import Config, merge
+from macso.study.layers import stack
+from macso.study.plan import Plan
+
+ROOT = Path(__file__).parents[1]
+TINY = {
+    "datasets": {"toy": {"source": "toy.npz", "model": {"name": "mlp", "width": 8}, "epochs": 2}},
+    "methods": {"mine": {"loss": "focal", "penalty": {"name": "macso", "beta": 1}}},
+    "studies": {"tiny": {"datasets": ["toy"], "methods": ["nll", "mine"], "seeds": 1}},
+    "figures": {"differences": None, "reliability": None},
+}
+
+
+class Project:
+    """The test's working directory must be ``folder``."""
+
+    def __init__(self, folder):
+        self.folder, self.home, self.file = folder, ROOT, folder / "mine.yaml"
+        self.save_data()
+        self.configure()
+
+    def save_data(self, seed=0):
+        images, labels = noisy_images(150, seed=seed)
+        np.savez(self.folder / "toy.npz", images=images, labels=labels)
+
+    def configure(self, tiny=None, toy=None, **top):
+        """The usual config, with changes to its study, to its data set and at its top."""
+        changes = {"studies": {"tiny": tiny or {}}, "datasets": {"toy": toy or {}}}
+        self.file.write_text(yaml.safe_dump(merge(merge(TINY, changes), top), sort_keys=False))
+        return self
+
+    def layers(self):
+        fingerprint.forget()
+        return stack(self.file.name, [], {})
+
+    def plan(self):
+        return Plan(Config(self.layers()))
+
+    def run(self, stages=None):
+        """Do the jobs that are left in this process. Returns the number of trainings."""
+        launch = Launch(self.layers())
+        jobs = launch.agenda.jobs
+        order = {(stage, name): job.after for stage in jobs for name, job in jobs[stage].items()}
+        before = self.records()
+        sys.path.insert(0, str(self.folder))
+        try:
+            for stage, name in [*TopologicalSorter(order).static_order(), ("report", "all")]:
+                if stages is None or stage in stages:
+                    getattr(Stages(launch.plan), stage)(name)
+        finally:
+            sys.path.remove(str(self.folder))
+        return len(self.records().items() - before.items())
+
+    def own_checkout(self):
+        """From now on use a copy of the code, which a test may edit."""
+        self.home = self.folder / "checkout"
+        for name in ("macso", "workflow", "profiles", "envs"):
+            shutil.copytree(ROOT / name, self.home / name, ignore=shutil.ignore_patterns("*.xz"))
+        for name in ("Snakefile", "config.yaml"):
+            shutil.copy(ROOT / name, self.home)
+        return self
+
+    def edit(self, name, old, new):
+        assert old in (text := (self.home / name).read_text())
+        (self.home / name).write_text(text.replace(old, new))
+
+    def command(self, *options):
+        start = [sys.executable, "-m", "snakemake", "-s", self.home / "Snakefile", "--cores", "2"]
+        return [*start, "--configfile", self.file, *options]
+
+    def snakemake(self, *options, fails=False):
+        """Through real Snakemake. Returns the number of trainings, and keeps the output."""
+        before = self.records()
+        self.output = output_of(self.command(*options), fails)
+        return len(self.records().items() - before.items())
+
+    def macso(self, *arguments, fails=False):
+        return output_of(
+            [sys.executable, "-m", "macso", *arguments], fails, PYTHONPATH=str(self.home)
+        )
+
+    def status(self):
+        return json.loads(self.macso("plan", self.file, "--json"))
+
+    def records(self):
+        return {path: path.read_bytes() for path in self.folder.glob("results/runs/*/*/*/run.json")}
+
+    def table(self, name, study="tiny"):
+        with (self.folder / "results" / study / name).open(encoding="utf-8") as stream:
+            return list(csv.DictReader(stream))
+
+    def value(self, method, metric="nll"):
+        wanted = {"method": method, "metric": metric, "split": "test", "calibrator": "none"}
+        return [float(r["value"]) for r in self.table("metrics.csv") if wanted.items() <= r.items()]
+
+    def page(self):
+        return (self.folder / "results/tiny/report.html").read_text(encoding="utf-8")
+
+
+def output_of(command, fails=False, **variables):
+    done = subprocess.run(
+        command,
+        env=os.environ | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert bool(done.returncode) == fails, done.stdout
+    return done.stdout

@@ -1,0 +1,146 @@
+"""Config files: what they mean, and what a mistake in one says."""
+
+import codecs
+import re
+
+import pytest
+
+from macso.errors import UserError
+from macso.jobs.launch import Launch
+from macso.study.config import Config
+from macso.study.layers import stack
+from macso.study.plan import Plan
+
+
+def keys(plan):
+    return {cell.title: [run.key for runs in cell.search for run in runs] for cell in plan.cells}
+
+
+def penalty(**settings):
+    return {"methods": {"mine": {"penalty": settings}}}
+
+
+MISTAKES = {
+    "methods.mine.penalty: unknown setting 'bta'. Did you mean 'beta'?": penalty(bta=1),
+    "methods.mine.penalty.beta: should be greater than or equal to 0, not -1": penalty(
+        beta=[1, -1]
+    ),
+    "methods.mine.penalty.beta: should be a valid number": penalty(beta="0,5"),
+    "methods.mine.penalty.beta: expected a number, not true": penalty(beta=True),
+    "methods.mine.penalty.beta: should be a finite number": penalty(beta=float("inf")),
+    "methods.mine.penalty: a grid must have from 1 to 10,000 points, not 0": penalty(beta=[]),
+    "methods.mine.penalty: smoothing has no effect without": penalty(smoothing=0.05),
+    "methods.mine.penalty: 'focal' is a loss, not a penalty": penalty(name="focal"),
+    "methods.mine.penalty: found no module 'gone'": penalty(name="gone:Loss"),
+    "studies.tiny.methods: unknown method 'NLL'. Did you mean 'nll'?": {
+        "tiny": {"methods": ["NLL"]}
+    },
+    "studies.tiny.datasets: unknown data set 'cifar'": {"tiny": {"datasets": "cifar"}},
+    "studies.tiny.seeds: should be greater than or equal to 1": {"tiny": {"seeds": 0}},
+    "studies.tiny: has 2,000,000 runs; the limit is 100,000": {"tiny": {"seeds": 10**6}},
+    "studies.tiny.sweep: unknown setting 'batch'": {"tiny": {"sweep": {"batch": [8]}}},
+    "studies.tiny.sweep: none of the study's methods has": {"tiny": {"sweep": {"loss.x": [8]}}},
+    "studies.tiny.sweep.epochs: should be greater": {"tiny": {"sweep": {"epochs": [0]}}},
+    "studies.tiny.grids: unknown grid 'focal.gama'": {"tiny": {"grids": {"focal.gama": [1]}}},
+    "studies.tiny.baseline: unknown method 'fl'": {"tiny": {"baseline": "fl"}},
+    "studies.tiny.include: 'tiny' includes itself": {"tiny": {"include": ["tiny"]}},
+    "datasets.toy: the milestone 5 lies beyond the 2 epochs": {"toy": {"milestones": [5]}},
+    "datasets.toy: needs a `source`": {"toy": {"source": None}},
+    "datasets.toy.model: unknown model 'resnet9'": {"toy": {"model": "resnet9"}},
+    "datasets.toy.base: unknown data set 'cifar1'": {"toy": {"base": "cifar1"}},
+    "datasets.toy.source: ": {"toy": {"source": "gone.npz"}},
+    "datasets.toy.source: found no cifar-10": {"toy": {"base": "cifar10", "source": "."}},
+    "unknown setting 'result_dir'. Did you mean 'results_dir'?": {"result_dir": "out"},
+    "results_dir: Snakemake reads braces": {"results_dir": "{out}"},
+    "study: unknown study 'tny'. Did you mean 'tiny'?": {"study": "tny"},
+    "study: say which study to run": {"studies": {"other": {"include": ["tiny"]}}},
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_a_mistake_names_its_file_place_and_cause(project, message):
+    with pytest.raises(UserError, match=f"^mine.yaml: {re.escape(message)}"):
+        Launch(project.configure(**MISTAKES[message]).layers())
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"study: demo\nreuse: true\nstudy: paper", "line 3: duplicate key 'study' .see line 1"),
+        (b"studies:\n\tx: 1", "line 2: .* not tabs"),
+        (b"study: !!python/object/apply:os.getpid []", "line 1: not valid YAML"),
+        (b"# caf\xe9\nstudy: demo", "not UTF-8"),
+        (b"", "found none"),
+        (BOMB.encode(), "more than 200,000 values"),
+        (b"#" * 1_000_001, "at most 1,000,000 bytes"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_refused(project, content, cause):
+    project.file.write_bytes(content)
+    with pytest.raises(UserError, match=f"^mine.yaml: .*{cause}"):
+        project.plan()
+
+
+def test_a_file_as_windows_saves_it_means_the_same(project):
+    before, text = keys(project.plan()), project.file.read_text().replace("\n", "\r\n")
+    for content in (codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")):
+        project.file.write_bytes(content)
+        assert keys(project.plan()) == before
+
+
+def test_a_run_is_named_by_values_and_not_by_their_spelling(project):
+    before = keys(project.configure(toy={"lr": 0.0001}).plan())
+    text = project.file.read_text().replace("0.0001", "1e-4").replace("beta: 1", "beta: [1.0]")
+    project.file.write_text(text.replace("loss: focal", "loss: {name: focal, gamma: 1}"))
+    assert keys(project.plan()) == before
+    project.configure(toy={"lr": 1e-4, "resources": {"threads": 4}}, device="cpu", compile=True)
+    assert keys(project.plan()) == before
+    options = {"datasets": {"toy": {"lr": "1e-4"}}}
+    project.configure()
+    assert keys(Plan(Config(stack("mine.yaml", [], options)))) == before
+    assert keys(project.configure(toy={"lr": 1e-4, "precision": "bfloat16"}).plan()) != before
+
+
+@pytest.mark.parametrize("name", ["cifar10", "short"])
+def test_inherited_milestones_scale_with_epochs(project, name):
+    project.configure(datasets={name: {"base": "cifar10", "epochs": 20, "optimizer": "adam"}})
+    datasets = project.plan().config.datasets
+    assert (datasets[name].recipe().milestones, datasets[name].recipe().lr) == ((10, 15), 1e-3)
+    assert datasets["cifar100"].recipe().milestones == (100, 150)
+
+
+def test_a_sweep_reports_every_value_and_leaves_the_baseline_alone(project):
+    plain = keys(project.plan())
+    swept = keys(project.configure({"sweep": {"penalty.alpha_max": [0.2, 0.8]}}).plan())
+    assert list(swept) == ["nll", "mine (penalty.alpha_max 0.2)", "mine (penalty.alpha_max 0.8)"]
+    assert swept["mine (penalty.alpha_max 0.8)"] == plain["mine"]
+
+
+def test_the_resolved_config_plans_the_same_runs(project):
+    project.configure({"sweep": {"batch_size": [8, 16]}}).run()
+    resolved = Plan(Config(stack("results/tiny/config.yaml", [], {})))
+    assert keys(resolved) == keys(project.plan())
+
+
+def test_the_papers_grids_and_what_its_ablations_share(project):
+    plan = Plan(Config(stack("paper", [], {})))
+    cifar = {cell.title: cell for cell in plan.cells if cell.dataset == "cifar10"}
+    grids = {"nll": 1, "ls": 2, "fl": 3, "mmce": 2, "fl+mdca": 18, "nll+mbls": 7, "fl+macso": 18}
+    assert {name: len(cifar[name].candidates) for name in grids} == grids
+    main = {run.key for runs in cifar["fl+macso"].search for run in runs}
+    for title in ("macso-corr", "macso-batch (batch_size 128)", "macso-beta (penalty.beta 5)"):
+        assert {run.key for runs in cifar[title].search for run in runs} <= main
+    assert {cell.seeds for cell in plan.cells if cell.dataset == "tiny-imagenet"} == {5}
+
+
+def test_every_study_of_the_catalogue_plans(project):
+    left = {
+        name: Launch(stack(name, [], {})).agenda.trainings
+        for name in project.plan().config.studies
+        if name != "tiny"
+    }
+    assert min(left.values()) > 0 and left["paper-fast"] < left["paper"] / 2

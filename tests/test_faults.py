@@ -1,0 +1,202 @@
+"""Faults end in a right result or a clear message, and harm no finished run."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from studies import Project, output_of
+
+from macso.errors import UserError
+from macso.jobs import gpus
+from macso.jobs.launch import Launch
+from macso.jobs.stages import Stages
+
+GATED = """
+import os, pathlib, time, torch
+
+class Gated(torch.nn.CrossEntropyLoss):
+    def set_epoch(self, epoch):
+        if epoch == 1:
+            with open("visits", "a") as visits:
+                print(os.getpid(), file=visits)
+            while not pathlib.Path("open").exists():
+                time.sleep(0.05)
+"""
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch):
+    project.configure({"methods": ["nll"]}, {"epochs": 3}).run()
+    finished, calls = project.records(), []
+
+    def fsync(_):
+        calls.append(None)
+        if len(calls) == 3:  # the second checkpoint
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(os, "fsync", fsync)
+        project.configure(toy={"epochs": 3}).run()
+    (failed,) = project.status()["runs"]
+    assert failed["state"] == "failed" and "the disk is full" in failed["cause"]
+    assert not list(Path(failed["folder"]).glob("*.partial"))
+    assert project.run() == 1 and finished.items() <= project.records().items()
+    resumed = project.value("mine")
+    shutil.rmtree("results")
+    assert project.run() == 2 and project.value("mine") == resumed
+
+
+@pytest.mark.parametrize(
+    ("pattern", "trainings"),
+    [
+        ("runs/*/nll/*/run.json", 1),
+        ("runs/*/nll/*/predictions.npz", 1),
+        ("runs/*/nll/*/weights.safetensors", 1),
+        ("runs/*/nll/*/evaluation-*", 0),
+        ("runs/sources/*", 0),
+        ("tiny/metrics.csv", 0),
+    ],
+)
+def test_a_truncated_file_is_made_again(project, pattern, trainings):
+    project.run()
+    before, (path,) = project.table("metrics.csv"), Path("results").glob(pattern)
+    assert not Launch(project.layers()).outdated
+    os.truncate(path, path.stat().st_size // 2)
+    assert Launch(project.layers()).outdated == ("sources" not in pattern)
+    assert project.run() == trainings and project.table("metrics.csv") == before
+    assert len(list(path.parent.glob("damaged-*/run.json"))) == trainings
+
+
+def test_a_run_of_a_later_format_is_left_alone(project):
+    project.run()
+    next(iter(project.records())).write_text('{"format": 99}')
+    with pytest.raises(UserError, match="format 99"):
+        project.run()
+
+
+def test_a_changed_source_retrains_and_a_moved_one_does_not(project):
+    project.run()
+    before = project.value("nll")
+    project.save_data(seed=1)
+    assert project.run() == 2 and project.value("nll") != before
+    project.save_data(seed=0)
+    Path("toy.npz").rename("moved.npz")
+    assert project.configure(toy={"source": "moved.npz"}).run() == 0
+    assert project.value("nll") == before
+
+
+def test_a_source_that_changes_while_jobs_wait_is_refused(project):
+    launch = Launch(project.layers())
+    project.save_data(seed=1)
+    with pytest.raises(UserError, match="changed after the study was started"):
+        Stages(launch.plan).prepare(*launch.agenda.jobs["prepare"])
+
+
+def test_copied_results_rebuild_their_tables_without_the_data(
+    project, tmp_path_factory, monkeypatch
+):
+    project.configure({"shift": True}).run()
+    monkeypatch.chdir(folder := tmp_path_factory.mktemp("elsewhere"))
+    elsewhere = Project(folder).configure({"shift": True})
+    Path("toy.npz").unlink()
+    shutil.copytree(project.folder / "results/runs", "results/runs", copy_function=shutil.copyfile)
+    assert elsewhere.snakemake() == 0 and not Path("data").exists()
+    assert elsewhere.table("metrics.csv") == project.table("metrics.csv")
+    elsewhere.configure({"seeds": 2}).snakemake(fails=True)
+    assert "toy.npz does not exist" in elsewhere.output and "Traceback" not in elsewhere.output
+
+
+def test_edits_while_a_job_waits(project):
+    Path("gated.py").write_text(GATED), Path("open").touch()
+    launch = Launch(project.configure(methods={"mine": {"loss": "gated:Gated"}}).layers())
+    start = [sys.executable, "-m", "macso.jobs", launch.save(), "train"]
+    nll, mine = launch.agenda.jobs["train"]
+    project.configure(toy={"epochs": 1})
+    Path("gated.py").write_text(GATED + "EDITED = True")
+    assert "no longer part of the study" in output_of([*start, mine], fails=True)
+    output_of([*start, nll])  # the config of its launch, in that config's folder
+    (record,) = project.records().values()
+    assert json.loads(record)["training"]["recipe"]["epochs"] == 2
+    assert project.status()["finished"] == 0
+
+
+def test_an_orphaned_job_and_a_second_study_share_one_training(project):
+    Path("gated.py").write_text(GATED)
+    own = {"methods": {"mine": {"loss": "gated:Gated"}}, "study": "tiny"}
+    other = {"other": {"datasets": "toy", "methods": "mine", "seeds": 1}}
+    project.configure({"methods": ["mine"]}, studies=other, **own)
+    with Path("log").open("w") as log:
+        first = subprocess.Popen(project.command(), stdout=log, stderr=log)
+        try:
+            wait_for(Path("visits").exists)
+            first.send_signal(signal.SIGKILL), first.wait()
+            assert project.status()["runs"][0]["cause"] == "1 of 2 epochs are done"
+            commands = project.command(), project.command("--config", "study=other")
+            later = [subprocess.Popen(command, stdout=log, stderr=log) for command in commands]
+            wait_for(lambda: Path("log").read_text().count("Waiting for another process") == 2)
+        finally:
+            Path("open").touch()
+        assert [process.wait() for process in later] == [0, 0], Path("log").read_text()
+    assert len(Path("visits").read_text().split()) == 1
+    assert project.table("metrics.csv") == project.table("metrics.csv", "other") != []
+
+
+def test_a_failing_run_is_listed_and_the_rest_complete(project):
+    Path("gated.py").write_text(GATED.replace('with open("visits", "a")', "with 1 / 0"))
+    project.run()
+    assert (
+        project.configure({"seeds": 2}, methods={"mine": {"loss": "gated:Gated"}}).snakemake(
+            fails=True
+        )
+        == 1
+    )
+    failed = project.status()["runs"]
+    assert [run["cause"] for run in failed] == ["ZeroDivisionError: division by zero"] * 2
+    assert "gated.py" in Path(failed[0]["log"]).read_text()
+    assert not Path("results/tiny/metrics.csv").exists()  # it was of another config
+
+
+def test_odd_names_stay_text(tmp_path, monkeypatch):
+    odd = """a b 'c' "d" $HOME $(touch hacked) é"""
+    (folder := tmp_path / odd).mkdir()
+    monkeypatch.chdir(folder)
+    project = Project(folder).own_checkout()
+    study = {"../up": {"datasets": "toy", "methods": odd, "seeds": 1}}
+    project.configure(
+        results_dir=odd, data_dir=odd, study="../up", studies=study, methods={odd: {}}
+    )
+    project.snakemake()
+    page = Path(project.output.splitlines()[-1].removeprefix("Report: "))
+    assert page.is_file() and page.parents[1] == folder / odd
+    assert not list(tmp_path.rglob("hacked"))
+
+
+def test_jobs_spread_evenly_over_the_visible_gpus(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3, 5")
+    visible, slots, given = gpus.visible(), [], []
+
+    def free_one(_):
+        given.append("waited")
+        slots.pop(1).__exit__(None, None, None)
+
+    monkeypatch.setattr(gpus.time, "sleep", free_one)
+    for _ in range(5):
+        (slot := gpus.slot(visible, 2, tmp_path)).__enter__()
+        slots.append(slot)
+        given.append(os.environ["CUDA_VISIBLE_DEVICES"])
+    assert given == ["3", "5", "3", "5", "waited", "5"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    assert gpus.visible() == []

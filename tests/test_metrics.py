@@ -1,0 +1,150 @@
+"""Metrics and calibrators, against hand calculations, other libraries and real predictions."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import brentq, minimize_scalar
+from scipy.stats import binom, norm
+from sklearn.metrics import brier_score_loss, log_loss
+from torchmetrics.functional.classification import binary_calibration_error, calibration_error
+
+from macso import metrics
+from macso.metrics import adaptive_ece, classwise_ece, ece, noise_floor, sce, smooth_ece, softmax
+from macso.posthoc import DirichletCalibration, TemperatureScaling
+
+EVERY = [metrics.accuracy, metrics.nll, metrics.brier, ece, adaptive_ece, sce, smooth_ece]
+
+
+def calibrated(rows, classes=5, seed=0):
+    """Logits, and labels drawn from their softmax."""
+    rng = np.random.default_rng(seed)
+    logits = 2 * rng.normal(size=(rows, classes))
+    return logits, (logits + rng.gumbel(size=logits.shape)).argmax(1)
+
+
+@pytest.mark.parametrize(
+    ("metric", "probs", "labels", "bins", "expected"),
+    [
+        (ece, [[0.95, 0.05], [1.0, 0.0]], [0, 1], 10, 0.475),
+        (ece, [[0.6, 0.4], [0.65, 0.35]], [0, 1], 10, (0.4 + 0.65) / 2),  # closed on the right
+        (sce, [[1, 0], [1, 0]], [0, 1], 15, 0.5),
+        (sce, [[0.5, 0.25, 0.25]], [0], 15, 1 / 3),  # classes that no label has still count
+        (adaptive_ece, [[0.9, 0.1], [0.8, 0.2]], [0, 0], 15, 0.15),
+        (adaptive_ece, [[0.9, 0.1]] * 30, [0] * 15 + [1] * 15, 15, 0.4),
+        (adaptive_ece, [[c, 1 - c] for c in (0.6, 0.7, 0.8, 0.9)], [0, 0, 1, 0], 2, 0.35),
+    ],
+)
+def test_hand_calculations(metric, probs, labels, bins, expected):
+    assert metric(probs, labels, bins=bins) == pytest.approx(expected)
+
+
+@given(st.integers(1, 300), st.integers(2, 30), st.integers(1, 25), st.integers(0, 999))
+def test_other_libraries_agree(rows, classes, bins, seed):
+    logits, labels = calibrated(rows, classes, seed)
+    probs = softmax(logits * 1.3)
+    p, y = torch.tensor(probs), torch.tensor(labels)
+    by_class = [
+        binary_calibration_error(p[:, k].clone(), y == k, bins).item() for k in range(classes)
+    ]
+    top = calibration_error(p, y, "multiclass", bins, num_classes=classes).item()
+    assert classwise_ece(p, y, bins) == pytest.approx(by_class, abs=1e-5)
+    assert ece(p, y, bins) == pytest.approx(top, abs=1e-5)
+    assert metrics.nll(p, y) == pytest.approx(log_loss(labels, probs, labels=range(classes)))
+    brier = sum(brier_score_loss(labels == k, probs[:, k], pos_label=True) for k in range(classes))
+    assert metrics.brier(p, y) == pytest.approx(brier)
+
+
+@pytest.mark.parametrize("metric", EVERY)
+def test_row_order_and_blocks_do_not_matter(metric, monkeypatch):
+    logits, labels = calibrated(500)
+    probs = softmax(logits.round())  # with ties
+    whole = metric(probs, labels)
+    monkeypatch.setattr(metrics.inputs, "BLOCK_VALUES", 35)
+    assert metric(probs[::-1], labels[::-1]) == pytest.approx(whole, abs=1e-9)
+
+
+def test_smooth_ece_is_the_direct_sum():
+    logits, labels = calibrated(300)
+    probs = softmax(logits * 2)
+    probs[:20] = np.eye(5)[0]  # confidences of exactly 1 have their full weight
+    confidence, grid = probs.max(1), (np.arange(2000) + 0.5) / 2000
+    residual = (probs.argmax(1) == labels) - confidence
+    mirrors = [sign * confidence + shift for sign in (1, -1) for shift in (-2, 0, 2)]
+
+    def error(width):
+        return (
+            np.abs(sum(norm.pdf(grid[:, None], c, width) for c in mirrors) @ residual).mean() / 300
+        )
+
+    assert smooth_ece(probs, labels) == pytest.approx(
+        brentq(lambda w: error(w) - w, 0.01, 0.5), abs=2e-4
+    )
+
+
+def test_the_floor_of_a_constant_model_is_a_binomials_mean_deviation():
+    hits = np.arange(101)
+    expected = binom.pmf(hits, 100, 0.8) @ np.abs(hits / 100 - 0.8)
+    floor = noise_floor([[0.8, 0.2]] * 100, draws=4000)
+    assert (floor.ece, floor.sce) == pytest.approx((expected, expected), rel=0.04)
+
+
+@pytest.mark.parametrize("metric", EVERY)
+@pytest.mark.parametrize(
+    ("probs", "labels", "cause"),
+    [
+        ([[0.5, 0.5], [np.nan, 0.5]], [0, 1], "row 1 .* NaN"),
+        ([[2.0, -1.0]], [0], "negative"),
+        ([[0.5, 0.3]], [0], "sums to 0.8"),
+        ([[0.5, 0.5]], [2], "label 2 .* out of range"),
+        ([[0.5, 0.5]], [0, 1], "1 rows"),
+        ([], [], "empty"),
+    ],
+)
+def test_bad_input_is_named(metric, probs, labels, cause):
+    with pytest.raises(ValueError, match=cause):
+        metric(probs, labels)
+
+
+def test_rounded_rows_are_renormalised():
+    assert metrics.nll([[0.33, 0.33, 0.33]], [0]) == pytest.approx(np.log(3))
+    logits, labels = calibrated(200)
+    half = torch.tensor(softmax(logits), requires_grad=True).bfloat16()
+    assert metrics.nll(half, labels) == pytest.approx(
+        metrics.nll(softmax(logits), labels), abs=1e-3
+    )
+
+
+def test_temperature_minimises_nll():
+    logits, labels = calibrated(5000)
+    found = TemperatureScaling().fit(5 * logits, labels).temperature
+    search = minimize_scalar(lambda t: log_loss(labels, softmax(5 * logits / t)), bounds=(1, 20))
+    assert found == pytest.approx(5, rel=0.05) and found == pytest.approx(search.x, rel=1e-4)
+
+
+def test_temperature_warns_at_its_bound():
+    logits, _ = calibrated(100)
+    with pytest.warns(UserWarning, match="bound"):
+        assert TemperatureScaling().fit(logits, logits.argmin(1)).temperature == 100
+
+
+def test_dirichlet_undoes_what_a_temperature_cannot():
+    logits, labels = calibrated(6000)
+    bent = logits * 2 + [3, 0, 0, -2, 0]
+    errors = [
+        np.abs(
+            kind().fit(bent[:3000], labels[:3000]).predict_proba(bent[3000:])
+            - softmax(logits[3000:])
+        ).mean()
+        for kind in (DirichletCalibration, TemperatureScaling)
+    ]
+    assert errors[0] < 0.015 < 0.04 < errors[1]
+
+
+def test_the_floor_of_a_real_network(real_data):
+    floor = noise_floor(
+        softmax(np.load(real_data / "predictions/cifar10-resnet50-test.npz")["logits"])
+    )
+    assert (floor.ece, floor.ece_sd) == pytest.approx((0.0038, 0.0010), abs=2e-4)
+    assert (floor.sce, floor.sce_sd) == pytest.approx((0.00214, 0.00015), abs=3e-5)

@@ -1,0 +1,35 @@
+import pytest
+import torch
+
+from macso.models import resnet
+from macso.models.named import named
+from macso.models.xray import xray_resnet50
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "parameters"),
+    [
+        ("resnet56", 10, 591_322),
+        ("resnet56", 100, 614_452),
+        ("resnet56_basic", 10, 855_770),
+        ("resnet20", 10, 272_474),
+        ("resnet50_tiny", 200, 25_138_952),
+    ],
+)
+def test_parameter_counts_are_the_published_ones(name, classes, parameters):
+    with torch.device("meta"):
+        model = getattr(resnet, name)(classes, 3)
+        assert model(torch.zeros(2, 3, 64, 64)).shape == (2, classes)
+    assert sum(parameter.numel() for parameter in model.parameters()) == parameters
+
+
+def test_the_xray_network_trains_its_head_alone_and_tests_without_dropout():
+    model, images = xray_resnet50(2, 1, (64, 64), None, "test_resnet"), torch.randn(4, 1, 64, 64)
+    model(images).sum().backward()
+    assert all(p.grad is None for p in model[0].parameters()) and model[1].weight.grad is not None
+    assert torch.equal(model.eval()(images), model(images))
+
+
+def test_a_zero_head_predicts_nothing():
+    model = named(5, 1, (32, 32), None, "test_vit", zero_head=True)
+    assert not model(torch.randn(2, 1, 32, 32)).any()

@@ -1,0 +1,91 @@
+"""`macso score`, on files as people save them."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+from studies import output_of
+
+from macso.errors import UserError
+from macso.report.score import score_file
+
+CLEAN = "label,prob_cat,prob_dog\ncat,0.95,0.05\ndog,1.0,0.0\ndog,0.25,0.75\n"
+SAME = {
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "quoted decimal commas": 'label,prob_cat,prob_dog\ncat,"0,95","0,05"\ndog,1,0\ndog,"0,25","0,75"',
+    "an index column": ",label,prob_cat,prob_dog\n0,cat,.95,.05\n1,dog,1,0\n2,dog,.25,.75",
+    "upper case and spaces": CLEAN.upper().replace(",", " , "),
+    "a title and blank rows": 'My "label", run 3\n\n' + CLEAN.replace("\n", "\n,,\n\n"),
+    "another order": "prob_dog,id,prob_cat,label\n.05,a,.95,Cat\n0,b,1,dog\n.75,c,.25,dog",
+    "one column": "label,prob_dog\ncat,.05\ndog,0\ndog,.75",
+    "numbered classes": "label,prob_1,prob_0\n0.0,.05,.95\n1.0,0,1\n1.0,.75,.25",
+    "true and false": "label,prob\nFalse,.05\nTrue,0\nTrue,.75",
+    "logits": f"label,logit_0,logit_1\n0,{np.log(19)},0\n1,0,-inf\n1,0,{np.log(3)}",
+}
+WRONG = {
+    "found no header": CLEAN.replace("prob_", "score_"),
+    "line 3: prob_cat is 'n/a', not a number": CLEAN.replace("1.0", "n/a"),
+    "line 4: prob_dog is empty": CLEAN.replace("0.75", ""),
+    "line 2: the label '0' is none of the classes cat, dog": CLEAN.replace("cat,0", "0,0"),
+    "the label 'dog' is none of the classes": "label,prob\ncat,.1\ncat,.2\ndog,.3",
+    "occurs twice": CLEAN.replace("prob_dog", "PROB_cat"),
+    "separate the columns by semicolons": CLEAN.replace(".", ","),
+    "negative value; are they logits": CLEAN.replace("0.25", "-0.25"),
+    "sums to 100": "label,prob_0,prob_1\n0,95,5",
+    "no rows": "label,prob\n\n",
+    "not UTF-8": CLEAN.encode("utf-16").decode("latin-1"),
+}
+
+
+def scored(tmp_path, text):
+    (tmp_path / "mine.csv").write_bytes(text.encode())
+    return score_file(tmp_path / "mine.csv", None, None, 10)
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_the_form_of_a_file_does_not_matter(tmp_path, form):
+    found = scored(tmp_path, SAME[form])
+    assert (found["accuracy"], found["ece"]) == pytest.approx((2 / 3, (0.95 + 0.25) / 3))
+    assert "probability is 0" in found["notes"][0]
+
+
+@pytest.mark.parametrize("cause", WRONG)
+def test_a_wrong_file_is_explained(tmp_path, cause):
+    with pytest.raises(UserError, match=f"mine.csv: .*{cause}"):
+        scored(tmp_path, WRONG[cause])
+
+
+def test_npz_names_say_what_the_numbers_are(tmp_path):
+    path, values = tmp_path / "mine.npz", [[0.9, 0.1], [0.9, 0.1]]
+    for name, ece in (("probs", 0.1), ("logits", 1 / (1 + np.exp(0.8)))):
+        np.savez(path, labels=[0, 0], **{name: values})
+        assert score_file(path, None, None, 15)["ece"] == pytest.approx(ece)
+    with pytest.raises(UserError, match="holds the test predictions"):
+        score_file(path, path, None, 15)
+    np.savez(path, labels=[0, 0], scores=values)
+    output = output_of([sys.executable, "-m", "macso", "score", path], fails=True)
+    assert (
+        output
+        == f"Error: {path}: expected `logits` or `probs`, and `labels`, but found ['labels', 'scores']\n"
+    )
+
+
+def test_real_predictions(real_data, tmp_path):
+    def score(name, *options):
+        command = [sys.executable, "-m", "macso", "score", real_data / "predictions" / name]
+        return json.loads(output_of([*command, "--json", *options]))
+
+    val = real_data / "predictions/cifar10-resnet50-val.npz"
+    cifar = score("cifar10-resnet50-test.npz", "--val", val, "--plot", tmp_path / "diagram.png")
+    assert cifar["temperature"] == pytest.approx(1.06258, abs=1e-5)
+    assert (tmp_path / "diagram.png").read_bytes().startswith(b"\x89PNG")
+    for found, expected in (
+        (cifar, [0.9502, 0.015516, 0.004220, 0.175509, 0.080055]),
+        (cifar["calibrated"]["temperature"], [0.9502, 0.009721, 0.004093, 0.173842, 0.079461]),
+        (score("imdb-binary.npz"), [0.89576, 0.040377, 0.040053, 0.300577, 0.158957]),
+    ):
+        values = [found[name] for name in ("accuracy", "ece", "sce", "nll", "brier")]
+        assert values == pytest.approx(expected, abs=1e-6)

@@ -1,0 +1,216 @@
+"""Whole studies, with their jobs run in this process."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import noisy_images
+
+from macso import metrics
+from macso.errors import UserError
+from macso.report.build import build
+from macso.study.selection import choose
+
+GRID = {"methods": {"mine": {"penalty": {"beta": [0.1, 1, 30]}}}}
+OWN_CODE = """
+import torch
+
+class Scaled(torch.nn.Module):
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor + 0  # fails on text
+
+    def forward(self, logits, labels):
+        return self.factor * torch.nn.functional.cross_entropy(logits, labels)
+
+class PerRow(torch.nn.Module):
+    def forward(self, logits, labels):
+        return logits.sum(1)
+
+class Linear(torch.nn.Linear):
+    def __init__(self, num_classes, in_channels, image_size):
+        super().__init__(in_channels * image_size[0] * image_size[1], num_classes)
+
+    def forward(self, images):
+        return super().forward(images.view(len(images), -1))
+"""
+
+
+@pytest.fixture
+def own_code(project):
+    (project.folder / "own_code.py").write_text(OWN_CODE)
+    yield project
+    sys.modules.pop("own_code", None)
+
+
+def stored(run, split):
+    arrays = np.load(run.folder / "predictions.npz")
+    return metrics.softmax(arrays[f"{split}_logits"]), arrays[f"{split}_labels"]
+
+
+def test_the_lowest_validation_nll_wins_and_only_it_gets_the_other_seeds(project):
+    project.configure({"seeds": 3, "search_seeds": 2, "methods": ["mine"]}, **GRID)
+    assert project.run() == 3 * 2 + 1
+    (cell,) = project.plan().cells
+    means = [np.mean([metrics.nll(*stored(run, "val")) for run in runs]) for runs in cell.search]
+    winner = cell.candidates[np.argmin(means)]
+    expected = [metrics.ece(*stored(winner.run(seed), "test")) for seed in range(3)]
+    assert len(set(means)) == 3 and project.value("mine", "ece") == pytest.approx(expected)
+    (row,) = project.table("tables/test.csv")
+    assert float(row["ECE (%)"]) == pytest.approx(100 * np.mean(expected), rel=1e-5)
+    assert float(row["ECE (%) sd"]) == pytest.approx(100 * np.std(expected, ddof=1), rel=1e-5)
+    notes = project.table("tables/selection.csv")[0]["Notes"]
+    assert ("edge" in notes) == (winner.training.beta != 1)
+    assert (
+        project.configure({"seeds": 4, "search_seeds": 2, "methods": ["mine"]}, **GRID).run() == 1
+    )
+
+
+def test_test_data_chooses_nothing(project):
+    def chosen(test_labels):
+        images, labels = noisy_images(150)
+        np.savez(
+            "toy.npz",
+            x_train=images[30:],
+            y_train=labels[30:],
+            x_test=images[:30],
+            y_test=test_labels,
+        )
+        project.configure({"methods": ["mine"]}, **GRID).run()
+        (run,) = (selection := choose(project.plan().cells[0])).runs
+        fitted = json.loads(next(run.folder.glob("evaluation-*")).read_text())["fitted"]
+        return selection.winner.label, stored(run, "test")[0].tolist(), fitted
+
+    assert chosen(np.arange(30) % 3) == chosen(np.arange(1, 31) % 3)
+
+
+def test_diverged_runs_are_shown_and_never_selected(project):
+    wild = {
+        "mine": {"penalty": {"beta": [1e38, 1]}},
+        "wild": {"penalty": {"name": "mdca", "beta": 1e38}},
+    }
+    project.configure({"methods": ["nll", "mine", "wild"]}, methods=wild).run()
+    assert [row["Seeds"] for row in project.table("tables/test.csv")] == [
+        "1",
+        "1",
+        "0 (1 diverged)",
+    ]
+    assert project.table("tables/selection.csv")[1]["Selected"] == "penalty.beta 1"
+    assert project.value("wild") == [] and "1 of wild" in project.page()
+    assert project.run() == 0 and project.status()["diverged"] == 2
+
+
+def test_a_partly_finished_study_says_what_is_missing(project):
+    project.configure({"methods": ["nll"]}).run()
+    project.configure({"seeds": 2})
+    assert "Report:" in project.macso("report", "mine.yaml")
+    seeds = [row["Seeds"] for row in project.table("tables/test.csv")]
+    assert seeds == ["1 (1 missing)", "0 (2 missing)"] and "unfinished" in project.page()
+    status = project.status()
+    assert (status["trainings"], status["finished"], status["estimate"]["trainings"]) == (4, 1, 3)
+    assert "1 finished run" in status["estimate"]["basis"][0]
+
+
+def test_a_short_timing_gives_an_estimate(project):
+    assert "No estimate for 2 trainings" in project.macso("plan", "mine.yaml")
+    assert "a timing of" in project.macso("plan", "mine.yaml", "--time")
+
+
+def test_own_shifted_sets_and_generated_ones(project):
+    images, labels = noisy_images(30, seed=5)
+    np.savez("dark.npz", images=images // 2, labels=labels)
+    project.configure({"methods": ["nll"]}, {"shifts": {"night": ["toy.npz", "dark.npz"]}}).run()
+    rows = [row for row in project.table("metrics.csv") if row["split"] == "shift"]
+    assert {(row["corruption"], row["severity"]) for row in rows} == {
+        ("night", "1"),
+        ("night", "2"),
+    }
+
+    averaged = {"averaged_corruptions": ["generated_blur"]}
+    assert project.configure({"methods": ["nll"], "shift": True}, averaged).run() == 0
+    rows = [
+        r for r in project.table("metrics.csv") if (r["metric"], r["calibrator"]) == ("ece", "none")
+    ]
+    blur = [float(row["value"]) for row in rows if row["corruption"] == "generated_blur"]
+    assert (len(rows), len(blur)) == (2 + 25, 5)
+    shown = float(project.table("tables/shift.csv")[0]["ECE (%)"])
+    assert shown == pytest.approx(100 * np.mean(blur), rel=1e-5)
+
+
+def test_an_unshifted_copy_scores_as_the_test_set(project):
+    images, labels = noisy_images(150)
+    np.savez(
+        "toy.npz", x_train=images[30:], y_train=labels[30:], x_test=images[:30], y_test=labels[:30]
+    )
+    np.savez("same.npz", images=images[:30], labels=labels[:30])
+    project.configure({"methods": ["nll"]}, {"model": "cnn", "shifts": {"same": "same.npz"}}).run()
+    rows = [row for row in project.table("metrics.csv") if row["metric"] == "brier"]
+    test, shift = ([float(r["value"]) for r in rows if r["split"] == s] for s in ("test", "shift"))
+    assert len(test) == 3 and shift == pytest.approx(test, abs=1e-6)
+
+
+def test_own_loss_and_model_with_a_grid(own_code):
+    own_code.configure(
+        toy={"model": "own_code:Linear"},
+        methods={"mine": {"loss": {"name": "own_code:Scaled", "factor": [1, 0.0001]}}},
+    )
+    own_code.file.write_text(own_code.file.read_text().replace("0.0001", "1e-4"))
+    assert own_code.run() == 3
+
+
+def test_editing_own_code_retrains_its_runs_alone_unless_they_are_reused(own_code):
+    methods = {"mine": {"loss": {"name": "own_code:Scaled", "factor": 2}}}
+    assert own_code.configure(methods=methods).run() == 2
+    Path("own_code.py").write_text(OWN_CODE + "UNUSED = 1\n")
+    assert (own_code.status()["other_code"], own_code.status()["finished"]) == (1, 1)
+    assert own_code.configure(methods=methods, reuse=True).run() == 0
+    assert "Runs of other code that are reused" in own_code.page()
+    assert own_code.configure(methods=methods).run() == 1
+
+
+@pytest.mark.parametrize(
+    ("loss", "cause"),
+    [
+        ({"name": "own_code:Scaled", "factr": 1}, "unexpected keyword argument 'factr'"),
+        ({"name": "own_code:Scaled", "factor": "a"}, r"TypeError: .*own_code.py, line 7"),
+        ({"name": "own_code:Gone"}, "no attribute 'Gone'"),
+        ({"name": "own_code:PerRow"}, "must return one number"),
+    ],
+)
+def test_a_fault_in_own_code_stops_before_any_training(own_code, loss, cause):
+    with pytest.raises(UserError, match=f"method 'mine' on data set 'toy': .*{cause}"):
+        own_code.configure(methods={"mine": {"loss": loss}}).run()
+    assert not own_code.records()
+
+
+def test_feature_vectors_train_too(project):
+    images, labels = noisy_images(150)
+    np.savez("toy.npz", x=images.mean((2, 3)) / 30 - 4, y=labels)
+    project.configure({"methods": ["nll"]}, {"epochs": 30}).run()
+    assert project.value("nll", "accuracy")[0] > 0.6
+
+
+def test_a_vision_transformer_with_a_zero_head_learns_with_macso(project):
+    vit = {"name": "timm/test_vit", "zero_head": True, "patch_size": 7, "depth": 2}
+    recipe = {"optimizer": "adamw", "schedule": "cosine", "epochs": 4, "train_size": 1500}
+    data = {"vit": {"base": "fashion-mini", "model": vit, "batch_size": 32, **recipe}}
+    project.configure(
+        {"datasets": ["vit"], "methods": ["mine"], "calibrators": []}, datasets=data
+    ).run()
+    assert project.value("mine", "accuracy")[0] > 0.5
+
+
+def test_a_run_of_format_1_still_opens(project):
+    """The fixture's runs were stored by the first release. Never make them anew."""
+    shutil.copytree(Path(__file__).parent / "stored/format-1", project.folder, dirs_exist_ok=True)
+    Path("toy.npz").unlink()
+    expected = project.table("../../metrics.csv")
+    build(project.plan())
+    found = project.table("metrics.csv")
+    assert len(found) == len(expected) > 50
+    for ours, theirs in zip(found, expected, strict=True):
+        assert float(ours.pop("value")) == pytest.approx(float(theirs.pop("value")), abs=1e-3)
+        assert ours == theirs
