@@ -126,7 +126,7 @@ def mendeley():
 def newsgroups(root="20_newsgroups"):
     """Each post has a word of its own, and its group's word."""
     posts = {
-        f"{root}/{group}/{n}": f"Newsgroups: {group}\nXref: header\n\nTopic{k}, caf\xe9 only{k}x{n}!"
+        f"{root}/{group}/{n}": f"Newsgroups: {group}\nXref: x\n\nTopic{k}, caf\xe9 only{k}x{n}!"
         for k, group in enumerate(GROUPS)
         for n in range(30)
     }

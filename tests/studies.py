@@ -79,7 +79,8 @@ class Project:
         return self
 
     def edit(self, name, old, new):
-        assert old in (text := (self.home / name).read_text())
+        text = (self.home / name).read_text()
+        assert old in text
         (self.home / name).write_text(text.replace(old, new))
 
     def command(self, *options):

@@ -33,7 +33,7 @@ def of(tmp_path):
 
 
 def test_it_is_the_same_on_every_python(of):
-    assert of() == ""  # as Python 3.11, 3.12 and 3.13 all give it
+    assert of() == "aa6f2876cb8c"  # as Python 3.11, 3.12 and 3.13 all give it
 
 
 def test_words_layout_and_unused_files_do_not_count(of):

@@ -199,6 +199,11 @@ def test_generated_corruptions_are_seeded_and_grow_with_severity(official, tmp_p
     first, second = (prepared_from(tmp_path / n, "generated", None, mini) for n in "ab")
     clean = prepared_from(tmp_path, *mini).rows("test").inputs.astype(float)
     assert content(first) == content(second) and len(first.blocks) == 25
+    spreads = [first.rows(block).inputs.std() for block in first.blocks[2::5]]
+    assert (FORMATS["generated"].version, spreads) == (
+        1,
+        pytest.approx([63.8, 20.9, 23.6, 19.6, 55.0], abs=0.3),
+    )
     for name in ("noise", "blur", "contrast", "pixelation", "jpeg"):
         blocks = [first.rows(f"generated_{name}/{severity}").inputs for severity in range(1, 6)]
         assert (np.diff([0, *(np.abs(block - clean).mean() for block in blocks)]) > 0).all(), name

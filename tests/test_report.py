@@ -104,8 +104,8 @@ def test_the_tables_compile(study, tmp_path):
     inputs = "".join(
         rf"\input{{{path}}}" for path in study.folder.glob("results/tiny/tables/*.tex")
     )
-    source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
-    (tmp_path / "all.tex").write_text(source)
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "all.tex").write_text(start + inputs + r"\end{document}")
     subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True, input=b"")
     assert inputs.count("input") == 5 and (tmp_path / "all.pdf").exists()
 

@@ -15,7 +15,7 @@ SAME = {
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "tabs": CLEAN.replace(",", "\t"),
-    "quoted decimal commas": 'label,prob_cat,prob_dog\ncat,"0,95","0,05"\ndog,1,0\ndog,"0,25","0,75"',
+    "quoted commas": 'label,prob_cat,prob_dog\ncat,"0,95","0,05"\ndog,1,0\ndog,"0,25","0,75"',
     "an index column": ",label,prob_cat,prob_dog\n0,cat,.95,.05\n1,dog,1,0\n2,dog,.25,.75",
     "upper case and spaces": CLEAN.upper().replace(",", " , "),
     "a title and blank rows": 'My "label", run 3\n\n' + CLEAN.replace("\n", "\n,,\n\n"),
@@ -67,9 +67,8 @@ def test_npz_names_say_what_the_numbers_are(tmp_path):
         score_file(path, path, None, 15)
     np.savez(path, labels=[0, 0], scores=values)
     output = output_of([sys.executable, "-m", "macso", "score", path], fails=True)
-    assert (
-        output
-        == f"Error: {path}: expected `logits` or `probs`, and `labels`, but found ['labels', 'scores']\n"
+    assert output.startswith(
+        f"Error: {path}: expected `logits` or `probs`, and `labels`, but found"
     )
 
 

@@ -147,5 +147,5 @@ def _about_data(outcome: Outcome, data: dict) -> Iterator[str]:
     for split, name in (("val", "validation"), ("test", "test")):
         if count := data["also_in_train"][split]:
             total = sum(data["counts"][split])
-            yield f"Of the {total:,} {name} inputs of the first seed, {count:,} are identical to a training input."
+            yield f"For one seed, {count:,} of {total:,} {name} inputs are also training inputs."
     yield from data["notes"]

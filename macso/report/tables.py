@@ -42,9 +42,8 @@ def metrics(results: Results, view: View) -> Sheet:
         rows += block
         if view.split == "shift" and (names := max((o.corruptions for o in outcomes), default=[])):
             averaged.append(f" {dataset} is a mean over all severities of {', '.join(names)}.")
-    after = " and".join(AFTER[c][2:] for c in calibrators if c != "none")
     caption = (
-        f"Mean ± sd over seeds on the {SPLITS[view.split]}{after and f', with{after} calibration'}. "
+        f"Mean ± sd over seeds on the {SPLITS[view.split]}. "
         "Bold marks the best of a data set and all that cannot be told from it. A floor is what a "
         "perfectly calibrated model would score, in the same unit."
     )

@@ -41,7 +41,8 @@ def _find(module: str, folders: Folders) -> Path | None:
 
 def _is_library(module: str, path: Path) -> bool:
     return module.split(".")[0] != "macso" and (
-        "site-packages" in path.parts or any(map(path.is_relative_to, LIBRARIES))
+        bool({"site-packages", "dist-packages"} & set(path.parts))
+        or any(map(path.is_relative_to, LIBRARIES))
     )
 
 
@@ -90,7 +91,10 @@ def _read(module: str, folders: Folders) -> tuple[str, list[str]]:
     try:
         tree = ast.parse(path.read_bytes())
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-        found = [a if _find(a, folders) else b for a, b in _imports(tree, package)]
+        # However torch is installed, it is no part of macso's own code.
+        scope = "macso." if module.startswith("macso.") else ""
+        pairs = [pair for pair in _imports(tree, package) if pair[0].startswith(scope)]
+        found = [first if _find(first, folders) else second for first, second in pairs]
     except (SyntaxError, ValueError, ImportError) as error:
         raise UserError(f"{path}: {error}") from None
     files = {name: _find(name, folders) for name in found if name != "macso.errors"}

@@ -59,17 +59,17 @@ class Sources:
             checksums = [next(iter(file.mirrors.values())) for file in files.values()]
             places = {top.data_dir / "downloads" / kind / name: files[name] for name in files}
             return replace(origin, content=digest(checksums), downloads=places)
-        if origin.place not in self.known:
+        if (name := f"{origin.place}: {path}") not in self.known:
             try:
                 if path is None:
-                    self.known[origin.place] = content_digest(origin.files())
+                    self.known[name] = content_digest(origin.files())
                 else:
                     key = digest(origin.place, self.config.as_typed[path])
                     memo = top.results_dir / "runs" / "sources" / f"{key}.json"
-                    self.known[origin.place] = remembered_digest(origin, memo)
+                    self.known[name] = remembered_digest(origin, memo)
             except (UserError, OSError) as error:
                 raise Mistake(place, str(error)) from None
-        return replace(origin, content=self.known[origin.place])
+        return replace(origin, content=self.known[name])
 
     def _mirrors(self, name: str, official: Download) -> Download:
         if (own := self.config.top.downloads.get(name)) is None:

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c envs/constraints.txt
+
+.PHONY: demo test test-slow lint
+
+demo: .venv/.installed
+	@$(BIN)/macso run demo --cores all --quiet rules
+
+test: lint
+	$(BIN)/pytest -n 2
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -n 2 -m slow
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint --config study=demo
+
+.venv/.installed: pyproject.toml envs/constraints.txt
+	$(PYTHON) -m venv .venv
+	@echo "Installing macso and PyTorch. This takes a few minutes, once."
+	$(INSTALL) -e .
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(INSTALL) -e '.[dev]'
+	touch $@

@@ -1,0 +1,46 @@
+"""The installed package, away from the checkout."""
+
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from studies import ROOT, output_of
+
+
+def test_the_conda_environment_pins_every_dependency_as_the_constraints_do():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    pins = re.findall(r"\S+==\S+", (ROOT / "envs/macso.yaml").read_text())
+    assert [pin.split("==")[0] for pin in pins] == [name.split(">=")[0] for name in needed]
+    assert set(pins) <= set((ROOT / "envs/constraints.txt").read_text().lower().split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_in_an_empty_folder(tmp_path, monkeypatch, source):
+    """The new environment borrows this one's dependencies, which saves installing torch again."""
+    monkeypatch.chdir(tmp_path)
+    subprocess.check_call([sys.executable, "-m", "venv", "new"])
+    (next(Path("new/lib").glob("*/site-packages")) / "borrowed.pth").write_text(
+        sysconfig.get_path("purelib")
+    )
+    pip, target = tmp_path / "new/bin/pip", f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        output_of([pip, "wheel", "--no-deps", ROOT])
+        (target,) = tmp_path.glob("*.whl")
+    output_of([pip, "install", "--no-deps", "--ignore-installed", target])
+    Path("empty").mkdir()
+    monkeypatch.chdir("empty")
+    shorter = "studies={demo: {methods: nll, seeds: 1, shift: false}}"
+    options = ["--cores", "2"] + ["--config", shorter] * (source == "git")
+    output = output_of([tmp_path / "new/bin/macso", "run", "demo", *options])
+    assert "macso/bundle/profiles/default" in output
+    assert output.splitlines()[-1] == f"Report: {tmp_path}/empty/results/demo/report.html"
+    table = pd.read_csv("results/demo/tables/test.csv")
+    assert len(table) == (5 if source == "wheel" else 1) and table["Accuracy (%)"].min() > 80
+    shutil.rmtree("data")

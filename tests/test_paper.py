@@ -1,0 +1,82 @@
+"""The paper's study in miniature, downloaded from loopback; and small studies of real data."""
+
+import os
+import re
+from pathlib import Path
+
+import archives
+import pandas as pd
+import pytest
+import yaml
+from studies import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_miniature_makes_every_table_and_figure(project):
+    """Set MACSO_TEST_SEEDS=3 to see the intervals and verdicts too."""
+    small = {"epochs": 3, "batch_size": 16, "val_share": 0.25}
+    image = small | {"model": {"name": "cnn", "width": 2}}
+    xray = {"backbone": "test_resnet", "pretrained": False}
+    datasets = dict.fromkeys(("cifar10", "cifar100", "svhn", "tiny-imagenet"), image) | {
+        "mendeley": small | {"image_size": 32, "model": xray},
+        "20newsgroups": small | {"model": {"width": 2}},
+    }
+    firsts = {"focal.gamma": 1, "soft.gamma": 1, "label-smoothing.alpha": 0.1, "mbls.margin": 5}
+    grids = firsts | {f"{name}.beta": 1 for name in ("mmce", "mdca", "macso")}
+    sweeps = {"beta": "penalty.beta", "batch-size": "batch_size", "alpha-max": "penalty.alpha_max"}
+    values = {"beta": [1, 5], "batch-size": [8, 16], "alpha-max": [0.4, 0.8]}
+    studies = {name: {"sweep": {key: values[name]}} for name, key in sweeps.items()}
+    studies["paper"] = {"seeds": int(os.environ.get("MACSO_TEST_SEEDS", 1)), "grids": grids}
+    with archives.serve(files := archives.official()) as url:
+        downloads = {
+            n: {"urls": f"{url}/{n}", "checksum": archives.checksum(c)} for n, c in files.items()
+        }
+        config = {
+            "study": "paper",
+            "datasets": datasets,
+            "studies": studies,
+            "downloads": downloads,
+        }
+        project.file.write_text(yaml.safe_dump(config))
+        assert project.snakemake() > 6 * 12
+
+    results, metrics = (
+        Path("results/paper"),
+        pd.read_csv("results/paper/metrics.csv", low_memory=False),
+    )
+    promised = re.findall(r"`((?:tables|figures)/[\w*.-]+)`", (ROOT / "docs/paper.md").read_text())
+    assert len(promised) > 20
+    for name in set(promised) - {"tables/published"}:
+        for suffix in (".csv", ".md", ".tex") if name.startswith("tables") else (".pdf", ".png"):
+            assert list(results.glob(name + suffix)), name
+    assert not (results / "tables/published.csv").exists()  # the recipes are not the paper's
+    shifted = metrics[metrics.split == "shift"].groupby("dataset").corruption.unique().map(sorted)
+    assert (shifted["cifar10"], shifted["tiny-imagenet"]) == (["fog", "snow"], ["frost"])
+    assert len(shifted["svhn"]) == 5 and metrics.groupby("dataset").method.nunique().min() == 13
+
+
+def test_resnet8_learns_real_cifar10(project, real_data):
+    data = {"base": "cifar10", "source": str(real_data), "model": "resnet8", "train_size": 5000}
+    study = {"methods": ["nll", "fl+macso"], "grids": {"focal.gamma": 1, "macso.beta": 1}}
+    assert project.configure(study, data | {"epochs": 4}).snakemake() == 2
+    assert min(project.value("nll", "accuracy") + project.value("fl+macso", "accuracy")) > 0.33
+
+
+def test_the_pretrained_resnet50_learns_real_xrays(project, real_data):
+    """Downloads the weights."""
+    import safetensors.numpy
+
+    source = str(real_data / "ChestXRay2017-slice.zip")
+    data = {"base": "mendeley", "source": source, "image_size": 128, "epochs": 12, "lr": 1e-3}
+    project.configure({"methods": ["mine"]}, data)
+    config = yaml.safe_load(project.file.read_text())
+    config["datasets"]["toy"]["model"] = {"backbone": "resnet50.a1_in1k"}
+    project.file.write_text(yaml.safe_dump(config))
+    assert project.snakemake() == 1
+    (folder,) = (path.parent for path in project.records())
+    losses = pd.read_json(folder / "history.json").loss
+    assert losses.tail(4).mean() < 0.7 * losses.head(2).mean()
+    ours = safetensors.numpy.load_file(folder / "weights.safetensors")["0.layer4.2.conv3.weight"]
+    theirs = safetensors.numpy.load_file("data/weights/resnet50.a1_in1k.safetensors")
+    assert (ours == theirs["layer4.2.conv3.weight"]).all()
