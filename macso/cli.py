@@ -45,9 +45,14 @@ def _layers(target: str, options: list[str] | None) -> list["Layer"]:
 def run(target: Target, context: typer.Context) -> None:
     """Train, evaluate and report. Further options go to Snakemake, such as --cores 8 or -n."""
     from macso.jobs.launch import TARGET
-    from macso.study.layers import HOME
+    from macso.study.layers import HOME, names_a_file
 
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
+    if not any(
+        option.startswith(("--profile", "--executor", "-j", "--jobs")) for option in context.args
+    ):
+        command += ["--cores", "all"]  # unless a later --cores says otherwise
+    target = str(Path(target).absolute()) if names_a_file(target) else target
     os.execve(sys.executable, [*command, *context.args], {**os.environ, TARGET: target})
 
 

@@ -5,15 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import settings
 
 from macso.data.identity import Origin, Source, content_digest
 from macso.data.prepare import prepare
 from macso.data.prepared import Prepared
 from macso.data.writer import Writer
 
-settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
-settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 

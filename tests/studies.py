@@ -34,6 +34,7 @@ class Project:
 
     def __init__(self, folder):
         self.folder, self.home, self.file = folder, ROOT, folder / "mine.yaml"
+        self.options = {}
         self.save_data()
         self.configure()
 
@@ -49,7 +50,7 @@ class Project:
 
     def layers(self):
         fingerprint.forget()
-        return stack(self.file.name, [], {})
+        return stack(self.file.name, [], self.options)
 
     def plan(self):
         return Plan(Config(self.layers()))

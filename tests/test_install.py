@@ -37,7 +37,7 @@ def test_the_demo_runs_in_an_empty_folder(tmp_path, monkeypatch, source):
     Path("empty").mkdir()
     monkeypatch.chdir("empty")
     shorter = "studies={demo: {methods: nll, seeds: 1, shift: false}}"
-    options = ["--cores", "2"] + ["--config", shorter] * (source == "git")
+    options = ["--config", shorter] * (source == "git")
     output = output_of([tmp_path / "new/bin/macso", "run", "demo", *options])
     assert "macso/bundle/profiles/default" in output
     assert output.splitlines()[-1] == f"Report: {tmp_path}/empty/results/demo/report.html"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import brentq, minimize_scalar
 from scipy.stats import binom, norm
@@ -40,6 +40,7 @@ def test_hand_calculations(metric, probs, labels, bins, expected):
     assert metric(probs, labels, bins=bins) == pytest.approx(expected)
 
 
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(st.integers(1, 300), st.integers(2, 30), st.integers(1, 25), st.integers(0, 999))
 def test_other_libraries_agree(rows, classes, bins, seed):
     logits, labels = calibrated(rows, classes, seed)

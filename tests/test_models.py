@@ -1,5 +1,7 @@
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
 
 from macso.models import resnet
 from macso.models.named import named
@@ -33,3 +35,16 @@ def test_the_xray_network_trains_its_head_alone_and_tests_without_dropout():
 def test_a_zero_head_predicts_nothing():
     model = named(5, 1, (32, 32), None, "test_vit", zero_head=True)
     assert not model(torch.randn(2, 1, 32, 32)).any()
+
+
+def test_saved_weights_load_into_another_size_and_head(tmp_path):
+    """timm would take this network's file for a NumPy checkpoint, unless it is told not to."""
+    name, path = "vit_tiny_patch16_224.augreg_in21k_ft_in1k", tmp_path / "weights.safetensors"
+    save_file(saved := timm.create_model(name).state_dict(), path)
+    model = named(5, 1, (32, 32), path, name, freeze=True)
+    assert torch.equal(model.blocks[3].attn.qkv.weight, saved["blocks.3.attn.qkv.weight"])
+    assert [n for n, p in model.named_parameters() if p.requires_grad] == [
+        "head.weight",
+        "head.bias",
+    ]
+    assert model(torch.zeros(2, 1, 32, 32)).shape == (2, 5)

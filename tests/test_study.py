@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import noisy_images
+from safetensors.numpy import load_file
 
 from macso import metrics
 from macso.errors import UserError
@@ -207,9 +208,10 @@ def test_a_run_of_format_1_still_opens(project):
     """The fixture's runs were stored by the first release. Never make them anew."""
     shutil.copytree(Path(__file__).parent / "stored/format-1", project.folder, dirs_exist_ok=True)
     Path("toy.npz").unlink()
-    expected = project.table("../../metrics.csv")
     build(project.plan())
-    found = project.table("metrics.csv")
+    found, expected = project.table("metrics.csv"), project.table("../../metrics.csv")
+    weights = [load_file(path.with_name("weights.safetensors")) for path in project.records()]
+    assert [tensors["1.weight"].shape for tensors in weights] == [(8, 192)] * 2
     assert len(found) == len(expected) > 50
     for ours, theirs in zip(found, expected, strict=True):
         assert float(ours.pop("value")) == pytest.approx(float(theirs.pop("value")), abs=1e-3)

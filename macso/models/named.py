@@ -24,7 +24,10 @@ def named(
     """
     options |= {"in_chans": in_channels, "num_classes": num_classes}
     if weights is not None:
-        options |= {"pretrained": True, "pretrained_cfg_overlay": {"file": str(weights)}}
+        options |= {
+            "pretrained": True,
+            "pretrained_cfg_overlay": {"file": str(weights), "custom_load": False},
+        }
     model: Any = timm.create_model(backbone, **options)
     if "img_size" in inspect.signature(type(model)).parameters:  # transformers are built for a size
         model = timm.create_model(backbone, **{"img_size": image_size, **options})

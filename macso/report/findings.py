@@ -115,7 +115,7 @@ def caveats(results: Results, dataset: str) -> Iterator[str]:
     for what, numbers in counts.items():
         if names := [f"{n} of {o.cell.title}" for o, n in zip(outcomes, numbers, strict=True) if n]:
             yield f"{what}: {listed(names)}."
-    flags = {
+    flags: dict[str, list] = {
         "The search is unfinished, so the selected settings may change, for": [
             not o.selection.complete and len(o.cell.candidates) > 1 for o in outcomes
         ],

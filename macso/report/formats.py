@@ -47,6 +47,10 @@ class Sheet:
     rows: list[list[Number | str]]
 
     @property
+    def lines(self) -> list[Sequence[Number | str]]:
+        return [self.header, *self.rows]
+
+    @property
     def numeric(self) -> list[bool]:
         columns = zip(*self.rows, strict=True)
         return [any(isinstance(entry, Number) for entry in column) for column in columns]
@@ -86,7 +90,7 @@ def markdown(sheet: Sheet) -> str:
         plain = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", str(entry)).replace("\n", " ")
         return f"**{plain}**" if getattr(entry, "bold", False) else plain
 
-    header, *rows = (" | ".join(map(text, row)) for row in (sheet.header, *sheet.rows))
+    header, *rows = (" | ".join(map(text, row)) for row in sheet.lines)
     rule = " | ".join("--:" if numeric else "---" for numeric in sheet.numeric)
     return "".join(f"| {line} |\n" for line in (header, rule, *rows)) + f"\n{text(sheet.caption)}\n"
 
@@ -96,7 +100,7 @@ def latex(sheet: Sheet) -> str:
         plain = "".join(_LATEX.get(character, character) for character in str(entry))
         return f"\\textbf{{{plain}}}" if getattr(entry, "bold", False) else plain
 
-    header, *rows = (" & ".join(map(text, row)) + r" \\" for row in (sheet.header, *sheet.rows))
+    header, *rows = (" & ".join(map(text, row)) + r" \\" for row in sheet.lines)
     columns = "".join("r" if numeric else "l" for numeric in sheet.numeric)
     lines = [f"% {text(sheet.caption)}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule", header]
     return "\n".join([*lines, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])

@@ -76,6 +76,7 @@ def parse(text: bytes | str, label: str) -> Any:
 
 
 def from_file(path: Path) -> Layer:
+    path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     if not path.is_file():
         raise UserError(f"{path}: no such file")
     if path.stat().st_size > MAX_BYTES:
@@ -85,7 +86,7 @@ def from_file(path: Path) -> Layer:
         raise UserError(f"{path}: expected settings such as `study: demo`, but found none")
     if "study" not in values and isinstance(studies := values.get("studies"), dict):
         if len(studies) != 1:
-            values["study"] = None  # rather than start the paper's 7,000 trainings unasked
+            values["study"] = None  # rather than start the paper's thousands of trainings unasked
         else:
             (values["study"],) = studies
     return Layer(str(path), str(path.absolute().parent), values)
@@ -106,10 +107,14 @@ def from_options(values: dict[str, Any]) -> Layer:
     return Layer("--config", str(Path.cwd()), values | nested)
 
 
+def names_a_file(target: str) -> bool:
+    return target.lower().endswith((".yaml", ".yml", ".json"))
+
+
 def stack(target: str | None, files: list[Path], options: dict[str, Any]) -> list[Layer]:
     """The catalogue, then a study's name or file, then further files, then single settings."""
     layers = [from_file(HOME / "config.yaml")]
-    if target and target.lower().endswith((".yaml", ".yml", ".json")):
+    if target and names_a_file(target):
         files = [Path(target), *files]
     elif target:
         options = {"study": target} | options

@@ -1,5 +1,4 @@
-"""Joins the rules to the package. macso/jobs/launch.py explains the design."""
-
+# Joins the rules to the package. macso/jobs/launch.py explains the design.
 import atexit
 import os
 import shlex
@@ -58,7 +57,9 @@ def needs(stage, resource):
 
 def job(stage, launch="{wildcards.launch}", name="{wildcards.name}"):
     """The shell command of a stage."""
-    in_conda = any("conda" in str(m).lower() for m in workflow.deployment_settings.deployment_method)
+    in_conda = any(
+        "conda" in str(m).lower() for m in workflow.deployment_settings.deployment_method
+    )
     python = "python" if in_conda else shlex.quote(sys.executable)
     package = shlex.quote(str(Path(macso.__file__).parents[1]))
     start = f"PYTHONPATH={package}${{PYTHONPATH:+:$PYTHONPATH}} {python} -P -m macso.jobs"

@@ -7,9 +7,9 @@ rule fetch:
         receipt("fetch"),
     log:
         log_of("fetch"),
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     shell:
         job("fetch")
 
@@ -22,8 +22,8 @@ rule weights:
         receipt("weights"),
     log:
         log_of("weights"),
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     shell:
         job("weights")

@@ -6,8 +6,8 @@ rule select:
         receipt("select"),
     log:
         log_of("select"),
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     shell:
         job("select")

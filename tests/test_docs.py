@@ -1,0 +1,109 @@
+"""The code in the README, the manual and the examples."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from studies import ROOT, output_of
+
+from macso.jobs.launch import Launch
+
+PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language, pages=PAGES):
+    texts = (page.read_text(encoding="utf-8") for page in pages)
+    return [block for text in texts for block in re.findall(f"(?s)```{language}\n(.*?)```", text)]
+
+
+@pytest.fixture
+def reader(project):
+    """A folder with the files that the manual speaks of."""
+    extending, studies = ([ROOT / f"docs/{name}.md"] for name in ("extending", "studies"))
+    Path("my_loss.py").write_text(blocks("python", extending)[0])
+    Path("photos.yaml").write_text(blocks("yaml", extending)[0])
+    Path("mine.yaml").write_text(blocks("yaml", studies)[0])
+    runpy.run_path(str(ROOT / "examples/image_folder/draw_shapes.py"))
+    Path("shapes").rename("photos")
+    np.savez("test.npz", logits=np.eye(3), labels=[0, 1, 1])
+    for name, p in (("test", 0.7), ("val", 0.8)):
+        Path(f"{name}.csv").write_text(f"label,prob\n1,{p}\n0,0.6\n1,0.5\n0,0.1\n")
+    yield project
+    sys.modules.pop("my_loss", None)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], page
+
+
+def test_python_blocks_run(capsys):
+    for block in blocks("python"):
+        exec(block, {})
+        assert bool(capsys.readouterr().out) == ("print(" in block)
+
+
+def test_config_blocks_plan(reader):
+    for block in blocks("yaml"):
+        reader.file.write_text(block)
+        assert Launch(reader.layers()).agenda.trainings > 0
+
+
+@pytest.mark.slow
+def test_commands_run_or_plan(reader):
+    shutil.copytree(ROOT / "profiles", "profiles")
+    lines = {
+        tuple(shlex.split(line, comments=True)) for b in blocks("sh") for line in b.splitlines()
+    }
+    commands = [
+        line for line in lines if line[0] in ("macso", "snakemake") and "--profile" not in line
+    ]
+    assert len(commands) > 8
+    for program, *options in commands:
+        options += ["-s", ROOT / "Snakefile"] * (program == "snakemake")
+        options += ["-n"] * (program == "snakemake" or options[0] == "run")
+        assert output_of([sys.executable, "-m", program, *options])
+
+
+def test_the_manuals_own_loss_on_an_image_folder(reader):
+    reader.file = reader.folder / "photos.yaml"
+    assert len(reader.file.read_text().splitlines()) <= 15
+    reader.options = {"studies": {"photos": {"seeds": 1}}, "datasets": {"photos": {"epochs": 2}}}
+    assert reader.run() == 1 + 2 + 2
+    pairs = {(row["method"], row["baseline"]) for row in reader.table("comparisons.csv", "photos")}
+    assert {("mine", "nll"), ("mine", "fl+macso")} <= pairs
+
+
+def test_the_plain_loop_learns(capsys):
+    runpy.run_path(str(ROOT / "examples/plain_loop.py"))
+    accuracy, ece = map(float, re.findall(r"0\.\d+", capsys.readouterr().out))
+    assert accuracy > 0.65 and ece < 0.15
+
+
+@pytest.mark.parametrize(
+    ("folder", "study"), [("own_loss", "own-loss"), ("image_folder", "shapes")]
+)
+def test_the_example_studies_learn(project, folder, study):
+    shutil.copytree(ROOT / "examples" / folder, project.folder, dirs_exist_ok=True)
+    for script in Path().glob("draw_*.py"):
+        runpy.run_path(str(script))
+    project.file = project.folder / "study.yaml"
+    project.options = {
+        "studies": {study: {"seeds": 1}},
+        "datasets": {"fashion-mini": {"epochs": 4}},
+    }
+    try:
+        assert project.run() == 3
+    finally:
+        sys.modules.pop("my_loss", None)
+    assert min(float(row["Accuracy (%)"]) for row in project.table("tables/test.csv", study)) > 70
