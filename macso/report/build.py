@@ -24,13 +24,14 @@ def build(plan: Plan) -> Path:
         store.locked(plan.folder),
         tempfile.TemporaryDirectory(prefix=".draft-", dir=plan.folder) as draft,
     ):
-        token = stamp.token(plan)  # first: a run that ends meanwhile must make the report outdated
-        _write(Results(plan), Path(draft))
-        stamp.publish(Path(draft), plan.folder, token)
+        # Both first: a run that ends meanwhile must leave the report outdated.
+        token, unfinished = stamp.token(plan), Agenda(plan).pending
+        _write(Results(plan), Path(draft), unfinished)
+        stamp.publish(Path(draft), plan.folder, "unfinished" if unfinished else token)
     return plan.folder / "report.html"
 
 
-def _write(results: Results, folder: Path) -> None:
+def _write(results: Results, folder: Path, unfinished: bool) -> None:
     plan = results.plan
     config = yaml.safe_dump(plan.resolved(), sort_keys=False, default_flow_style=None)
     (folder / "config.yaml").write_text(config, encoding="utf-8")
@@ -58,7 +59,7 @@ def _write(results: Results, folder: Path) -> None:
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     page = Template(template, autoescape=True, trim_blocks=True).render(
         plan=plan,
-        unfinished=Agenda(plan).pending,
+        unfinished=unfinished,
         findings=[
             (d, list(findings(results, d)), list(caveats(results, d))) for d in plan.datasets
         ],

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from itertools import islice
 from pathlib import Path
 
@@ -18,7 +19,7 @@ TRUTH = {"true": "1", "false": "0"}
 
 def _name(text: str) -> str:
     """A class or column, so that `Cat ` is `cat`, and `03` and `3.0` are `3`."""
-    text = text.strip().casefold()
+    text = unicodedata.normalize("NFKC", text).strip().casefold()
     whole = re.fullmatch(r"\+?(\d+)([.,]0*)?|\d\.\d+e\+\d+", text)
     number = whole and float(text.replace(",", "."))
     return str(int(number)) if number is not None and number % 1 == 0 else TRUTH.get(text, text)
@@ -99,14 +100,15 @@ def from_csv(path: Path) -> tuple[str, Array, Array, list[str]]:
 
     given = table[names.index("label")].fillna("")
     labels = given.map({text: _name(text) for text in given.unique()})
-    if len(classes) == 1:  # a binary task: the commonest other label is the other class
+    if len(classes) == 1:  # a binary task: beside a named class, the commonest other label
         others = labels[~labels.isin([*classes, ""])].mode()
-        classes.insert(0, others[0] if len(others) else "0" if classes == ["1"] else "other")
+        named = matches[columns[classes[0]]][2]
+        classes.insert(0, others[0] if named and len(others) else "0")
     numbers = labels.map({name: number for number, name in enumerate(classes)})
     if numbers.isna().any():
         line = numbers.isna().idxmax()
         raise UserError(
-            f"line {line}: the label '{given[line]}' is none of the classes "
+            f"line {line}: the label {given[line]!r} is none of the classes "
             f"{', '.join(classes[:12])}. Labels are matched by name to the {kind}_ columns."
         )
     return kind, values, numbers.to_numpy(), classes
