@@ -1,6 +1,5 @@
 """The paper's study in miniature, downloaded from loopback; and small studies of real data."""
 
-import os
 import re
 from pathlib import Path
 
@@ -14,7 +13,6 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_miniature_makes_every_table_and_figure(project):
-    """Set MACSO_TEST_SEEDS=3 to see the intervals and verdicts too."""
     small = {"epochs": 3, "batch_size": 16, "val_share": 0.25}
     image = small | {"model": {"name": "cnn", "width": 2}}
     xray = {"backbone": "test_resnet", "pretrained": False}
@@ -27,7 +25,7 @@ def test_the_miniature_makes_every_table_and_figure(project):
     sweeps = {"beta": "penalty.beta", "batch-size": "batch_size", "alpha-max": "penalty.alpha_max"}
     values = {"beta": [1, 5], "batch-size": [8, 16], "alpha-max": [0.4, 0.8]}
     studies = {name: {"sweep": {key: values[name]}} for name, key in sweeps.items()}
-    studies["paper"] = {"seeds": int(os.environ.get("MACSO_TEST_SEEDS", 1)), "grids": grids}
+    studies["paper"] = {"seeds": 1, "grids": grids}
     with archives.serve(files := archives.official()) as url:
         downloads = {
             n: {"urls": f"{url}/{n}", "checksum": archives.checksum(c)} for n, c in files.items()

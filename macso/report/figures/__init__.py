@@ -10,7 +10,7 @@ from typing import Any
 
 from macso.files import slug
 from macso.report.figures import learning, predictions, summaries
-from macso.report.figures.style import MAX_LINES, Scene, looks, save, styled
+from macso.report.figures.style import MAX_LINES, USUAL, Scene, looks, save, styled
 from macso.report.outcomes import shown
 from macso.report.results import Results
 
@@ -36,7 +36,8 @@ def draw_all(results: Results, folder: Path) -> Iterator[tuple[str, str, str, Pa
             outcomes, draw = [outcome for outcome in outcomes if outcome.seeds], KINDS[view.kind]
             caption = " ".join(inspect.cleandoc(draw.__doc__).split())
             if view.kind in ONE_LINE_EACH and not view.methods and len(outcomes) > MAX_LINES:
-                outcomes.sort(key=lambda o: o.cell.method not in (plan.baseline, plan.focus))
+                first = plan.baseline, plan.focus, *USUAL
+                outcomes.sort(key=lambda o: (*first, o.cell.method).index(o.cell.method))
                 outcomes = outcomes[:MAX_LINES]
                 caption += (
                     f" Only {MAX_LINES} methods are drawn: name others in the figure's `methods`."

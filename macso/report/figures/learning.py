@@ -3,13 +3,13 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from macso.report.figures.style import GREY, USUAL, Scene, band, legend, panels
-from macso.report.units import CLASSWISE, UNITS
+from macso.report.figures.style import GREY, USUAL, Scene, band, floor_line, legend, panels
+from macso.report.units import CLASSWISE, FLOORS, UNITS
 
 
 def convergence(scene: Scene) -> Figure | None:
     """Validation metrics, and each method's unweighted penalty, by epoch. Bands are one standard
-    deviation over seeds."""
+    deviation over seeds. A noise floor is that of the kept epoch."""
     runs = [(o, [seed.history for seed in o.seeds.values()]) for o in scene.outcomes]
     metrics = [name for name in scene.view.metrics if runs and f"val_{name}" in runs[0][1][0][0]]
     plots = [(f"val_{m}", f"Validation {UNITS[m].heading}", UNITS[m].scale, runs) for m in metrics]
@@ -27,6 +27,9 @@ def convergence(scene: Scene) -> Figure | None:
             band(
                 ax, range(1, len(values) + 1), list(values), **scene.look(outcome) | {"marker": ""}
             )
+            if floor := FLOORS.get(key.removeprefix("val_")):
+                level = scale * np.mean([*outcome.by_seed(floor, "val").values()])
+                floor_line(ax, [1, len(values)], [level] * 2, scene.colour(outcome))
         ax.set(xlabel="Epoch", ylabel=label)
         ax.locator_params(axis="x", integer=True)
     return legend(figure)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 WIDTH = 5.5  # inches
 MAX_LINES = 8
 GREY = "#777777"
+FLOOR = "noise floor"
 # Okabe and Ito's colours, then Paul Tol's muted ones. Markers tell apart what colour cannot.
 USUAL = {
     "nll": ("#000000", "o"),
@@ -99,9 +100,10 @@ def legend(figure: Figure) -> Figure:
     # Gathered by hand, because matplotlib would hide a name that starts with an underscore.
     artists = [artist for axes in figure.axes for artist in (*axes.lines, *axes.patches)]
     named = {str(a.get_label()): a for a in artists if not str(a.get_label()).startswith("_child")}
-    named = {name: artist for name, artist in named.items() if name not in ("", "_nolegend_")}
-    columns = max(1, min(5, 72 // (6 + max(map(len, named)))))
-    figure.legend(list(named.values()), list(named), loc="outside lower center", ncols=columns)
+    names = [name for name in named if name not in ("", "_nolegend_")]
+    names.sort(key=lambda name: name == FLOOR)
+    columns = max(1, min(6, 90 // (6 + max(map(len, names)))))
+    figure.legend([named[name] for name in names], names, loc="outside lower center", ncols=columns)
     return figure
 
 
@@ -111,6 +113,11 @@ def band(axes: Axes, x: Sequence[Any], samples: Sequence[Any], **look: Any) -> N
     sd = np.array([np.std(values, ddof=1) if len(values) > 1 else 0 for values in samples])
     axes.plot(x, mean, **look)
     axes.fill_between(x, mean - sd, mean + sd, color=look["color"], alpha=0.15, linewidth=0)
+
+
+def floor_line(axes: Axes, x: Sequence[Any], floors: Sequence[Any], colour: str) -> None:
+    axes.plot(x, floors, ":", color=colour, linewidth=0.8)
+    axes.plot([], [], ":", color=GREY, label=FLOOR)
 
 
 def reliability_grid(diagrams: list[tuple[str, str, Array]]) -> Figure:

@@ -1,5 +1,6 @@
 """Figures of the metrics."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from macso.report.comparisons import PAIRINGS
-from macso.report.figures.style import GREY, Scene, band, legend, panels
+from macso.report.figures.style import GREY, Scene, band, floor_line, legend, panels
 from macso.report.units import AFTER, FLOORS, UNITS
 
 
@@ -38,7 +39,7 @@ def differences(scene: Scene) -> Figure | None:
             face = "white" if c.verdict == "unresolved" else colour
             ax.plot(c.test.difference * unit.scale, y, "o^s"[kind], color=colour, mfc=face, mew=0.8)
         ax.set(xlabel=f"Δ {unit.heading}", ylim=(len(titles) - 0.5, -0.5))
-        ax.set_yticks(range(len(titles)), titles)
+        ax.set_yticks(range(len(titles)), [textwrap.fill(title, 22) for title in titles])
         ax.tick_params(axis="y", length=0)
         ax.locator_params(axis="x", nbins=3)
     for kind, (ours, theirs) in enumerate(PAIRINGS):
@@ -54,8 +55,7 @@ def _curve(ax: Axes, metric: str, x: list[Any], points: list[Any], look: dict[st
     band(ax, x, [scale * np.array([*point(metric).values()]) for point in points], **look)
     if metric in FLOORS:
         floors = [scale * np.mean([*point(FLOORS[metric]).values()]) for point in points]
-        ax.plot(x, floors, ":", color=look["color"], linewidth=0.8)
-        ax.plot([], [], ":", color=GREY, label="noise floor")
+        floor_line(ax, x, floors, look["color"])
     ax.set_ylabel(UNITS[metric].heading)
 
 
