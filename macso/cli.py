@@ -47,6 +47,8 @@ def run(target: Target, context: typer.Context) -> None:
     from macso.jobs.launch import TARGET
     from macso.study.layers import HOME, names_a_file
 
+    if target.startswith("-"):
+        raise UserError("name the study or file first, as in `macso run demo --cores 8`")
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
     if not any(
         option.startswith(("--profile", "--executor", "-j", "--jobs")) for option in context.args

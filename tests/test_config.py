@@ -42,6 +42,12 @@ MISTAKES = {
     "studies.tiny.sweep: none of the study's methods has": {"tiny": {"sweep": {"loss.x": [8]}}},
     "studies.tiny.sweep.epochs: should be greater": {"tiny": {"sweep": {"epochs": [0]}}},
     "studies.tiny.grids: unknown grid 'focal.gama'": {"tiny": {"grids": {"focal.gama": [1]}}},
+    "studies.tiny.grids: no method here has a list": {"tiny": {"grids": {"macso.beta": [1, 5]}}},
+    "figures.errors: the kind 'errors' cannot": {
+        "figures": {"errors": {"kind": "errors", "split": "val"}}
+    },
+    "datasets.toy.channels: should be 1 or 3": {"toy": {"channels": [1, 3]}},
+    "datasets.toy.source: data_dir or results_dir lies inside it": {"toy": {"source": "."}},
     "studies.tiny.baseline: unknown method 'fl'": {"tiny": {"baseline": "fl"}},
     "studies.tiny.include: 'tiny' includes itself": {"tiny": {"include": ["tiny"]}},
     "datasets.toy: the milestone 5 lies beyond the 2 epochs": {"toy": {"milestones": [5]}},
@@ -74,10 +80,11 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (b"study: !!python/object/apply:os.getpid []", "line 1: not valid YAML"),
         (b"# caf\xe9\nstudy: demo", "not UTF-8"),
         (b"", "found none"),
+        (b"methods: {mine: {loss: focal}}", "say which study to run"),
         (BOMB.encode(), "more than 200,000 values"),
         (b"#" * 1_000_001, "at most 1,000,000 bytes"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused(project, content, cause):
     project.file.write_bytes(content)
@@ -118,6 +125,14 @@ def test_a_sweep_reports_every_value_and_leaves_the_baseline_alone(project):
     swept = keys(project.configure({"sweep": {"penalty.alpha_max": [0.2, 0.8]}}).plan())
     assert list(swept) == ["nll", "mine (penalty.alpha_max 0.2)", "mine (penalty.alpha_max 0.8)"]
     assert swept["mine (penalty.alpha_max 0.8)"] == plain["mine"]
+
+
+def test_a_part_keeps_its_settings_until_its_name_changes(project):
+    methods = {"same": {"base": "fl", "loss": "focal"}, "other": {"base": "fl", "loss": "soft"}}
+    sweep = {"model": ["mlp", "cnn"], "model.width": [3]}
+    cells = project.configure({"methods": [*methods], "sweep": sweep}, methods=methods).plan().cells
+    assert [len(cell.candidates) for cell in cells] == [3, 3, 1, 1]
+    assert cells[1].candidates[0].training.model.settings == {"width": 3}
 
 
 def test_the_resolved_config_plans_the_same_runs(project):

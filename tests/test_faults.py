@@ -17,6 +17,7 @@ from macso.errors import UserError
 from macso.jobs import gpus
 from macso.jobs.launch import Launch
 from macso.jobs.stages import Stages
+from macso.study.layers import stack
 
 GATED = """
 import os, pathlib, time, torch
@@ -96,6 +97,15 @@ def test_a_changed_source_retrains_and_a_moved_one_does_not(project):
     Path("toy.npz").rename("moved.npz")
     assert project.configure(toy={"source": "moved.npz"}).run() == 0
     assert project.value("nll") == before
+
+
+def test_a_source_that_is_gone_is_not_taken_for_another_of_its_name(project):
+    (folder := project.folder / "other").mkdir()
+    (other := Project(folder)).save_data(seed=1)
+    mine = project.plan().cells[0].key
+    assert Launch(stack(str(other.file), [], {})).plan.cells[0].key != mine
+    Path("toy.npz").unlink()
+    assert project.plan().cells[0].key == mine
 
 
 def test_a_source_that_changes_while_jobs_wait_is_refused(project):

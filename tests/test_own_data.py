@@ -42,7 +42,7 @@ def test_every_mode_size_and_rotation_gives_the_same_picture(tmp_path):
 def test_split_folders_in_any_letter_case_and_copies_across_them(tmp_path):
     names = [
         f"{s}/{c}/{n}.png"
-        for s, cs in [("Train", "ab"), ("VALID", "AB"), ("test", "ab")]
+        for s, cs in [("Train", "ab"), ("seg_VALID", "AB"), ("test", "ab")]
         for c in cs
         for n in "12"
     ]
@@ -57,6 +57,9 @@ def test_split_folders_in_any_letter_case_and_copies_across_them(tmp_path):
 
 def test_train_may_be_a_class(tmp_path):
     folder = save(tmp_path / "set", ["bus/1.png", "train/1.png"])
+    (folder / "set.zip").write_bytes(
+        archives.zipped({"set/bus/1.png": b""})
+    )  # left after unzipping
     assert prepared_from(tmp_path, "images", folder).classes == ["bus", "train"]
 
 
@@ -69,6 +72,8 @@ def test_train_may_be_a_class(tmp_path):
         (["a/1.png", "b/1.png", "loose.png"], "loose.png is in no class's folder"),
         (["a/1.png", "A/1.png"], "but for letter case"),
         (["a/1.png", "a/2.png"], "at least two classes"),
+        (["day/a/1.png", "day/b/1.png", "eve/a/1.png", "eve/b/1.png"], "the classes are unclear"),
+        (["train/a/1.png", "test1/a/1.png", "test2/a/1.png"], "name the same split"),
         (["a/1.txt"], "found no images"),
     ],
 )
@@ -99,7 +104,7 @@ IMAGES, LABELS = noisy_images(12)
     "arrays",
     [
         {"images": IMAGES, "labels": LABELS},
-        {"X_train": IMAGES.transpose(0, 3, 1, 2), "y_train": LABELS[:, None].astype(float)},
+        {"Xtrain": IMAGES.transpose(0, 3, 1, 2), "y_train": LABELS[:, None].astype(float)},
         {"train_images": IMAGES / 255, "train_labels": np.array(["ant", "bee", "cow"])[LABELS]},
     ],
 )
@@ -112,6 +117,7 @@ def test_arrays_as_people_save_them(tmp_path, arrays):
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
+        ({"x": IMAGES, "x_train": IMAGES, "y": LABELS}, "are both the train inputs"),
         ({"arr_0": IMAGES}, "but found arr_0"),
         ({"images": IMAGES, "labels": LABELS[:5]}, "12 inputs but 5 labels"),
         ({"images": IMAGES / 100 - 1, "labels": LABELS}, "run from -1"),

@@ -8,6 +8,7 @@ import pytest
 from studies import output_of
 
 from macso.errors import UserError
+from macso.metrics import softmax
 from macso.report.score import score_file
 
 CLEAN = "label,prob_cat,prob_dog\ncat,0.95,0.05\ndog,1.0,0.0\ndog,0.25,0.75\n"
@@ -31,7 +32,9 @@ WRONG = {
     "line 4: prob_dog is empty": CLEAN.replace("0.75", ""),
     "line 2: the label '0' is none of the classes cat, dog": CLEAN.replace("cat,0", "0,0"),
     "the label '2' is none of the classes 0, 1": "label,prob\n1,.1\n2,.2",
-    "the label 'emu' is none of the classes": "label,prob_dog\ncat,.1\ncat,.2\nemu,.3",
+    "the label 'emu' is none of the classes": "label,prob_dog\ncat,.1\ncat,.2\ndog,1\nemu,0",
+    "unclear which": "label,prob_0,prob_1,logit\n0,.9,.1,3",
+    "the label '1' is none": "label,prob_pos\n1,.9",
     "occurs twice": CLEAN.replace("prob_dog", "PROB_cat"),
     "separate the columns by semicolons": CLEAN.replace(".", ","),
     "negative value; are they logits": CLEAN.replace("0.25", "-0.25"),
@@ -71,6 +74,17 @@ def test_npz_names_say_what_the_numbers_are(tmp_path):
     assert output.startswith(
         f"Error: {path}: expected `logits` or `probs`, and `labels`, but found"
     )
+
+
+def test_a_rounded_zero_does_not_decide_the_temperature(tmp_path):
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(1000, 3))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+    logits[0], labels[0] = [3, 0, -3], 2
+    np.savez(tmp_path / "test.npz", logits=logits, labels=labels)
+    np.savez(tmp_path / "val.npz", probs=softmax(2 * logits).round(4), labels=labels)
+    found = score_file(tmp_path / "test.npz", tmp_path / "val.npz", None, 15)
+    assert found["temperature"] == pytest.approx(2, rel=0.12) and "val.npz" in found["notes"][0]
 
 
 def test_real_predictions(real_data, tmp_path):

@@ -61,13 +61,17 @@ def remembered_digest(origin: Origin, memo: Path) -> str:
 
     If they are gone, it is the one last seen, so that tables can be rebuilt without the data.
     """
-    known = read_json(memo)
-    if known and origin.path and not origin.path.exists():
-        return str(known["content"])
+    assert origin.path
+    seen, here = read_json(memo) or {}, digest(str(origin.path))
+    if not origin.path.exists():
+        # Results that were copied know the source from another place, but it must be only one.
+        contents = {seen[place]["content"] for place in ([here] if here in seen else seen)}
+        if len(contents) == 1:
+            return str(contents.pop())
     files = origin.files()
-    stats = ((str(path), path.stat()) for path in files.values())
+    stats = ((name, path.stat()) for name, path in files.items())
     state = digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])
-    if not known or known["state"] != state:
-        known = {"state": state, "content": content_digest(files)}
-        write_json(memo, known)
-    return str(known["content"])
+    if seen.get(here, {}).get("state") != state:
+        seen[here] = {"state": state, "content": content_digest(files)}
+        write_json(memo, seen)
+    return str(seen[here]["content"])

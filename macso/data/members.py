@@ -112,7 +112,7 @@ class Members:
         seen = set()  # Kaggle's X-ray archive holds its whole tree twice
         for outer, path in self.files.items():
             self.current = outer
-            if self.globs == EVERYTHING and "/" in outer:  # a stray archive is not more images
+            if self.globs == EVERYTHING and len(self.files) > 1:  # a stray zip is not more images
                 yield outer, path.read_bytes
                 continue
             for full, read in _unpack(outer, path.read_bytes, partial(path.open, "rb")):

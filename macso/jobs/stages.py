@@ -86,6 +86,7 @@ class Stages:
                     tried.add(key)
                     try:
                         try_out(training, prepare(run.source), run.weights)
+                        self._import_code(run)
                     except UserError as error:
                         where = f"method '{cell.method}' on data set '{cell.dataset}'"
                         raise UserError(f"{where}: {error}") from None
@@ -192,7 +193,10 @@ class Stages:
             resolve_name(target)
         fingerprint.forget()
         if code_of(run.training, self.plan.config.folders) != run.code:
-            raise UserError(CHANGED)
+            raise UserError(
+                f"{CHANGED} If this happens every time, your code changes sys.path, which hides "
+                "its helpers from the plan: put them beside the config, or on PYTHONPATH."
+            )
 
     def _train(self, run: Run) -> None:
         with store.locked(run.folder):

@@ -74,8 +74,13 @@ def _write(results: Results, folder: Path, unfinished: bool) -> None:
 def _provenance(results: Results) -> Iterator[str]:
     finished = [outcome for outcome in results.outcomes if outcome.seeds]
     for dataset, outcome in {o.cell.dataset: o for o in finished}.items():
-        train, val, test = map(sum, outcome.first.record["data"]["counts"].values())
-        yield f"{dataset} has {train:,} training, {val:,} validation and {test:,} test rows."
+        data = outcome.first.record["data"]
+        train, val, test = map(sum, data["counts"].values())
+        classes = ", ".join(data["classes"][:20]) + ", ..." * (len(data["classes"]) > 20)
+        yield (
+            f"{dataset} has {train:,} training, {val:,} validation and {test:,} test rows, of "
+            f"{len(data['classes'])} classes: {classes}."
+        )
     records = [seed.record for outcome in finished for seed in outcome.seeds.values()]
     setups = {
         f"Trained on {r['cost']['device']} with {listed(map(' '.join, r['versions'].items()))}."

@@ -64,7 +64,7 @@ def _pairs(
         elif one.cell.method != other.cell.method and _comparable(one, other):
             if other.cell.method == baseline:
                 yield from ((one, other, pairing) for pairing in PAIRINGS)
-            elif one.cell.method == focus and one.cell.sweep == other.cell.sweep:
+            elif one.cell.method == focus and other.cell.sweep in ("", one.cell.sweep):
                 yield one, other, PAIRINGS[0]
 
 

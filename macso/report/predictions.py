@@ -1,5 +1,6 @@
 """Reads a user's predictions. The names in the file say what its numbers are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,8 +23,20 @@ class Predictions:
 
     @property
     def logits(self) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(self.probs) if self.stored_logits is None else self.stored_logits
+        if self.stored_logits is not None:
+            return self.stored_logits
+        # A 0 is a rounded value. Taken at its word, one of them would decide a calibrator's fit.
+        probs = self.probs.astype(np.float64)
+        return np.log(np.maximum(probs, min(probs[probs > 0].min(), 0.01) / 2))
+
+    def notes(self, name: Path) -> Iterator[str]:
+        if zeros := int((self.probs[np.arange(len(self.labels)), self.labels] == 0).sum()):
+            yield (
+                f"In {zeros:,} rows of {name} the label's probability is 0, perhaps from rounding. "
+                "That inflates NLL and blurs calibrators; save more digits, or logits."
+            )
+        if unseen := [self.classes[k] for k in np.setdiff1d(range(len(self.classes)), self.labels)]:
+            yield f"These count as classes, but label no row of {name}: {', '.join(unseen[:10])}."
 
 
 def read(path: Path) -> Predictions:

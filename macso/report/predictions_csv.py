@@ -92,6 +92,12 @@ def from_csv(path: Path) -> tuple[str, Array, Array, list[str]]:
     places = [(_name(m[2] or "1"), place) for place, m in matches.items() if m[1] == kind]
     if len(columns := dict(places)) < len(places) or names.count("label") > 1:
         raise UserError(f"line {line}: a column's name occurs twice")
+    bare = any(match[2] is None for match in matches.values())
+    if {_name(m[2] or "1") for m in matches.values()} != set(columns) or (
+        bare and len(columns) > 1
+    ):
+        found = ", ".join(match[0] for match in matches.values())
+        raise UserError(f"line {line}: it is unclear which of {found} are the classes' columns")
     table = _table(path, line, separator, names)
     if table.empty:
         raise UserError("there are no rows below the header")
@@ -102,8 +108,8 @@ def from_csv(path: Path) -> tuple[str, Array, Array, list[str]]:
     labels = given.map({text: _name(text) for text in given.unique()})
     if len(classes) == 1:  # a binary task: beside a named class, the commonest other label
         others = labels[~labels.isin([*classes, ""])].mode()
-        named = matches[columns[classes[0]]][2]
-        classes.insert(0, others[0] if named and len(others) else "0")
+        named = not bare and (labels == classes[0]).any()
+        classes.insert(0, others[0] if named and len(others) else "1" if classes == ["0"] else "0")
     numbers = labels.map({name: number for number, name in enumerate(classes)})
     if numbers.isna().any():
         line = numbers.isna().idxmax()

@@ -21,12 +21,7 @@ def score_file(file: Path, val: Path | None, plot: Path | None, bins: int) -> di
     if plot and plot.suffix.lower() not in PLOTS:
         raise UserError(f"{plot}: the plot's name must end in one of {', '.join(PLOTS)}")
     test = predictions.read(file)
-    probs, fitted, notes = {"none": test.probs}, {}, []
-    if zeros := int((test.probs[np.arange(len(test.labels)), test.labels] == 0).sum()):
-        notes.append(
-            f"In {zeros:,} rows the label's probability is 0, perhaps from rounding. Each adds "
-            "708 to the sum behind NLL; save more digits, or logits."
-        )
+    probs, fitted, notes = {"none": test.probs}, {}, list(test.notes(file))
     if val:
         held = predictions.read(val)
         if held.classes != test.classes:
@@ -38,7 +33,7 @@ def score_file(file: Path, val: Path | None, plot: Path | None, bins: int) -> di
                 fitted = scoring.fit(scoring.CALIBRATORS, held.logits, held.labels)
             except ValueError as error:
                 raise UserError(f"{val}: {error}") from None
-        notes += [f"Warning: {warning.message}." for warning in caught or ()]
+        notes += [*held.notes(val), *(f"Warning: {warning.message}." for warning in caught or ())]
         probs |= {name: scoring.probabilities(test.logits, name, fitted) for name in fitted}
     scores: dict[str, dict[str, Any]] = {}
     for name, values in probs.items():

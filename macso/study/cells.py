@@ -21,7 +21,7 @@ Place = tuple[str, ...]
 
 def cells_of(sources: Sources, name: str, study: Study) -> Iterator[Cell]:
     config, place, used = sources.config, ("studies", name), set()
-    _check_grids(config, study, (*place, "grids"))
+    _check_grids(config, study, name == config.top.study, (*place, "grids"))
     for dataset, method in product(study.datasets, study.methods):
         entry: Dataset = config.datasets[dataset]
         seeds = study.seeds or entry.seeds
@@ -54,11 +54,19 @@ def regridded(part: dict[str, Any] | None, study: Study) -> dict[str, Any] | Non
     }
 
 
-def _check_grids(config: Config, study: Study, place: Place) -> None:
+def _check_grids(config: Config, study: Study, own: bool, place: Place) -> None:
     parts = [part for m in config.methods.values() for part in (m.loss, m.penalty) if part]
     lists = {f"{p['name']}.{key}" for p in parts for key in p if isinstance(p[key], list)}
-    if others := [key for key in study.grids or () if key not in lists]:
-        raise Mistake(place, unknown("grid", others[0], sorted(lists)))
+    used = [config.methods[member] for name in study.methods for member in config.members(name)]
+    for key in study.grids or ():
+        if key not in lists:
+            raise Mistake(place, unknown("grid", key, sorted(lists)))
+        name, _, setting = key.rpartition(".")
+        values = [
+            p.get(setting) for m in used for p in (m.loss, m.penalty) if p and p["name"] == name
+        ]
+        if own and values and not any(isinstance(value, list) for value in values):
+            raise Mistake(place, f"no method here has a list for {key}; put the list in the method")
 
 
 def _applies(config: Config, key: str, method: str, place: Place) -> bool:
@@ -80,7 +88,7 @@ def _candidates(
     changes: dict[str, Any] = {}
     for key, value in point.items():
         role, _, setting = key.partition(".")
-        changes[role] = changes.get(role, {}) | {setting: value} if setting else value
+        changes = inherit(changes, {role: {setting: value} if setting else value})
     of_method: dict[str, Any] = {
         role: changes.pop(role) for role in ("loss", "penalty") if role in changes
     }

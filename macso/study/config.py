@@ -7,7 +7,7 @@ from typing import Any
 
 from macso.errors import UserError, unknown
 from macso.study.layers import Layer
-from macso.study.parts import grid
+from macso.study.parts import BUILT_IN, grid
 from macso.study.schema import Dataset, Method, Study, Top
 from macso.study.settings import Mistake, check
 
@@ -35,10 +35,8 @@ def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
             parent["milestones"] = [max(1, round(m * scale)) for m in parent["milestones"]]
     if child.get("optimizer") not in (None, parent.get("optimizer", "sgd")):
         parent.pop("lr", None)
-    for role in ("loss", "penalty", "model"):
-        if isinstance(parent.get(role), str):
-            parent[role] = {"name": parent[role]}
-    return dict(merge(parent, child))
+    names = {k: {"name": v} for k, v in child.items() if k in BUILT_IN and isinstance(v, str)}
+    return dict(merge(parent, child | names))
 
 
 class Config:

@@ -84,11 +84,9 @@ def from_file(path: Path) -> Layer:
     values = parse(path.read_bytes(), str(path))
     if not values or not isinstance(values, dict):
         raise UserError(f"{path}: expected settings such as `study: demo`, but found none")
-    if "study" not in values and isinstance(studies := values.get("studies"), dict):
-        if len(studies) != 1:
-            values["study"] = None  # rather than start the paper's thousands of trainings unasked
-        else:
-            (values["study"],) = studies
+    if isinstance(studies := values.get("studies"), dict) and studies and "paper" not in studies:
+        # None is an error later: better than to start the paper's thousands of trainings unasked.
+        values.setdefault("study", next(iter(studies)) if len(studies) == 1 else None)
     return Layer(str(path), str(path.absolute().parent), values)
 
 
@@ -115,7 +113,9 @@ def stack(target: str | None, files: list[Path], options: dict[str, Any]) -> lis
     """The catalogue, then a study's name or file, then further files, then single settings."""
     layers = [from_file(HOME / "config.yaml")]
     if target and names_a_file(target):
-        files = [Path(target), *files]
+        layers.append(named := from_file(Path(target)))
+        if not named.values.get("studies"):
+            named.values.setdefault("study", None)
     elif target:
         options = {"study": target} | options
     return [*layers, *map(from_file, files), from_options(options)]

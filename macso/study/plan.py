@@ -38,7 +38,7 @@ class Plan:
             self.focus = self._role("focus", "fl+macso")
 
     def resolved(self) -> dict[str, Any]:
-        """The study's part of the config, with nothing left to inherit. It can be run as it is."""
+        """The study's part of the config, with nothing left to inherit."""
         config = self.config
         methods = dict.fromkeys(m for name in self.methods for m in (name, *config.members(name)))
         return self.top.model_dump(mode="json") | {

@@ -4,7 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from macso.data.sources import DOWNLOADS
 from macso.errors import unknown
@@ -20,12 +20,10 @@ from macso.study.settings import (
 )
 from macso.study.spec import Recipe
 
-Named = Annotated[
-    dict[str, Any], BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)
-]
 Metric = Literal["accuracy", "nll", "brier", "ece", "sce", "adaptive_ece", "smooth_ece"]
 Values = Annotated[Several[Any], Field(min_length=1)]
 Calibrator = Literal["temperature", "dirichlet"]
+OTHER_SPLITS = {"metrics": ("val", "shift"), "sweep": ("val", "shift"), "differences": ("shift",)}
 DataFormat = Literal[
     "images",
     "arrays",
@@ -52,14 +50,14 @@ class Dataset(Settings):
     source: Path | None = None
     glove_source: Path | None = None
     image_size: Annotated[Count, Field(le=4096)] | None = None
-    channels: Annotated[Literal[1, 3], BeforeValidator(int)] | None = None
+    channels: Literal[1, 3] | None = None
     corruptions: Literal["generated", "cifar10-c", "cifar100-c", "tiny-imagenet-c", None] = (
         "generated"
     )
     corruptions_source: Path | None = None
     averaged_corruptions: Several[str] = ()
     shifts: dict[str, Several[Path]] = Field({})
-    model: Named = Field({"name": "resnet8"})
+    model: dict[str, Any] = Field({"name": "resnet8"})
     seeds: Count = 5
     resources: Resources = Resources()
 
@@ -101,8 +99,8 @@ class Dataset(Settings):
 
 
 class Method(Settings):
-    loss: Named = Field({"name": "nll"})
-    penalty: Named | None = None
+    loss: dict[str, Any] = Field({"name": "nll"})
+    penalty: dict[str, Any] | None = None
     best_of: Several[str] = ()
 
     @model_validator(mode="after")
@@ -119,7 +117,13 @@ class View(Settings):
     methods: Several[str] = ()
     metrics: Annotated[Several[Metric], Field(min_length=1)] = ("accuracy", "brier", "ece", "sce")
     split: Literal["val", "test", "shift"] = "test"
-    calibrators: Several[Literal["none", Calibrator]] = ("none",)
+    calibrators: Annotated[Several[Literal["none", Calibrator]], Field(min_length=1)] = ("none",)
+
+    @model_validator(mode="after")
+    def _has_splits(self) -> Self:
+        if self.split not in ("test", *OTHER_SPLITS.get(kind := getattr(self, "kind", ""), ())):
+            raise ValueError(f"the kind '{kind}' cannot show the split '{self.split}'")
+        return self
 
 
 class Table(View):

@@ -58,6 +58,8 @@ def check(kind: type[Checked], values: object, *place: str) -> Checked:
     except ValidationError as error:
         first = error.errors()[0]
         cause = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if first["type"] == "dict_type":
+            cause = "expected a name, or settings as `key: value`"
         if first["type"] not in ("value_error", "missing"):
             cause += f", not {first['input']!r}"
         inner = [part for part in first["loc"] if isinstance(part, str)]

@@ -1,6 +1,7 @@
 """Making the most of a device. Nothing here changes what is computed."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Callable
 from pathlib import Path
@@ -15,8 +16,11 @@ WARM_UP_STEPS = 3
 
 
 def set_up(name: str, threads: int) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UserError("`device: cuda` is set, but torch sees no GPU")
+    if name != "cpu" and not torch.cuda.is_available():
+        if name == "cuda":
+            raise UserError("`device: cuda` is set, but torch sees no GPU")
+        if os.environ.get("CUDA_VISIBLE_DEVICES", "")[:1].isalnum():
+            print("Warning: this job was given a GPU that torch cannot use, so it runs on the CPU.")
     torch.set_num_threads(threads)
     if platform.libc_ver()[0] == "glibc":
         # By default each large activation is mapped, zeroed and unmapped by the kernel, every step.

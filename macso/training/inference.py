@@ -11,7 +11,7 @@ VALUES = {"cpu": 2**16, "cuda": 2**20}
 
 @torch.no_grad()
 def predict(network: nn.Module, batches: Batches) -> Tensor:
-    """Always in float32."""
+    """Never under autocast."""
     network.eval()
     size = max(1, VALUES[batches.device.type] // batches.rows.inputs[0].size)
     order = torch.arange(len(batches))

@@ -38,6 +38,8 @@ def train(
     weights: Path | None = None,
     compiled: bool = False,
 ) -> store.Record:
+    # A replayed graph would silently freeze any Python state in a user's loss or network.
+    compiled = compiled and all(part.built_in for part in training.parts)
     trainer = Trainer(training, data, device, weights, capturable=compiled)
     history = []
     if state := checkpoint.load(folder):

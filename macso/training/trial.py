@@ -36,6 +36,7 @@ def try_out(training: Training, data: Prepared, weights: Path | None) -> None:
                     "over the batch"
                 )
         trainer.step(*batch)
+        trainer.objective.call_hooks("observe_validation", logits.detach(), labels)
     except UserError:
         raise
     except Exception as error:

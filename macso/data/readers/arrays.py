@@ -1,12 +1,13 @@
 """A user's `.npz` of images or feature vectors, and their labels."""
 
 import io
+from collections import defaultdict
 
 import numpy as np
 
 from macso.data.members import Members
 from macso.data.prepared import Array
-from macso.data.readers.own import SPLITS, class_numbers, note_copies
+from macso.data.readers.own import class_numbers, note_copies, split_of, words
 from macso.data.writer import Writer
 from macso.errors import UserError
 from macso.files import load_arrays
@@ -38,14 +39,16 @@ def _rows(inputs: Array) -> Array:
 
 
 def read(members: Members, out: Writer) -> None:
-    arrays = [load_arrays(io.BytesIO(content())) for _, content in members][0]  # noqa: RUF015
-    found: dict[str, dict[str, Array]] = {}
+    files = [load_arrays(io.BytesIO(content())) for _, content in members]
+    if len(files) != 1:
+        raise UserError("the source must be one .npz file")
+    arrays, found = files[0], defaultdict[str, dict[str, Array]](dict)
     for key, values in arrays.items():
-        words = key.lower().split("_")
-        kinds = [KINDS[word] for word in words if word in KINDS]
-        splits = [SPLITS[word] for word in words if word in SPLITS]
-        if len(kinds) == 1 and len(words) == 1 + len(splits):
-            found.setdefault(splits[0] if splits else "train", {})[kinds[0]] = values
+        kinds, split = [KINDS[word] for word in words(key) if word in KINDS], split_of(key)
+        if len(kinds) != 1 or len(words(key)) != 1 + bool(split):
+            out.notes.append(f"The array '{key}' is not used.")
+        elif found[split or "train"].setdefault(kinds[0], values) is not values:
+            raise UserError(f"'{key}' and another array are both the {split or 'train'} {kinds[0]}")
     if not found or any(len(pair) < 2 for pair in found.values()):
         raise UserError(
             "expected `images` and `labels`, or `train_images`, `train_labels`, `test_images` and "
@@ -54,7 +57,7 @@ def read(members: Members, out: Writer) -> None:
     if out.clean:
         if len(found) > 1:
             raise UserError("a shifted set has `images` and `labels`, and no splits")
-        found = {"test": found.popitem()[1]}
+        found["test"] = found.popitem()[1]
     names = {}
     for split, pair in found.items():
         labels = pair["labels"].squeeze()

@@ -5,7 +5,7 @@ from statistics import median_low
 
 from macso.data.images import SUFFIXES, open_image
 from macso.data.members import Members
-from macso.data.readers.own import SPLITS, class_numbers, note_copies
+from macso.data.readers.own import class_numbers, note_copies, split_of
 from macso.data.writer import Writer
 from macso.errors import UserError
 
@@ -18,13 +18,21 @@ def _layout(names: list[str], shifted: bool) -> dict[str, tuple[str, str]]:
     paths = {name: name.split("/") for name in names}
     while len({p[0] for p in paths.values()}) == 1 and all(len(p) > 2 for p in paths.values()):
         paths = {name: parts[1:] for name, parts in paths.items()}  # a folder around everything
+    below = defaultdict(set)  # the folders in each top folder
+    for parts in paths.values():
+        below[parts[0]].update(parts[1:-1][:1])
     # "train" is also a vehicle: it is a split only if it has folders of its own.
-    if any(parts[0].lower() in SPLITS and len(parts) > 2 for parts in paths.values()):
+    if splits := {top: split for top in below if below[top] and (split := split_of(top))}:
         if shifted:
             raise UserError("a shifted set has a folder per class, and no splits")
-        paths = {
-            n: [SPLITS[p[0].lower()], *p[1:]] for n, p in paths.items() if p[0].lower() in SPLITS
-        }
+        if len(set(splits.values())) < len(splits):
+            raise UserError(f"two of the folders {', '.join(splits)} name the same split")
+        paths = {name: [splits[p[0]], *p[1:]] for name, p in paths.items() if p[0] in splits}
+    elif len(shared := set.intersection(*below.values()) if below else set()) > 1:
+        raise UserError(
+            f"{', '.join(below)} all hold the folders {', '.join(sorted(shared)[:3])}, so the "
+            "classes are unclear. Name splits train, val and test, or put images in class folders."
+        )
     else:
         paths = {name: ["test" if shifted else "train", *parts] for name, parts in paths.items()}
     if loose := [name for name, parts in paths.items() if len(parts) < 3]:

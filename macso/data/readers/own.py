@@ -1,5 +1,7 @@
 """What the readers of users' own data share."""
 
+import re
+
 from macso.data.writer import Writer
 from macso.errors import UserError
 
@@ -8,6 +10,16 @@ SPLITS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+
+
+def words(name: str) -> list[str]:
+    """Of `seg_train`, `Training Set`, `xTest` or `xtest`."""
+    return re.findall(r"[xy](?=train|val|test)|[a-z]+", name.lower())
+
+
+def split_of(name: str) -> str | None:
+    found = {SPLITS[word] for word in words(name) if word in SPLITS}
+    return found.pop() if len(found) == 1 else None
 
 
 def class_numbers(names: dict[str, list[str]], out: Writer) -> dict[str, list[int]]:
