@@ -1,7 +1,6 @@
 import os
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from macso.data.prepared import Prepared
 from macso.data.writer import Writer
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+REAL_DATA = os.environ.get("MACSO_TEST_DATA")
 
 
 def pytest_runtest_setup(item):
@@ -23,11 +23,11 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
-def real_data():
+def real_data(request):
     """A folder of real data sets and predictions; docs/development.md lists its files."""
-    if not (folder := os.environ.get("MACSO_TEST_DATA")):
+    if not REAL_DATA:
         pytest.skip("MACSO_TEST_DATA is not set")
-    return Path(folder).absolute()
+    return request.config.invocation_params.dir / REAL_DATA
 
 
 def noisy_images(rows, classes=3, size=8, channels=3, seed=0):

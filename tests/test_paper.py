@@ -6,6 +6,7 @@ from pathlib import Path
 import archives
 import pandas as pd
 import pytest
+import safetensors.numpy
 import yaml
 from studies import ROOT
 
@@ -63,14 +64,11 @@ def test_resnet8_learns_real_cifar10(project, real_data):
 
 def test_the_pretrained_resnet50_learns_real_xrays(project, real_data):
     """Downloads the weights."""
-    import safetensors.numpy
-
     source = str(real_data / "ChestXRay2017-slice.zip")
     data = {"base": "mendeley", "source": source, "image_size": 128, "epochs": 12, "lr": 1e-3}
-    project.configure({"methods": ["mine"]}, data)
-    config = yaml.safe_load(project.file.read_text())
-    config["datasets"]["toy"]["model"] = {"backbone": "resnet50.a1_in1k"}
-    project.file.write_text(yaml.safe_dump(config))
+    data |= {"batch_size": 10, "milestones": [], "flip": False, "turn": False}  # a steady loss
+    data["model"] = {"name": "xray-resnet50", "backbone": "resnet50.a1_in1k"}
+    project.configure({"methods": ["nll"]}, data)
     assert project.snakemake() == 1
     (folder,) = (path.parent for path in project.records())
     losses = pd.read_json(folder / "history.json").loss
