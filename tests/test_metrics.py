@@ -66,6 +66,13 @@ def test_row_order_and_blocks_do_not_matter(metric, monkeypatch):
     assert metric(probs[::-1], labels[::-1]) == pytest.approx(whole, abs=1e-9)
 
 
+@pytest.mark.parametrize("bins", [1, 3, 10, 15, 49])
+def test_bins_are_exact_on_and_beside_their_edges(bins):
+    edges = np.arange(bins + 1) / bins
+    p = np.concatenate([edges, np.nextafter(edges, 2), np.nextafter(edges, 0)])
+    assert np.array_equal(metrics.binned.bin_of(p, bins), np.searchsorted(edges[1:-1], p))
+
+
 def test_smooth_ece_is_the_direct_sum():
     logits, labels = calibrated(300)
     probs = softmax(logits * 2)

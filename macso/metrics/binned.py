@@ -24,7 +24,9 @@ def _inner_edges(bins: int) -> Array:
 
 def bin_of(p: Array, bins: int) -> Array:
     """Equal-width bins, closed on the right, with 0 in the first."""
-    return np.searchsorted(_inner_edges(bins), p)
+    lower = np.concatenate([[-np.inf], _inner_edges(bins), [np.inf]])
+    place = (p * bins).astype(np.intp)  # far quicker than a search, and one too high on an edge
+    return place - (p <= lower[place])
 
 
 def binned_error(place: Array, confidence: Array, right: Array) -> float:
@@ -62,8 +64,9 @@ def class_bins(probs: ArrayLike, labels: ArrayLike, bins: int) -> tuple[Array, A
     for values, sums, targets in blocks(matrix, labels):
         # At most `bins` values of a row lie beyond the first bin. Only those are binned, and the
         # first bin gets the rest of each column's total.
-        rows, columns = np.divmod(np.flatnonzero(values > 0.9 / bins), classes)
-        p = values[rows, columns] / sums[rows]
+        large = np.flatnonzero(values > 0.9 / bins)
+        rows = large // classes
+        columns, p = large - rows * classes, values.take(large) / sums[rows]
         mass += np.bincount(columns * bins + bin_of(p, bins), p, cells)
         totals += (1 / sums) @ values
         p = values[np.arange(len(targets)), targets] / sums
