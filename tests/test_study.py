@@ -141,6 +141,14 @@ def test_own_shifted_sets_and_generated_ones(project):
     assert shown == pytest.approx(100 * np.mean(blur), rel=1e-5)
 
 
+def test_an_unknown_corruption_stops_before_any_training(project):
+    with pytest.raises(UserError, match="unknown corruption 'nigt'. Did you mean 'night'"):
+        project.configure(
+            toy={"shifts": {"night": "toy.npz"}, "averaged_corruptions": "nigt"}
+        ).run()
+    assert not project.records()
+
+
 def test_an_unshifted_copy_scores_as_the_test_set(project):
     images, labels = noisy_images(150)
     np.savez(

@@ -15,7 +15,7 @@ from macso.data.identity import Source
 from macso.data.prepare import prepare
 from macso.data.prepared import Prepared
 from macso.errors import UserError, cause_of
-from macso.files import digest, read_json, write_json
+from macso.files import read_json, write_json
 from macso.jobs import gpus
 from macso.study import fingerprint, status, store
 from macso.study.agenda import Agenda
@@ -68,28 +68,22 @@ class Stages:
         """Try each network with each data set, and each of the user's losses with its settings."""
         from macso.training.trial import try_out
 
-        tried = set()
+        trials: dict[str, tuple[Cell, Run]] = {}
         for cell in self.plan.cells:
-            shifted = [(s.block, Prepared.open(s.source.folder)) for s in cell.shifts]
-            if shifted and all(data for _, data in shifted):
-                blocks = [own or block for own, data in shifted if data for block in data.blocks]
-                averaged(self.plan.config, cell.dataset, {b.rpartition("/")[0] for b in blocks})
-            for runs in cell.search:
-                if not (waiting := [run for run in runs if not store.finished(run.folder)]):
-                    continue
-                run, training = waiting[0], waiting[0].training
-                own = [part for part in training.parts if not part.built_in]
-                recipe = replace(training.recipe, batch_size=0)
-                if (
-                    key := digest(run.source.name, repr([training.model, recipe, own]))
-                ) not in tried:
-                    tried.add(key)
-                    try:
-                        try_out(training, prepare(run.source), run.weights)
-                        self._import_code(run)
-                    except UserError as error:
-                        where = f"method '{cell.method}' on data set '{cell.dataset}'"
-                        raise UserError(f"{where}: {error}") from None
+            self._check_averaged(cell)
+            for run in (run for runs in cell.search for run in runs):
+                own = [part for part in run.training.parts if not part.built_in]
+                recipe = replace(run.training.recipe, batch_size=0)  # a trial has its own
+                key = repr([run.source.name, run.training.model, recipe, own])
+                if key not in trials and not store.finished(run.folder):
+                    trials[key] = cell, run
+        for cell, run in trials.values():
+            try:
+                try_out(run.training, prepare(run.source), run.weights)
+                self._import_code(run)
+            except UserError as error:
+                where = f"method '{cell.method}' on data set '{cell.dataset}'"
+                raise UserError(f"{where}: {error}") from None
 
     def train(self, name: str) -> None:
         runs = {run.key: run for cell in self.plan.cells for runs in cell.search for run in runs}
@@ -152,6 +146,12 @@ class Stages:
                 for kind, run in runs.items()
             }
         print(json.dumps(timings))
+
+    def _check_averaged(self, cell: Cell) -> None:
+        shifted = [(shift.block, Prepared.open(shift.source.folder)) for shift in cell.shifts]
+        if shifted and all(data for _, data in shifted):
+            blocks = [own or block for own, data in shifted if data for block in data.blocks]
+            averaged(self.plan.config, cell.dataset, {b.rpartition("/")[0] for b in blocks})
 
     def _sources(self) -> dict[str, Source]:
         shifted = [shift.source for cell in self.plan.cells for shift in cell.shifts]
