@@ -177,8 +177,8 @@ studies:
     methods: [nll, fl, fl+mdca, nll+mbls, fl+macso]
     seeds: 3
     shift: true
-    grids: {focal.gamma: [1, 2], mdca.beta: [1], macso.beta: [1, 5], mbls.margin: [6, 10]}
-    search_seeds: 2
+    grids: {focal.gamma: [1, 2], mdca.beta: [1], macso.beta: [1], mbls.margin: [6, 10]}
+    search_seeds: 1
 
   paper:
     include:

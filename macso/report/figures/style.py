@@ -102,7 +102,8 @@ def legend(figure: Figure) -> Figure:
     named = {str(a.get_label()): a for a in artists if not str(a.get_label()).startswith("_child")}
     names = [name for name in named if name not in ("", "_nolegend_")]
     names.sort(key=lambda name: name == FLOOR)
-    columns = max(1, min(6, 90 // (6 + max(map(len, names)))))
+    rows = math.ceil(len(names) / max(1, 90 // (6 + max(map(len, names)))))
+    columns = math.ceil(len(names) / rows)
     figure.legend([named[name] for name in names], names, loc="outside lower center", ncols=columns)
     return figure
 
