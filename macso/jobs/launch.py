@@ -1,6 +1,6 @@
 """One start of the workflow.
 
-The workflow engine never sees the results folder, so it cannot delete or misjudge a run. It sees
+The workflow engine never sees a run's files, so it cannot delete or misjudge them. It sees
 only the jobs that are left, each of which leaves an empty receipt in this launch's own folder.
 """
 

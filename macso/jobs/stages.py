@@ -19,7 +19,6 @@ from macso.files import read_json, write_json
 from macso.jobs import gpus
 from macso.study import fingerprint, status, store
 from macso.study.agenda import Agenda
-from macso.study.evaluation import Evaluation
 from macso.study.plan import Plan
 from macso.study.runs import Cell, Run, code_of
 from macso.study.selection import choose
@@ -71,7 +70,7 @@ class Stages:
         trials: dict[str, tuple[Cell, Run]] = {}
         for cell in self.plan.cells:
             self._check_averaged(cell)
-            for run in (run for runs in cell.search for run in runs):
+            for run in cell.search_runs:
                 own = [part for part in run.training.parts if not part.built_in]
                 recipe = replace(run.training.recipe, batch_size=0)  # a trial has its own
                 key = repr([run.source.name, run.training.model, recipe, own])
@@ -86,7 +85,7 @@ class Stages:
                 raise UserError(f"{where}: {error}") from None
 
     def train(self, name: str) -> None:
-        runs = {run.key: run for cell in self.plan.cells for runs in cell.search for run in runs}
+        runs = {run.key: run for cell in self.plan.cells for run in cell.search_runs}
         if name not in runs:  # a remaining seed of a winner that is already known
             runs = {run.key: run for cell in self.plan.cells for run in self._remaining(cell, name)}
         self._train(_still_planned(runs, name))
@@ -104,22 +103,28 @@ class Stages:
 
     def evaluate(self, name: str) -> None:
         for run in self._usable(self._cell(name)):
-            self._evaluation().of(run.folder)
+            self.plan.evaluation.of(run.folder)
 
     def shift(self, name: str) -> None:
-        cell, evaluation = self._cell(name), self._evaluation()
+        cell, evaluation = self._cell(name), self.plan.evaluation
         with self._device() as device:
             from macso.training import shift
 
             for run in self._usable(cell):
+                paths = {
+                    evaluation.shift_path(run.folder, shifted.source.name): shifted.source
+                    for shifted in cell.shifts
+                }
+                if not (missing := [path for path in paths if not read_json(path)]):
+                    continue
                 self._import_code(run)
                 network = shift.Network(run.training, prepare(run.source), run.weights)
-                for source in (shifted.source for shifted in cell.shifts):
-                    if not read_json(path := evaluation.shift_path(run.folder, source.name)):
-                        shift.restore(network, run.folder / store.WEIGHTS, device)
-                        data, fitted = prepare(source), evaluation.of(run.folder)["fitted"]
-                        rows = shift.score_shifted(network, data, device, fitted, evaluation.bins)
-                        write_json(path, rows)
+                shift.restore(network, run.folder / store.WEIGHTS, device)
+                fitted = evaluation.of(run.folder)["fitted"]
+                for path in missing:
+                    data = prepare(paths[path])
+                    rows = shift.score_shifted(network, data, device, fitted, evaluation.bins)
+                    write_json(path, rows)
 
     def report(self, _: str) -> None:
         from macso.report.build import build
@@ -131,7 +136,7 @@ class Stages:
     def time(self, _: str) -> None:
         """Print what an epoch costs for each kind of run that is left, as JSON."""
         agenda = Agenda(self.plan)
-        runs = {status.kind_of(run): run for run in status.left(agenda)}
+        runs = {status.kind_of(run): run for run in agenda.left}
         for name in agenda.jobs["weights"]:
             self.weights(name)
         for origin in (origin for run in runs.values() for origin in run.source.origins):
@@ -168,9 +173,6 @@ class Stages:
 
     def _usable(self, cell: Cell) -> list[Run]:
         return [run for run in choose(cell).runs if store.state(run.folder) == "finished"]
-
-    def _evaluation(self) -> Evaluation:
-        return Evaluation(self.plan.study.bins, self.plan.study.calibrators)
 
     @contextmanager
     def _device(self) -> Iterator["torch.device"]:

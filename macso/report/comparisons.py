@@ -59,13 +59,18 @@ def _pairs(
     outcomes: list[Outcome], baseline: str, focus: str | None
 ) -> Iterator[tuple[Outcome, Outcome, tuple[str, str]]]:
     for one, other in product(outcomes, repeat=2):
-        if other.cell.method == baseline and one is other:
-            yield one, other, ("temperature", "none")
-        elif one.cell.method != other.cell.method and _comparable(one, other):
-            if other.cell.method == baseline:
+        if one.cell.method == other.cell.method:
+            if one is other and one.cell.method == baseline:
+                yield one, other, ("temperature", "none")
+        elif other.cell.method == baseline:
+            if _comparable(one, other):
                 yield from ((one, other, pairing) for pairing in PAIRINGS)
-            elif one.cell.method == focus and other.cell.sweep in ("", one.cell.sweep):
-                yield one, other, PAIRINGS[0]
+        elif (
+            one.cell.method == focus
+            and other.cell.sweep in ("", one.cell.sweep)
+            and _comparable(one, other)
+        ):
+            yield one, other, PAIRINGS[0]
 
 
 def compare(outcomes: list[Outcome], baseline: str, focus: str | None) -> list[Comparison]:

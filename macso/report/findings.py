@@ -101,14 +101,7 @@ def caveats(results: Results, dataset: str) -> Iterator[str]:
             for o in outcomes
         ],
         "Runs of other code that are reused, because `reuse` is set": [
-            len(
-                {
-                    run.folder
-                    for runs in (*o.cell.search, o.selection.runs)
-                    for run in runs
-                    if run.reused
-                }
-            )
+            len({run.folder for run in o.cell.search_runs + o.selection.runs if run.reused})
             for o in outcomes
         ],
     }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -40,7 +41,6 @@ class Outcome:
     seeds: dict[int, Seed] = field(default_factory=dict)
     diverged: int = 0
     corruptions: list[str] = field(default_factory=list)  # those that are averaged
-    _scores: dict[tuple, dict[int, list]] = field(default_factory=dict)
 
     @property
     def missing(self) -> int:
@@ -76,7 +76,8 @@ class Outcome:
         said = ", ".join(f"{count} {why}" for why, count in gaps.items() if count)
         return f"{counted} ({said})" if said else str(counted)
 
-    def index(self) -> None:
+    @cached_property
+    def _scores(self) -> dict[tuple, dict[int, list]]:
         scores: dict[tuple, dict[int, list]] = defaultdict(lambda: defaultdict(list))
         for number, seed in self.seeds.items():
             kept = [row for row in seed.shifted if row["corruption"] in self.corruptions]
@@ -86,7 +87,7 @@ class Outcome:
                         scores[metric, row["split"], row["calibrator"], severity][number].append(
                             value
                         )
-        self._scores = dict(scores)
+        return dict(scores)
 
     def rows(self) -> Iterator[tuple]:
         """Its lines of metrics.csv."""
@@ -117,7 +118,7 @@ def _shifted(cell: Cell, folder: Path, evaluation: Evaluation) -> list[dict[str,
 
 def gather(plan: Plan) -> list[Outcome]:
     """Finished runs that have not been scored yet are scored now."""
-    evaluation, outcomes = Evaluation(plan.study.bins, plan.study.calibrators), []
+    evaluation, outcomes = plan.evaluation, []
     for cell in plan.cells:
         outcomes.append(outcome := Outcome(cell, selection := choose(cell)))
         if not selection.winner and selection.diverged:
@@ -133,7 +134,6 @@ def gather(plan: Plan) -> list[Outcome]:
                 outcome.diverged += 1
         if found := {row["corruption"] for seed in outcome.seeds.values() for row in seed.shifted}:
             outcome.corruptions = averaged(plan.config, cell.dataset, found)
-        outcome.index()
     return sorted(outcomes, key=lambda outcome: plan.datasets.index(outcome.cell.dataset))
 
 

@@ -15,7 +15,7 @@ STAMP = ".stamp.json"
 def token(plan: Plan) -> str:
     cells = []
     for cell in plan.cells:
-        runs = [run for runs in (*cell.search, choose(cell).runs) for run in runs]
+        runs = cell.search_runs + choose(cell).runs
         ended = [(store.finished(run.folder) or {}).get("ended") for run in runs]
         cells.append([cell.key, ended, [shift.source.name for shift in cell.shifts]])
     texts = sorted(p for p in Path(__file__).parent.iterdir() if p.suffix in (".html", ".csv"))

@@ -8,7 +8,6 @@ from macso.data.identity import Origin, Source
 from macso.data.prepared import Prepared
 from macso.files import read_json
 from macso.study import store
-from macso.study.evaluation import Evaluation
 from macso.study.plan import Plan
 from macso.study.runs import Cell, Run
 from macso.study.schema import Resources
@@ -27,7 +26,6 @@ class Job:
 class Agenda:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.evaluation = Evaluation(plan.study.bins, plan.study.calibrators)
         self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)
         self.runs: dict[str, Run] = {}  # all that are known so far
         self.undecided: list[Run] = []  # stand-ins for the runs of winners not yet chosen
@@ -42,16 +40,13 @@ class Agenda:
         return stage, name
 
     def _add_cell(self, cell: Cell) -> None:
-        search = [run for runs in cell.search for run in runs]
-        selection = choose(cell)
+        search, selection, evaluation = cell.search_runs, choose(cell), self.plan.evaluation
         if selection.complete:
             after = self._train(search + selection.runs, cell)
             records = [(run.folder, store.finished(run.folder)) for run in selection.runs]
             folders = [folder for folder, r in records if not r or r["status"] == "finished"]
-            unscored = not all(read_json(self.evaluation.path(folder)) for folder in folders)
-            paths = [
-                self.evaluation.shift_path(f, s.source.name) for f in folders for s in cell.shifts
-            ]
+            unscored = not all(read_json(evaluation.path(folder)) for folder in folders)
+            paths = [evaluation.shift_path(f, s.source.name) for f in folders for s in cell.shifts]
             unshifted = not all(map(read_json, paths))
         else:
             after = self._train(search, cell)
@@ -116,6 +111,10 @@ class Agenda:
         return any(self.jobs.values())
 
     @property
+    def left(self) -> list[Run]:
+        """The trainings that are left."""
+        return [self.runs[key] for key in self.jobs["train"]] + self.undecided
+
+    @property
     def trainings(self) -> int:
-        """Those that are left."""
-        return len(self.jobs["train"]) + len(self.undecided)
+        return len(self.left)

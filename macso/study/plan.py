@@ -8,6 +8,7 @@ from macso.errors import unknown
 from macso.files import slug
 from macso.study.cells import cells_of, regridded
 from macso.study.config import Config
+from macso.study.evaluation import Evaluation
 from macso.study.runs import Cell
 from macso.study.schema import Study
 from macso.study.settings import Mistake
@@ -22,6 +23,7 @@ class Plan:
         self.config, self.top = config, config.top
         self.name = str(config.top.study)
         self.study: Study = config.studies[self.name]
+        self.evaluation = Evaluation(self.study.bins, self.study.calibrators)
         self.folder = self.top.results_dir / slug(self.name)
         self.sources = Sources(config, dict(digests or {}))
         self.tables, self.figures = dict(self.top.tables), dict(self.top.figures)

@@ -117,5 +117,9 @@ class Cell:
         return [[one.run(seed) for seed in range(self.search_seeds)] for one in self.candidates]
 
     @property
+    def search_runs(self) -> list[Run]:
+        return [run for runs in self.search for run in runs]
+
+    @property
     def title(self) -> str:
         return f"{self.method} ({self.sweep} {self.variant})" if self.variant else self.method

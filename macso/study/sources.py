@@ -52,7 +52,7 @@ class Sources:
         top, place = self.config.top, ("datasets", *place)
         kind = kind or ("arrays" if path and path.suffix.lower() == ".npz" else "images")
         origin = Origin(kind, "", ".".join(place), path or FORMATS[kind].packaged)
-        outputs = [folder.resolve() for folder in (top.data_dir, top.results_dir)]
+        outputs = (folder.resolve() for folder in (top.data_dir, top.results_dir))
         if path and kind == "images" and any(f.is_relative_to(path.resolve()) for f in outputs):
             raise Mistake(place, "data_dir or results_dir lies inside it; run from another folder")
         if origin.path is None:

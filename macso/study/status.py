@@ -26,10 +26,6 @@ def in_time(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"
 
 
-def left(agenda: Agenda) -> list[Run]:
-    return [agenda.runs[key] for key in agenda.jobs["train"]] + agenda.undecided
-
-
 def headline(agenda: Agenda) -> str:
     total = len(agenda.runs) + len(agenda.undecided)
     downloads = f"{in_bytes(agenda.download_bytes)} of" if agenda.download_bytes else "no"
@@ -69,7 +65,7 @@ def _measured(agenda: Agenda) -> dict[str, dict[str, Any]]:
 
 def _estimate(agenda: Agenda, timings: dict[str, dict[str, Any]]) -> dict[str, Any]:
     costs = _measured(agenda) | timings
-    known = [(run, costs[kind]) for run in left(agenda) if (kind := kind_of(run)) in costs]
+    known = [(run, costs[kind]) for run in agenda.left if (kind := kind_of(run)) in costs]
     return {
         "trainings": len(known),
         "seconds": sum(
