@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c envs/constraints.txt
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint identity
 
 demo: .venv/.installed
 	@$(BIN)/macso run demo --quiet rules
@@ -12,6 +12,9 @@ test: lint
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -n 2 -m slow
+
+identity: .venv/.dev
+	$(BIN)/python tests/refresh_identity.py $(CHANGED)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ import torch
 
 from macso.data.prepared import Prepared
 from macso.data.writer import Writer
-from macso.training.device import describe
+from macso.training.record import describe
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -10,7 +10,7 @@ from harness import CORES, DEVICE, MEAN, ON_GPU, STD, Work, parser, race, random
 
 from macso.data.prepared import Prepared
 from macso.models.resnet import resnet56
-from macso.study.spec import Part, Recipe, Training
+from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training.build import Network
 from macso.training.device import set_up
 from macso.training.shift import score_shifted
@@ -21,7 +21,7 @@ THREADS = min(CORES, 8)
 def ours(data: Prepared) -> Work:
     """Every metric, and the noise floors."""
     device, recipe = set_up("auto", THREADS), Recipe(mean=MEAN, std=STD)
-    training = Training(Part("macso.models.resnet:resnet56"), recipe, Part(""))
+    training = RunSpec(Part("macso.models.resnet:resnet56"), recipe, Part(""))
     return partial(score_shifted, Network(training, data, None).to(device), data, device, {}, 15)
 
 

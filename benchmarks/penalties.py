@@ -14,7 +14,7 @@ import torch
 from harness import CORES, DEVICE, parser, random_images, seconds, show
 
 from macso import losses
-from macso.study.spec import Part, Recipe, Training
+from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training.device import set_up
 from macso.training.loop import Trainer
 
@@ -25,7 +25,7 @@ def focal_step(classes: int) -> Callable[[], object]:
     with tempfile.TemporaryDirectory() as folder:
         data = random_images(Path(folder), {"train": BATCH, "val": 2, "test": 2}, classes, 32)
         parts = Part("macso.models.resnet:resnet56"), Part("macso.losses.focal:FocalLoss")
-        trainer = Trainer(Training(parts[0], Recipe(batch_size=BATCH), parts[1]), data, DEVICE)
+        trainer = Trainer(RunSpec(parts[0], Recipe(batch_size=BATCH), parts[1]), data, DEVICE)
         return partial(trainer.step, *next(trainer.start_epoch()))
 
 

@@ -25,12 +25,12 @@ def score(path: Path) -> tuple[float, float]:
 
 def shift(data: Any) -> float:
     """The memory above that of the loaded network."""
-    from macso.study.spec import Part, Recipe, Training
+    from macso.runs.spec import Part, Recipe, RunSpec
     from macso.training.device import set_up
     from macso.training.shift import Network, score_shifted
 
     device = set_up("auto", 1)
-    network = Network(Training(Part("macso.models.mlp:mlp"), Recipe(), Part("")), data, None)
+    network = Network(RunSpec(Part("macso.models.mlp:mlp"), Recipe(), Part("")), data, None)
     before = peak_mb()
     score_shifted(network.to(device), data, device, {"temperature": {"temperature": 2}}, 15)
     return peak_mb() - before

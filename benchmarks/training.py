@@ -22,7 +22,7 @@ from harness import (
 
 from macso.data.prepared import Prepared
 from macso.models import resnet
-from macso.study.spec import Part, Recipe, Training
+from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training.device import compile_step, set_up
 from macso.training.loop import Trainer
 
@@ -32,7 +32,7 @@ def ours(data: Prepared, network: str, threads: int, precision: str, compiled: b
         160, NETWORKS[network][2], crop=4, flip=True, mean=MEAN, std=STD, precision=precision
     )
     losses = Part("macso.losses.focal:FocalLoss"), Part("macso.losses.macso:MACSOLoss")
-    training = Training(Part(f"macso.models.resnet:{network}"), recipe, *losses, beta=1.0)
+    training = RunSpec(Part(f"macso.models.resnet:{network}"), recipe, *losses, beta=1.0)
     trainer = Trainer(training, data, set_up("auto", threads), capturable=compiled)
     if compiled:
         compile_step(trainer)

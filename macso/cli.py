@@ -12,7 +12,7 @@ import typer
 from macso.errors import UserError, explained
 
 if TYPE_CHECKING:
-    from macso.study.layers import Layer
+    from macso.config.layers import Layer
 
 app = typer.Typer(
     help="Benchmark train-time calibration of classifiers.",
@@ -31,7 +31,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def _layers(target: str, options: list[str] | None) -> list["Layer"]:
-    from macso.study.layers import parse, stack
+    from macso.config.layers import parse, stack
 
     values = {}
     for key, equals, text in (option.partition("=") for option in options or ()):
@@ -44,8 +44,8 @@ def _layers(target: str, options: list[str] | None) -> list["Layer"]:
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def run(target: Target, context: typer.Context) -> None:
     """Train, evaluate and report. Further options go to Snakemake, such as --cores 8 or -n."""
+    from macso.config.layers import HOME, names_a_file
     from macso.jobs.launch import TARGET
-    from macso.study.layers import HOME, names_a_file
 
     if target.startswith("-"):
         raise UserError("name the study or file first, as in `macso run demo --cores 8`")
@@ -85,8 +85,8 @@ def plan(
 @app.command()
 def report(target: Target, config: Options = None) -> None:
     """Report the runs that have finished so far, and say what is missing. Trains nothing."""
+    from macso.config.merge import Config
     from macso.report.build import build
-    from macso.study.config import Config
     from macso.study.plan import Plan
 
     print(f"Report: {build(Plan(Config(_layers(target, config)))).absolute()}")

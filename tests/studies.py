@@ -13,11 +13,11 @@ import numpy as np
 import yaml
 from conftest import noisy_images
 
+from macso.config.layers import stack
+from macso.config.merge import Config, merge
 from macso.jobs.launch import Launch
 from macso.jobs.stages import Stages
-from macso.study import fingerprint
-from macso.study.config import Config, merge
-from macso.study.layers import stack
+from macso.runs import identity
 from macso.study.plan import Plan
 
 ROOT = Path(__file__).parents[1]
@@ -49,7 +49,7 @@ class Project:
         return self
 
     def layers(self):
-        fingerprint.forget()
+        identity.forget()
         return stack(self.file.name, [], self.options)
 
     def plan(self):
@@ -73,7 +73,7 @@ class Project:
     def own_checkout(self):
         """From now on use a copy of the code, which a test may edit."""
         self.home = self.folder / "checkout"
-        for name in ("macso", "workflow", "profiles", "envs"):
+        for name in ("macso", "workflow", "profiles", "envs", "tests"):
             shutil.copytree(ROOT / name, self.home / name, ignore=shutil.ignore_patterns("*.xz"))
         for name in ("Snakefile", "config.yaml"):
             shutil.copy(ROOT / name, self.home)

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from macso.config.layers import stack
+from macso.config.merge import Config
 from macso.errors import UserError
 from macso.jobs.launch import Launch
-from macso.study.config import Config
-from macso.study.layers import stack
 from macso.study.plan import Plan
 
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 from studies import Project, output_of
 
+from macso.config.layers import stack
 from macso.errors import UserError
 from macso.jobs import gpus
 from macso.jobs.launch import Launch
 from macso.jobs.stages import Stages
-from macso.study.layers import stack
 
 GATED = """
 import os, pathlib, time, torch

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from macso import losses
-from macso.study.parts import BUILT_IN, grid
+from macso.config.parts import BUILT_IN, grid
 from macso.training.build import instantiate
 
 ROWS, CLASSES, EPOCHS, EPOCH = 12, 4, 10, 4

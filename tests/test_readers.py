@@ -60,25 +60,6 @@ def bright_rows(rows, classes):
     return rows.inputs[:, : step * classes : step].mean((2, 3)).argmax(1)
 
 
-PINNED = {
-    "cifar10": (1, "0f24ab0624f4"),
-    "cifar100": (1, "32f475f28a33"),
-    "svhn": (1, "232d6fa7fba8"),
-    "tiny-imagenet": (1, "bc3424915391"),
-    "mendeley": (1, "665ed0177e3a"),
-    "20newsgroups": (1, "6a876ee307ca"),
-    "fashion-mnist": (1, "3f9907d84aed"),
-    "cifar10-c": (1, "11c07984feb9"),
-    "cifar100-c": (1, "cdc30c3d1485"),
-    "tiny-imagenet-c": (1, "dc7b2e7aaee7"),
-}
-
-
-@pytest.mark.parametrize("kind", PINNED)
-def test_output_cannot_change_without_the_version(read, kind):
-    assert (FORMATS[kind].version, content(read(kind))) == PINNED[kind]
-
-
 def test_cifar_rows_are_planes_and_labels_are_fine(read):
     for kind, seed in (("cifar10", 0), ("cifar100", 8)):
         rows, (images, labels) = read(kind).rows("test"), noisy_images(30, size=32, seed=seed)
@@ -200,10 +181,7 @@ def test_generated_corruptions_are_seeded_and_grow_with_severity(official, tmp_p
     clean = prepared_from(tmp_path, *mini).rows("test").inputs.astype(float)
     assert content(first) == content(second) and len(first.blocks) == 25
     spreads = [first.rows(block).inputs.std() for block in first.blocks[2::5]]
-    assert (FORMATS["generated"].version, spreads) == (
-        1,
-        pytest.approx([63.8, 20.9, 23.6, 19.6, 55.0], abs=0.3),
-    )
+    assert spreads == pytest.approx([63.8, 20.9, 23.6, 19.6, 55.0], abs=0.3)
     for name in ("noise", "blur", "contrast", "pixelation", "jpeg"):
         blocks = [first.rows(f"generated_{name}/{severity}").inputs for severity in range(1, 6)]
         assert (np.diff([0, *(np.abs(block - clean).mean() for block in blocks)]) > 0).all(), name

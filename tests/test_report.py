@@ -12,12 +12,12 @@ import pytest
 from scipy.stats import ttest_rel
 from studies import Project
 
+from macso.config.layers import stack
+from macso.config.merge import Config
+from macso.config.schema import View
 from macso.report import published
 from macso.report.results import Results
-from macso.study.config import Config
-from macso.study.layers import stack
 from macso.study.plan import Plan
-from macso.study.schema import View
 
 ODD, FORMULA = "<b>&_%=1", r"=1+1|$\x{$"
 MEASURE = """<script>onload = () => document.title = [

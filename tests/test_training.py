@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from macso import losses
 from macso.data.batches import Transform
-from macso.study.spec import Part, Recipe, Training
+from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training import build, checkpoint, run
 from macso.training.device import compile_step
 from macso.training.loop import Trainer
@@ -32,7 +32,7 @@ def part(name, **settings):
 
 
 RECIPE = Recipe(epochs=4, batch_size=16, milestones=(2,), crop=1, flip=True)
-MACSO = Training(
+MACSO = RunSpec(
     Part("macso.models.cnn:cnn", {"width": 2}), RECIPE, part("FocalLoss"), part("MACSOLoss"), 2.0
 )
 VARIANTS = {name: part(name) for name in losses.__all__ if name.endswith("Loss")} | {
@@ -269,7 +269,7 @@ def test_sigkill_changes_no_bit(prepared, tmp_path):
         "os.fsync:1",  # while a checkpoint is written
         "pathlib.Path.replace:2",  # between its two renames
         "safetensors.torch.save:1",  # after the last epoch
-        "macso.training.run._cost:1",  # before the record is written
+        "macso.training.record._cost:1",  # before the record is written
     ]
     command = [sys.executable, "-c", KILLED, prepared.folder, tmp_path, *points, "end"]
     path = os.pathsep.join(map(str, Path(__file__).parents[:2]))

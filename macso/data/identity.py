@@ -19,6 +19,7 @@ class Origin:
     place: str  # where the config names it
     path: Path | None = None
     downloads: dict[Path, Download] = field(default_factory=dict)
+    reader: int | str = 1  # names the code that reads it
 
     def files(self) -> dict[str, Path]:
         if self.path is None:
@@ -40,7 +41,7 @@ class Source:
 
     @cached_property
     def name(self) -> str:
-        made_from = [(origin.content, FORMATS[origin.format].version) for origin in self.origins]
+        made_from = [(origin.content, origin.reader) for origin in self.origins]
         clean = self.clean and self.clean.name
         return (
             f"{self.origins[0].format}-{digest(made_from, self.image_size, self.channels, clean)}"

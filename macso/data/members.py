@@ -41,7 +41,7 @@ def _wanted(name: str, globs: tuple[str, ...]) -> str | None:
     return None
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not _hidden(name)]
         yield from (Path(parent, name) for name in names if not _hidden(name))
@@ -52,7 +52,7 @@ def locate(source: Path, kind: Format) -> dict[str, Path]:
     if source.is_file():
         return {source.name: source}
     if kind.members == EVERYTHING:
-        return dict(sorted((path.relative_to(source).as_posix(), path) for path in _walk(source)))
+        return dict(sorted((path.relative_to(source).as_posix(), path) for path in walk(source)))
 
     def matches(base: Path, glob: str) -> Iterator[tuple[str, Path]]:
         named = (

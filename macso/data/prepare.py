@@ -45,7 +45,7 @@ def _decode(source: Source, clean: Prepared | None) -> None:
         members: list[Members] = []
         try:
             members += [Members(o.files(), FORMATS[o.format].members) for o in origins]
-            resolve_name(f"macso.data.readers.{FORMATS[origins[0].format].reader}")(*members, out)
+            resolve_name(FORMATS[origins[0].format].target)(*members, out)
             if any(o.path and content_digest(o.files()) != o.content for o in origins):
                 raise UserError("the files changed after the study was started; start it again")
             out.finish()

@@ -17,8 +17,11 @@ class Format:
     reader: str  # module:function, in macso.data.readers
     members: tuple[str, ...]
     downloads: dict[str, Download] = field(default_factory=dict)
-    version: int = 1  # part of the data's identity
     packaged: Path | None = None
+
+    @property
+    def target(self) -> str:
+        return f"macso.data.readers.{self.reader}"
 
 
 def _at(name: str, size: int, checksum: str, *urls: str) -> dict[str, Download]:

@@ -12,14 +12,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from macso.config.layers import Layer
+from macso.config.merge import Config
 from macso.errors import UserError
 from macso.files import read_json, write_json
 from macso.jobs import gpus
 from macso.report import stamp
 from macso.study import status
 from macso.study.agenda import Agenda
-from macso.study.config import Config
-from macso.study.layers import Layer
 from macso.study.plan import Plan
 
 LAUNCHES = Path(".snakemake/macso")

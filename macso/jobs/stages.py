@@ -15,9 +15,11 @@ from macso.data.identity import Source
 from macso.data.prepare import prepare
 from macso.data.prepared import Prepared
 from macso.errors import UserError, cause_of
+from macso.evaluation.stored import predictions
 from macso.files import read_json, write_json
 from macso.jobs import gpus
-from macso.study import fingerprint, status, store
+from macso.runs import identity, store
+from macso.study import status
 from macso.study.agenda import Agenda
 from macso.study.plan import Plan
 from macso.study.runs import Cell, Run, code_of
@@ -119,7 +121,10 @@ class Stages:
                     continue
                 self._import_code(run)
                 network = shift.Network(run.training, prepare(run.source), run.weights)
-                shift.restore(network, run.folder / store.WEIGHTS, device)
+                logits = predictions(run.folder)["test_logits"]
+                shift.restore(
+                    network, run.folder / store.WEIGHTS, prepare(run.source), logits, device
+                )
                 fitted = evaluation.of(run.folder)["fitted"]
                 for path in missing:
                     data = prepare(paths[path])
@@ -193,7 +198,7 @@ class Stages:
         sys.dont_write_bytecode = True
         for target in ("macso.training.loop", *(part.target for part in run.training.parts)):
             resolve_name(target)
-        fingerprint.forget()
+        identity.forget()
         if code_of(run.training, self.plan.config.folders) != run.code:
             raise UserError(
                 f"{CHANGED} If this happens every time, your code changes sys.path, which hides "

@@ -13,7 +13,7 @@ from macso.report import comparisons, figures, outcomes, stamp, tables
 from macso.report.findings import caveats, findings, listed
 from macso.report.formats import write_csv, write_sheet
 from macso.report.results import Results
-from macso.study import store
+from macso.runs import store
 from macso.study.agenda import Agenda
 from macso.study.plan import Plan
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
+from macso.evaluation.metrics import METRICS
 from macso.report.outcomes import Outcome
 from macso.report.statistics import Difference, holm, paired
 from macso.report.units import UNITS
@@ -29,7 +30,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        return self.test.verdict(UNITS[self.metric].higher_is_better)
+        return self.test.verdict(METRICS[self.metric].higher_is_better)
 
     def row(self) -> tuple:
         ours, theirs, test = self.method.cell, self.baseline.cell, self.test

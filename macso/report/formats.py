@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 
-from macso.report.units import Unit
+from macso.evaluation.metrics import Unit
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -8,12 +8,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from macso.config.schema import View
+from macso.evaluation.stored import Scoring
 from macso.files import read_json
-from macso.study import store
-from macso.study.evaluation import Evaluation
+from macso.runs import store
 from macso.study.plan import Plan
 from macso.study.runs import Cell
-from macso.study.schema import View
 from macso.study.selection import Selection, choose
 from macso.study.sources import averaged
 
@@ -105,7 +105,7 @@ class Outcome:
                     yield from ((*name, *place, metric, *pair) for pair in pairs)
 
 
-def _shifted(cell: Cell, folder: Path, evaluation: Evaluation) -> list[dict[str, Any]]:
+def _shifted(cell: Cell, folder: Path, evaluation: Scoring) -> list[dict[str, Any]]:
     rows = []
     for shift in cell.shifts:
         if not (found := read_json(evaluation.shift_path(folder, shift.source.name))):

@@ -5,14 +5,15 @@ from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 
+from macso.config.merge import Config
+from macso.config.schema import View
+from macso.evaluation.metrics import CLASSWISE, Unit
 from macso.files import digest
 from macso.report.formats import Number, Sheet
 from macso.report.outcomes import Outcome, shown
 from macso.report.results import Results
-from macso.report.units import AFTER, CLASSWISE, UNITS, Unit
-from macso.study.config import Config
+from macso.report.units import AFTER, UNITS
 from macso.study.runs import Cell
-from macso.study.schema import View
 
 # Digests, so that an edit to config.yaml cannot pass for the paper's recipe.
 RECIPES = {

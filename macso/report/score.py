@@ -1,6 +1,5 @@
 """`macso score`: every metric of a file of predictions."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +7,12 @@ import numpy as np
 
 from macso import metrics
 from macso.errors import UserError
+from macso.evaluation import predictions
+from macso.evaluation import scores as scoring
+from macso.evaluation.calibrators import CALIBRATORS
+from macso.evaluation.metrics import FLOORS
 from macso.metrics.inputs import Array
-from macso.posthoc import scoring
-from macso.report import predictions
-from macso.report.units import AFTER, FLOORS, UNITS
+from macso.report.units import AFTER, UNITS
 
 PLOTS = (".png", ".pdf", ".svg")
 
@@ -28,12 +29,11 @@ def score_file(file: Path, val: Path | None, plot: Path | None, bins: int) -> di
             raise UserError(f"{val} and {file} do not have the same classes")
         if np.array_equal(held.probs, test.probs):
             raise UserError(f"{val} holds the test predictions; calibrators need other rows")
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            try:
-                fitted = scoring.fit(scoring.CALIBRATORS, held.logits, held.labels)
-            except ValueError as error:
-                raise UserError(f"{val}: {error}") from None
-        notes += [*held.notes(val), *(f"Warning: {warning.message}." for warning in caught or ())]
+        try:
+            fitted, warned = scoring.fit(CALIBRATORS, held.logits, held.labels)
+        except ValueError as error:
+            raise UserError(f"{val}: {error}") from None
+        notes += [*held.notes(val), *(f"Warning: {text}." for text in warned)]
         probs |= {name: scoring.probabilities(test.logits, name, fitted) for name in fitted}
     scores: dict[str, dict[str, Any]] = {}
     for name, values in probs.items():

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from macso.files import digest, file_digest, read_json, whole, write_json
-from macso.study import store
-from macso.study.fingerprint import fingerprint
+from macso.runs import store
+from macso.runs.identity import syntax_of
 from macso.study.plan import Plan
 from macso.study.selection import choose
 
@@ -19,7 +19,7 @@ def token(plan: Plan) -> str:
         ended = [(store.finished(run.folder) or {}).get("ended") for run in runs]
         cells.append([cell.key, ended, [shift.source.name for shift in cell.shifts]])
     texts = sorted(p for p in Path(__file__).parent.iterdir() if p.suffix in (".html", ".csv"))
-    code = fingerprint("macso.report.build", "macso.training.shift"), list(map(file_digest, texts))
+    code = syntax_of("macso.report.build", "macso.training.shift"), list(map(file_digest, texts))
     return digest(repr(plan.resolved()), cells, code)
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from statistics import fmean
 
+from macso.config.schema import View
+from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, Unit
 from macso.report.formats import Number, Sheet
 from macso.report.outcomes import Outcome, shown
 from macso.report.published import published
 from macso.report.results import Results
 from macso.report.statistics import among_best
-from macso.report.units import AFTER, CLASSWISE, FLOORS, SPLITS, UNITS, Unit
-from macso.study.schema import View
+from macso.report.units import AFTER, SPLITS, UNITS
 
 Row = list[Number | str]
 COSTS = {
@@ -33,7 +34,7 @@ def metrics(results: Results, view: View) -> Sheet:
         ]
         for metric in view.metrics:
             unit, values = UNITS[metric], [o.by_seed(metric, view.split, c) for o, c in lines]
-            marks = among_best(values, unit.higher_is_better)
+            marks = among_best(values, METRICS[metric].higher_is_better)
             for row, (outcome, c), found, bold in zip(block, lines, values, marks, strict=True):
                 row.append(Number.of(found.values(), unit, bold))
                 if metric in FLOORS:

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from macso.config.schema import Resources
+from macso.config.settings import Mistake
 from macso.data.identity import Origin, Source
 from macso.data.prepared import Prepared
 from macso.files import read_json
-from macso.study import store
+from macso.runs import store
 from macso.study.plan import Plan
 from macso.study.runs import Cell, Run
-from macso.study.schema import Resources
 from macso.study.selection import choose
-from macso.study.settings import Mistake
 
 Key = tuple[str, str]  # a job's stage and name
 
@@ -45,6 +45,7 @@ class Agenda:
             after = self._train(search + selection.runs, cell)
             records = [(run.folder, store.finished(run.folder)) for run in selection.runs]
             folders = [folder for folder, r in records if not r or r["status"] == "finished"]
+            folders = [folder for folder in folders if store.finished(folder)]
             unscored = not all(read_json(evaluation.path(folder)) for folder in folders)
             paths = [evaluation.shift_path(f, s.source.name) for f in folders for s in cell.shifts]
             unshifted = not all(map(read_json, paths))

@@ -5,15 +5,15 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from macso.config.merge import Config, inherit
+from macso.config.parts import Choice, grid, kind_of
+from macso.config.schema import Dataset, Method, Study
+from macso.config.settings import Mistake, check
 from macso.errors import UserError, unknown
-from macso.study.config import Config, inherit
-from macso.study.fingerprint import fingerprint
-from macso.study.parts import Choice, grid, kind_of
+from macso.runs.identity import Code
+from macso.runs.spec import Recipe, RunSpec
 from macso.study.runs import Candidate, Cell, code_of, readable, show
-from macso.study.schema import Dataset, Method, Study
-from macso.study.settings import Mistake, check
 from macso.study.sources import Sources
-from macso.study.spec import Recipe, Training
 
 SWEPT = (*Recipe.__dataclass_fields__, "model")
 Place = tuple[str, ...]
@@ -99,7 +99,7 @@ def _candidates(
         found = grid(role, given, *place, role) if given else []  # the entry itself has passed
         try:
             for choice in found[:1]:
-                fingerprint(choice.part.target.partition(":")[0], folders=config.folders)
+                Code((choice.part.target.partition(":")[0],), config.folders).name()
         except UserError as error:
             raise Mistake((*entry, role), str(error)) from None
         return found
@@ -112,9 +112,7 @@ def _candidates(
         penalties = choices("penalty", regridded(entry.penalty, study), "methods", member)
         for parts in product(models, losses, *[penalties] * bool(penalties)):
             chosen = dict(zip(("model", "loss", "penalty"), parts, strict=False))
-            training = Training(
-                parts[0].part, recipe, parts[1].part, pretrained=parts[0].pretrained
-            )
+            training = RunSpec(parts[0].part, recipe, parts[1].part, pretrained=parts[0].pretrained)
             if penalties:
                 training = replace(training, penalty=parts[2].part, beta=parts[2].beta)
             candidate = Candidate(

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from macso.config.merge import Config
+from macso.config.schema import Study
+from macso.config.settings import Mistake
 from macso.errors import unknown
+from macso.evaluation.stored import Scoring
 from macso.files import slug
 from macso.study.cells import cells_of, regridded
-from macso.study.config import Config
-from macso.study.evaluation import Evaluation
 from macso.study.runs import Cell
-from macso.study.schema import Study
-from macso.study.settings import Mistake
 from macso.study.sources import Sources
 
 MAX_RUNS = 100_000
@@ -23,7 +23,7 @@ class Plan:
         self.config, self.top = config, config.top
         self.name = str(config.top.study)
         self.study: Study = config.studies[self.name]
-        self.evaluation = Evaluation(self.study.bins, self.study.calibrators)
+        self.evaluation = Scoring(self.study.bins, self.study.calibrators)
         self.folder = self.top.results_dir / slug(self.name)
         self.sources = Sources(config, dict(digests or {}))
         self.tables, self.figures = dict(self.top.tables), dict(self.top.figures)

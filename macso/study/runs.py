@@ -6,13 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from macso.config.schema import Resources
 from macso.data.identity import Source
 from macso.files import digest, slug
-from macso.study import store
-from macso.study.fingerprint import Folders, fingerprint
-from macso.study.schema import Resources
+from macso.runs import store
+from macso.runs.identity import TRAINING, Code
+from macso.runs.spec import RunSpec
+from macso.runs.syntax import Folders
 from macso.study.sources import Shift
-from macso.study.spec import Training
 
 
 def readable(label: str) -> str:
@@ -24,15 +25,15 @@ def show(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def code_of(training: Training, folders: Folders) -> str:
+def code_of(training: RunSpec, folders: Folders) -> str:
     """The fingerprint of the code that decides a training's weights."""
     modules = (part.target.partition(":")[0] for part in training.parts)
-    return fingerprint("macso.training.loop", *modules, folders=folders)
+    return Code((TRAINING, *modules), folders).name()
 
 
 @dataclass(frozen=True)
 class Run:
-    training: Training
+    training: RunSpec
     source: Source
     code: str
     folder: Path
@@ -58,7 +59,7 @@ class Run:
 class Candidate:
     """One point of a method's grid, on one data set."""
 
-    training: Training
+    training: RunSpec
     source: Source
     code: str
     parent: Path

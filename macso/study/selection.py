@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from macso.study import store
+from macso.runs import store
 from macso.study.runs import Candidate, Cell, Run
 
 

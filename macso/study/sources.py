@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from macso.config.merge import Config
+from macso.config.settings import Mistake
 from macso.data.identity import Origin, Source, content_digest, remembered_digest
 from macso.data.sources import FORMATS, Download
 from macso.errors import UserError, unknown
 from macso.files import digest
-from macso.study.config import Config
-from macso.study.settings import Mistake
+from macso.runs import identity
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Sources:
         top, place = self.config.top, ("datasets", *place)
         kind = kind or ("arrays" if path and path.suffix.lower() == ".npz" else "images")
         origin = Origin(kind, "", ".".join(place), path or FORMATS[kind].packaged)
+        origin = replace(origin, reader=identity.of_reader(kind))
         outputs = (folder.resolve() for folder in (top.data_dir, top.results_dir))
         if path and kind == "images" and any(f.is_relative_to(path.resolve()) for f in outputs):
             raise Mistake(place, "data_dir or results_dir lies inside it; run from another folder")

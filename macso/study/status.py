@@ -5,7 +5,7 @@ from statistics import fmean, median
 from typing import Any
 
 from macso.files import digest, read_json
-from macso.study import store
+from macso.runs import store
 from macso.study.agenda import Agenda
 from macso.study.runs import Run
 

@@ -1,5 +1,5 @@
 """Training and inference.
 
-`loop` and what it imports decide the weights, so editing them retrains every run. Keep logging,
-files and device set-up out of them.
+`run` and what it imports decide the weights, and are part of every run's name. Logs and
+descriptions belong in `history` and `record`, which are not.
 """

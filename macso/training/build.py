@@ -14,7 +14,7 @@ from macso.errors import UserError
 
 if TYPE_CHECKING:
     from macso.data.prepared import Prepared
-    from macso.study.spec import Part, Recipe, Training
+    from macso.runs.spec import Part, Recipe, RunSpec
 
 
 def instantiate(part: "Part", **context: Any) -> Any:
@@ -30,14 +30,14 @@ def instantiate(part: "Part", **context: Any) -> Any:
 class Network(nn.Module):
     """From stored rows to float32 logits."""
 
-    def __init__(self, training: "Training", data: "Prepared", weights: Path | None) -> None:
+    def __init__(self, spec: "RunSpec", data: "Prepared", weights: Path | None) -> None:
         super().__init__()
-        recipe, vectors = training.recipe, data.embeddings()
+        recipe, vectors = spec.recipe, data.embeddings()
         height, width, channels = data.shape if len(data.shape) == 3 else (1, *data.shape, 1)
         if recipe.turn and height != width:
             raise UserError(f"turn needs square images, but these are {width} x {height}")
         self.model = instantiate(
-            training.model,
+            spec.model,
             num_classes=len(data.classes),
             in_channels=channels,
             image_size=(height, width),
@@ -50,7 +50,7 @@ class Network(nn.Module):
             raise UserError(f"mean and std need one value, or one for each of {channels} channels")
         self.transform = Transform(mean, std, recipe.crop, recipe.flip, recipe.turn)
         # A user's network may call `view`, which channels-last would break.
-        self.channels_last = training.model.built_in
+        self.channels_last = spec.model.built_in
         if self.channels_last:
             self.model.to(memory_format=torch.channels_last)
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from macso.files import atomic
-from macso.study.store import CHECKPOINTS
+from macso.runs.store import CHECKPOINTS
 
 
 def save(folder: Path, state: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ import ctypes
 import os
 import platform
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -28,15 +27,6 @@ def set_up(name: str, threads: int) -> torch.device:
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(mmap_max, 0)
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def describe(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{names[0] if names else platform.machine()} CPU"
 
 
 def compile_step(trainer: Trainer, backend: str = "inductor") -> None:

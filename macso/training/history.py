@@ -1,17 +1,45 @@
 """What is logged after each epoch. None of it feeds back into training."""
 
+import time
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from macso import metrics
+from macso.files import write_json
+from macso.runs import store
 from macso.training.loop import Trainer
 
 PROBE_ROWS = 128
+SECONDS_BETWEEN_LINES = 10
 
 
-def epoch_row(trainer: Trainer, terms: list[float], logits: Tensor) -> dict[str, Any]:
+class History:
+    """A row per epoch, in the run's folder and now and then on the terminal."""
+
+    def __init__(self, folder: Path, rows: list[dict[str, Any]]) -> None:
+        self.folder, self.rows, self.last_line = folder, rows, time.perf_counter()
+
+    def add(self, trainer: Trainer, terms: list[float], logits: Tensor, seconds: float) -> None:
+        row = _epoch_row(trainer, terms, logits) | {"seconds": seconds}
+        self.rows.append(row)
+        epochs, now = trainer.recipe.epochs, time.perf_counter()
+        if trainer.epoch == epochs or now - self.last_line > SECONDS_BETWEEN_LINES:
+            self.last_line = now
+            print(
+                f"{self.folder.parent.name} seed {trainer.seed}: epoch {trainer.epoch}/{epochs}, "
+                f"loss {row['loss']:.3f}, validation accuracy {row['val_accuracy']:.1%} and ECE "
+                f"{row['val_ece']:.1%}, {seconds:.2g} s an epoch",
+                flush=True,
+            )
+
+    def save(self) -> None:
+        write_json(self.folder / store.HISTORY, self.rows)
+
+
+def _epoch_row(trainer: Trainer, terms: list[float], logits: Tensor) -> dict[str, Any]:
     probs, labels = metrics.softmax(logits.cpu().numpy()), trainer.val.rows.labels
     names = ("accuracy", "nll", "ece", "sce")
     return {

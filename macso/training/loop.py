@@ -19,7 +19,7 @@ from macso.training.inference import predict
 
 if TYPE_CHECKING:
     from macso.data.prepared import Prepared
-    from macso.study.spec import Training
+    from macso.runs.spec import RunSpec
 
 Batch = tuple[Tensor, Tensor, Tensor, Tensor]  # inputs, labels, indices, augmentation draws
 
@@ -28,23 +28,28 @@ class Diverged(ArithmeticError):
     pass
 
 
+def _extra_arguments(loss: nn.Module) -> list[str]:
+    """What a loss takes besides the logits and the labels."""
+    names = []
+    if "indices" in inspect.signature(loss.forward).parameters:
+        names.append("indices")
+    if getattr(loss, "needs_previous", False):
+        names.append("previous")
+    return names
+
+
 class Objective(nn.Module):
     """From a batch to the task loss and the weighted penalty, whose sum is minimised."""
 
-    def __init__(self, network: nn.Module, training: "Training", **context: int) -> None:
+    def __init__(self, network: nn.Module, spec: "RunSpec", **context: int) -> None:
         super().__init__()
-        parts = training.parts[1:]
+        parts = spec.parts[1:]
         self.network = network
         self.losses = nn.ModuleList(build.instantiate(part, **context) for part in parts)
-        self.weights = nn.Buffer(
-            torch.tensor([1.0, training.beta or 0.0][: len(parts)]), persistent=False
-        )
-        self.half_precision = training.recipe.precision == "bfloat16"
-        self.extras = [
-            ["indices"] * ("indices" in inspect.signature(loss.forward).parameters)
-            + ["previous"] * getattr(loss, "needs_previous", False)
-            for loss in self.losses
-        ]
+        weights = [1.0, spec.beta or 0.0] if spec.penalty else [1.0]
+        self.weights = nn.Buffer(torch.tensor(weights), persistent=False)
+        self.half_precision = spec.recipe.precision == "bfloat16"
+        self.extras = [_extra_arguments(loss) for loss in self.losses]
         self.frozen = None
         if any("previous" in names for names in self.extras):
             self.frozen = copy.deepcopy(network).requires_grad_(False)
@@ -100,19 +105,19 @@ def _seed(seed: int, stage: int) -> torch.Generator:
 class Trainer:
     def __init__(
         self,
-        training: "Training",
+        spec: "RunSpec",
         data: "Prepared",
         device: torch.device,
         weights: Path | None = None,
         capturable: bool = False,
     ) -> None:
-        self.recipe, self.seed, self.device = training.recipe, training.seed, device
+        self.recipe, self.seed, self.device = spec.recipe, spec.seed, device
         splits = split(data, self.seed, self.recipe.train_size, self.recipe.val_share)
         self.train, self.val, self.test = (Batches(rows, device) for rows in splits)
         _seed(self.seed, 0)
-        self.network = build.Network(training, data, weights)
+        self.network = build.Network(spec, data, weights)
         sizes = {"num_samples": len(self.train), "num_classes": len(data.classes)}
-        self.objective = Objective(self.network, training, epochs=self.recipe.epochs, **sizes)
+        self.objective = Objective(self.network, spec, epochs=self.recipe.epochs, **sizes)
         self.optimizer = build.optimizer(self.objective.to(device), self.recipe, capturable)
         self.forward: Callable[..., Tensor] = self.objective  # these two may be compiled
         self.step: Callable[..., Tensor] = self.plain_step
@@ -133,8 +138,9 @@ class Trainer:
         rate, group = build.learning_rate(self.recipe, self.epoch), self.optimizer.param_groups[0]
         group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
         size, count = self.recipe.batch_size, len(self.train)
-        # A last batch of one is left out: batch norm cannot take it.
-        order = torch.randperm(count, generator=generator)[: count - (count % size == 1)]
+        order = torch.randperm(count, generator=generator)
+        if count % size == 1:  # batch norm cannot take a last batch of one
+            order = order[:-1]
         draws = self.network.transform.draw(len(order), generator).to(self.device)
         columns = order.split(size), order.to(self.device).split(size), draws.split(size)
         return (

@@ -1,38 +1,60 @@
 """A trained network's scores on a shifted test set."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import safetensors.torch
 import torch
 
 from macso.data.batches import Batches
+from macso.data.prepared import Array, Prepared
+from macso.data.splits import fixed_split
 from macso.errors import UserError
-from macso.posthoc.scoring import Fitted, score_rows
+from macso.evaluation.scores import Fitted, Row, score_split
+from macso.metrics import log_softmax
 from macso.training.build import Network
 from macso.training.inference import predict
 
-if TYPE_CHECKING:
-    from macso.data.prepared import Prepared
+CHECKED_ROWS = 64
+# Of the largest log-probability's size. Other processors and TF32 differ by less.
+TOLERANCE = {"cpu": 5e-3, "cuda": 2e-2}
 
 
-def restore(network: Network, weights: Path, device: torch.device) -> Network:
+def restore(
+    network: Network, weights: Path, data: Prepared, test_logits: Array, device: torch.device
+) -> Network:
+    """Load a run's weights, and make sure that they still give its stored ``test_logits``."""
     if not weights.exists():
         raise UserError(
             f"shifted test sets need {weights}, which is gone. Put it back, set `shift: false`, or "
             "delete the run's folder to train it anew."
         )
-    network.model.load_state_dict(safetensors.torch.load_file(weights))
-    return network.to(device)
+    changed = UserError(
+        f"the network's code has changed since {weights.parent} was trained: its weights no longer "
+        "give its stored predictions. Undo the change, or train it anew: set `reuse: false`, or "
+        "delete that folder."
+    )
+    try:
+        network.model.load_state_dict(safetensors.torch.load_file(weights))
+    except RuntimeError:
+        raise changed from None
+    rows = np.arange(0, len(test_logits), max(1, len(test_logits) // CHECKED_ROWS))
+    found = predict(network.to(device), Batches(fixed_split(data)[1].take(rows), device))
+    expected = log_softmax(test_logits[rows])
+    error = np.abs(found.double().log_softmax(1).cpu().numpy() - expected).max()
+    if not error <= TOLERANCE[device.type] * np.abs(expected).max():
+        raise changed
+    return network
 
 
 def score_shifted(
-    network: Network, shifted: "Prepared", device: torch.device, fitted: Fitted, bins: int
-) -> list[dict[str, Any]]:
+    network: Network, shifted: Prepared, device: torch.device, fitted: Fitted, bins: int
+) -> list[Row]:
     """One pass serves every calibrator, and only one block's logits are in memory at a time."""
     rows = []
     for block in sorted(shifted.blocks):
         batches = Batches(shifted.rows(block), device)
         logits = predict(network, batches).cpu().numpy()
-        rows += score_rows(logits, batches.rows.labels, fitted, bins, split="shift", block=block)
+        found = score_split("shift", logits, batches.rows.labels, fitted, bins)
+        rows += [row | {"block": block} for row in found]
     return rows

@@ -10,18 +10,18 @@ import torch
 
 from macso.data.prepared import Prepared
 from macso.errors import UserError
-from macso.study.spec import Training
-from macso.training.device import describe
+from macso.runs.spec import RunSpec
 from macso.training.loop import Trainer
+from macso.training.record import describe
 
 TIMED_SECONDS = 2
 
 
-def try_out(training: Training, data: Prepared, weights: Path | None) -> None:
+def try_out(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
     """Build every part, and take one small step on the CPU."""
-    recipe = replace(training.recipe, batch_size=min(training.recipe.batch_size, 4))
+    recipe = replace(spec.recipe, batch_size=min(spec.recipe.batch_size, 4))
     try:
-        trainer = Trainer(replace(training, recipe=recipe), data, torch.device("cpu"), weights)
+        trainer = Trainer(replace(spec, recipe=recipe), data, torch.device("cpu"), weights)
         inputs, labels, indices, draws = batch = next(trainer.start_epoch())
         logits, extras = trainer.objective.predictions(inputs, indices, draws)
         if logits.shape != (expected := (len(labels), len(data.classes))):
@@ -48,10 +48,10 @@ def try_out(training: Training, data: Prepared, weights: Path | None) -> None:
 
 
 def time_epoch(
-    training: Training, data: Prepared, weights: Path | None, device: torch.device
+    spec: RunSpec, data: Prepared, weights: Path | None, device: torch.device
 ) -> dict[str, object]:
     """What a run would cost, from a few seconds of its first epoch."""
-    trainer = Trainer(training, data, device, weights)
+    trainer = Trainer(spec, data, device, weights)
     trainer.step(*next(trainer.start_epoch())).cpu()
     rows, start = 0, time.perf_counter()
     for batch in islice(trainer.start_epoch(), 1000):

@@ -7,7 +7,7 @@ from pathlib import Path
 import macso
 from macso.errors import explained
 from macso.jobs.launch import LAUNCHES, SNAPSHOT, TARGET, Launch, saved_resources
-from macso.study.layers import stack
+from macso.config.layers import stack
 
 LAUNCH = None  # a job on a cluster node reads this file too, and needs no plan
 if not workflow.remote_exec:

@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from macso.evaluation.metrics import CLASSWISE, FLOORS
 from macso.report.figures.style import GREY, USUAL, Scene, band, floor_line, legend, panels
-from macso.report.units import CLASSWISE, FLOORS, UNITS
+from macso.report.units import UNITS
 
 
 def convergence(scene: Scene) -> Figure | None:

@@ -6,12 +6,13 @@ from statistics import fmean
 import numpy as np
 from matplotlib.figure import Figure
 
+from macso.evaluation.metrics import CLASSWISE
+from macso.evaluation.scores import probabilities
+from macso.evaluation.stored import predictions
 from macso.metrics.inputs import Array
-from macso.posthoc.scoring import probabilities
 from macso.report.figures.style import Scene, legend, panels, reliability_grid
 from macso.report.outcomes import Outcome
-from macso.report.units import AFTER, CLASSWISE, UNITS
-from macso.study.evaluation import predictions
+from macso.report.units import AFTER, UNITS
 
 MAX_NAMED_CLASSES = 30
 

@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 from macso.metrics.inputs import Array
 
 if TYPE_CHECKING:
+    from macso.config.schema import View
     from macso.report.outcomes import Outcome
     from macso.report.results import Results
-    from macso.study.schema import View
 
 WIDTH = 5.5  # inches
 MAX_LINES = 8

@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from macso.evaluation.metrics import FLOORS
 from macso.report.comparisons import PAIRINGS
 from macso.report.figures.style import GREY, Scene, band, floor_line, legend, panels
-from macso.report.units import AFTER, FLOORS, UNITS
+from macso.report.units import AFTER, UNITS
 
 
 def differences(scene: Scene) -> Figure | None:

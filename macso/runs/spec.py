@@ -12,6 +12,10 @@ class Part:
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def module(self) -> str:
+        return self.target.partition(":")[0]
+
+    @property
     def built_in(self) -> bool:
         return self.target.startswith("macso.")
 
@@ -38,7 +42,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Training:
+class RunSpec:
     model: Part
     recipe: Recipe
     loss: Part

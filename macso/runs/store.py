@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from macso.errors import UserError
-from macso.files import read_json, whole
+from macso.files import file_digest, read_json, whole
 
 FORMAT = 1
 RECORD = "run.json"  # written last: a run is finished when this is whole
@@ -36,6 +36,11 @@ def finished(folder: Path) -> Record | None:
         n: size for n, size in record["files"].items() if n != WEIGHTS or (folder / n).exists()
     }
     return record if whole(folder, sizes) else None
+
+
+def content(folder: Path) -> str:
+    """Tells a finished run from any other, even from the same one trained again."""
+    return file_digest(folder / RECORD)[:12]
 
 
 def state(folder: Path) -> str:

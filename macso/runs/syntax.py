@@ -1,15 +1,15 @@
-"""A hash of what some modules do: their syntax trees, and those of the helpers they import.
+"""What a module's source says, without importing it: a hash of its syntax, and what it imports.
 
-Comments, docstrings, layout and the version of Python do not count. Nothing is imported.
+Comments, docstrings, layout and the version of Python do not count.
 """
 
 import ast
 import sysconfig
 from collections.abc import Iterator
-from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from typing import NamedTuple
 
 from macso.errors import UserError
 from macso.files import digest, file_digest
@@ -18,7 +18,16 @@ LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "p
 Folders = tuple[Path, ...]  # searched for users' modules before Python's own path
 
 
-@cache
+class Module(NamedTuple):
+    syntax: str
+    imports: list[str]  # without installed libraries
+    empty: bool = False
+
+
+def is_ours(module: str) -> bool:
+    return module.split(".")[0] == "macso"
+
+
 def _find(module: str, folders: Folders) -> Path | None:
     """A module's file, or the folder of a package that has no `__init__.py`."""
     parent, _, name = module.rpartition(".")
@@ -40,7 +49,7 @@ def _find(module: str, folders: Folders) -> Path | None:
 
 
 def _is_library(module: str, path: Path) -> bool:
-    return module.split(".")[0] != "macso" and (
+    return not is_ours(module) and (
         bool({"site-packages", "dist-packages"} & set(path.parts))
         or any(map(path.is_relative_to, LIBRARIES))
     )
@@ -75,45 +84,42 @@ def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str]]:
         yield from _imports(child, package)
 
 
-@cache
-def _read(module: str, folders: Folders) -> tuple[str, list[str]]:
-    """A module's own hash, and the helpers that it imports."""
+def _helpers(module: str, path: Path, tree: ast.Module, folders: Folders) -> Iterator[str]:
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    for member, origin in _imports(tree, package):
+        if is_ours(module) and not is_ours(origin):
+            continue  # however torch is installed, it is no part of macso's own code
+        name = member if _find(member, folders) else origin
+        file = _find(name, folders)
+        if file and not _is_library(name, file):
+            yield name
+
+
+def read(module: str, folders: Folders = ()) -> Module:
     path = _find(module, folders)
     if path is None:
         beside = ", ".join(map(str, folders)) or "the config's folder"
         raise UserError(f"found no module '{module}' in {beside} or among the installed packages")
     if _is_library(module, path):  # too large to parse: the bytes of its whole package instead
         top = _find(module.split(".")[0], folders) or path
-        root = top.parent if top.name == "__init__.py" else top
-        return digest([file_digest(file) for file in sorted(root.rglob("*.py")) or [top]]), []
+        files = sorted(top.parent.rglob("*.py") if top.name == "__init__.py" else top.rglob("*.py"))
+        return Module(digest([file_digest(file) for file in files or [top]]), [])
+    if path.is_dir():
+        return Module("", [], empty=True)
     if path.suffix != ".py":
-        return file_digest(path) if path.is_file() else "", []
+        return Module(file_digest(path), [])
     try:
         tree = ast.parse(path.read_bytes())
-        package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-        # However torch is installed, it is no part of macso's own code.
-        scope = "macso." if module.startswith("macso.") else ""
-        pairs = [pair for pair in _imports(tree, package) if pair[0].startswith(scope)]
-        found = [first if _find(first, folders) else second for first, second in pairs]
+        helpers = list(_helpers(module, path, tree, folders))
     except (SyntaxError, ValueError, ImportError) as error:
         raise UserError(f"{path}: {error}") from None
-    files = {name: _find(name, folders) for name in found if name != "macso.errors"}
-    return digest(_normal(tree)), [
-        n for n, file in files.items() if file and not _is_library(n, file)
-    ]
+    return Module(digest(_normal(tree)), helpers, empty=not any(map(_counts, tree.body)))
 
 
-@cache
-def fingerprint(*modules: str, folders: Folders = ()) -> str:
-    hashes, waiting = {}, list(modules)
-    while waiting:
-        if (module := waiting.pop()) not in hashes:
-            hashes[module], helpers = _read(module, folders)
-            waiting += helpers
-    return digest(hashes)
-
-
-def forget() -> None:
-    """Read the files anew from now on."""
-    for cached in (_find, _read, fingerprint):
-        cached.cache_clear()
+def packages_above(module: str, folders: Folders) -> list[str]:
+    """Those whose `__init__.py` runs when ``module`` is imported, unless its hash has them."""
+    path = _find(module, folders)
+    if path is None or _is_library(module, path):
+        return []
+    names = module.split(".")
+    return [".".join(names[:count]) for count in range(1, len(names))]

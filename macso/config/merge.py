@@ -5,11 +5,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from macso.config.layers import Layer
+from macso.config.parts import BUILT_IN, grid
+from macso.config.schema import Dataset, Method, Study, Top
+from macso.config.settings import Mistake, check
 from macso.errors import UserError, unknown
-from macso.study.layers import Layer
-from macso.study.parts import BUILT_IN, grid
-from macso.study.schema import Dataset, Method, Study, Top
-from macso.study.settings import Mistake, check
 
 SECTIONS = {"datasets": "data set", "methods": "method", "studies": "study"}
 PATHS = ("source", "glove_source", "corruptions_source", "shifts")

@@ -48,7 +48,7 @@ def read(path: Path) -> Predictions:
         if path.suffix.lower() == ".npz":
             kind, values, labels, classes = _from_npz(path)
         else:
-            from macso.report.predictions_csv import from_csv  # pandas is slow to import
+            from macso.evaluation.predictions_csv import from_csv  # pandas is slow to import
 
             kind, values, labels, classes = from_csv(path)
         if values.ndim == 1 or values.shape[1:] == (1,):  # that of class 1, in a binary task

@@ -1,14 +1,13 @@
 """Every setting of a config file. docs/studies.md explains them."""
 
+from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from macso.data.sources import DOWNLOADS
-from macso.errors import unknown
-from macso.study.settings import (
+from macso.config.settings import (
     Count,
     NonNegative,
     Number,
@@ -18,11 +17,26 @@ from macso.study.settings import (
     Share,
     Whole,
 )
-from macso.study.spec import Recipe
+from macso.data.sources import DOWNLOADS
+from macso.errors import unknown
+from macso.evaluation.calibrators import CALIBRATORS, RAW
+from macso.evaluation.metrics import METRICS
+from macso.runs.spec import Recipe
 
-Metric = Literal["accuracy", "nll", "brier", "ece", "sce", "adaptive_ece", "smooth_ece"]
+
+def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
+    def known(name: str) -> str:
+        if name not in names:
+            raise ValueError(unknown(kind, name, names))
+        return name
+
+    return AfterValidator(known)
+
+
+Metric = Annotated[str, _one_of("metric", METRICS)]
 Values = Annotated[Several[Any], Field(min_length=1)]
-Calibrator = Literal["temperature", "dirichlet"]
+Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
+CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]
 OTHER_SPLITS = {"metrics": ("val", "shift"), "sweep": ("val", "shift"), "differences": ("shift",)}
 DataFormat = Literal[
     "images",
@@ -117,7 +131,7 @@ class View(Settings):
     methods: Several[str] = ()
     metrics: Annotated[Several[Metric], Field(min_length=1)] = ("accuracy", "brier", "ece", "sce")
     split: Literal["val", "test", "shift"] = "test"
-    calibrators: Annotated[Several[Literal["none", Calibrator]], Field(min_length=1)] = ("none",)
+    calibrators: Annotated[Several[CalibratorOrRaw], Field(min_length=1)] = (RAW,)
 
     @model_validator(mode="after")
     def _has_splits(self) -> Self:

@@ -11,9 +11,9 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, model_validator
 
+from macso.config.settings import Count, Mistake, NonNegative, Positive, Settings, Share, check
 from macso.errors import unknown
-from macso.study.settings import Count, Mistake, NonNegative, Positive, Settings, Share, check
-from macso.study.spec import Part
+from macso.runs.spec import Part
 
 MAX_GRID = 10_000
 

@@ -1,0 +1,1 @@
+"""Config files: loading, merging and checking them."""

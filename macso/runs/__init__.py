@@ -1,0 +1,1 @@
+"""Runs: what describes one, what names it, and how it is stored."""

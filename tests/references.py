@@ -1,0 +1,332 @@
+"""Small trainings, decodings and scorings, whose numbers pin the behaviour of macso's code.
+
+Each belongs to a module. `refresh_identity.py` gives that module a new version when the numbers
+change. Changing a reference changes its numbers too, so add another under a new name instead.
+"""
+
+import json
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import archives
+import numpy as np
+import torch
+from conftest import noisy_images, prepared_from
+from PIL import Image
+from safetensors.numpy import load_file
+
+from macso.config.parts import BUILT_IN, grid
+from macso.data.prepared import Prepared
+from macso.data.sources import FORMATS
+from macso.data.writer import Writer
+from macso.evaluation import scores
+from macso.evaluation.calibrators import CALIBRATORS
+from macso.evaluation.metrics import METRICS
+from macso.files import digest
+from macso.runs.identity import TRAINING
+from macso.runs.spec import Part, Recipe, RunSpec
+from macso.training import shift
+from macso.training.build import Network, instantiate
+from macso.training.run import train
+
+CPU = torch.device("cpu")
+SCRATCH = tempfile.TemporaryDirectory()
+
+
+class Reference(NamedTuple):
+    module: str
+    compute: partial  # gives a dict of numbers, which must be near, and text, which must be equal
+    tolerance: float = 2e-4  # other processors' rounding stays below a tenth of this
+
+
+def scratch():
+    return Path(tempfile.mkdtemp(dir=SCRATCH.name))
+
+
+def smooth_network(num_classes, in_channels, image_size):
+    """Without kinks, so that rounding errors stay small; with dropout, so that seeds count."""
+    features = in_channels * image_size[0] * image_size[1]
+    layers = torch.nn.Linear(features, 8), torch.nn.Tanh(), torch.nn.Dropout(0.1)
+    return torch.nn.Sequential(torch.nn.Flatten(), *layers, torch.nn.Linear(8, num_classes))
+
+
+class Hooked(torch.nn.Module):
+    """A penalty whose value depends on all that the loop offers to a loss."""
+
+    needs_previous = True
+
+    def __init__(self, num_samples, num_classes, epochs):
+        super().__init__()
+        self.rows, self.scale = num_samples, num_classes / epochs
+        self.target = torch.nn.Buffer(torch.tensor(0.0))
+
+    def set_epoch(self, epoch):
+        self.target += epoch
+
+    def observe_validation(self, logits, labels):
+        self.target += logits[:, 0].mean() + labels[0]
+
+    def forward(self, logits, labels, indices, previous):
+        gaps = logits[:, 0] - self.target.item() * indices / self.rows - previous[:, 1]
+        return self.scale * gaps.square().mean()
+
+
+@cache
+def data(kind):
+    size = 16 if kind == "larger" else 8
+    images, labels = noisy_images(130, size=size)
+    inputs = {
+        "features": (images.mean((2, 3)) / 30 - 4).astype(np.float32),
+        "tokens": images.reshape(130, -1)[:, :40].astype(np.int32),
+    }.get(kind, images)
+    blocks = {"train": slice(100), "test": slice(100, 130)}
+    if kind == "one block":
+        inputs[1::10], blocks = inputs[::10], {"train": slice(130)}
+    if kind == "features":
+        blocks = {"train": slice(81), "val": slice(81, 100), "test": slice(100, 130)}
+    with ExitStack() as closing:
+        out = Writer(
+            scratch(), None, None, None, closing, list("abc"), stratify=kind == "one block"
+        )
+        for name, rows in blocks.items():
+            out.add(name, inputs[rows], labels[rows])
+        if kind == "tokens":
+            vectors = np.sin(np.arange(256 * 4, dtype=np.float32)).reshape(256, 4)
+            np.save(out.folder / "embeddings.npy", vectors)
+        out.finish()
+    return Prepared.open(out.folder)
+
+
+# Made of this file's parts, so that no built-in loss or network has a say in the loop's version.
+BASE = RunSpec(
+    Part("references:smooth_network"),
+    Recipe(epochs=4, batch_size=16, milestones=(2,), val_share=0.3),
+    Part("torch.nn:CrossEntropyLoss"),
+    seed=1,
+)
+
+
+def trained(spec, kind="images"):
+    record = train(spec, data(kind), folder := scratch(), CPU)
+    stored = np.load(folder / "predictions.npz")
+    history = json.loads((folder / "history.json").read_text())
+    weights = load_file(folder / "weights.safetensors")
+    parameters = Network(spec, data(kind), None).named_parameters()
+    return {
+        "epochs": f"kept {record['epoch']} of {len(history)}",
+        "labels": digest(stored["val_labels"].tolist(), stored["test_labels"].tolist()),
+        "shapes": digest({name: values.shape for name, values in weights.items()}),
+        "trained": digest([name for name, values in parameters if values.requires_grad]),
+        "weights": sum(np.abs(values).sum(dtype=float) for values in weights.values()),
+        "val_nll": record["val_nll"],
+        "losses": [row["loss"] + row.get("penalty", 0) for row in history],
+        "logits": [*stored["val_logits"][0], *stored["test_logits"][-1]],
+    }
+
+
+def with_recipe(**changes):
+    return replace(BASE, recipe=replace(BASE.recipe, **changes))
+
+
+def of_the_loop():
+    normalised = {"mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4)}
+    cases = {
+        "sgd": (BASE, "images"),
+        "an early best epoch": (with_recipe(epochs=8, milestones=(), train_size=30), "images"),
+        "augmented": (with_recipe(crop=1, flip=True, turn=True, **normalised), "images"),
+        "adam": (with_recipe(optimizer="adam", lr=0.01, weight_decay=0.1), "features"),
+        "adamw": (
+            with_recipe(optimizer="adamw", lr=0.01, weight_decay=0.1, schedule="cosine"),
+            "features",
+        ),
+        "stratified": (with_recipe(train_size=80), "one block"),
+        "hooks": (replace(BASE, penalty=Part("references:Hooked"), beta=0.1), "images"),
+    }
+    for name, case in cases.items():
+        yield f"loop: {name}", Reference(TRAINING, partial(trained, *case))
+    half = with_recipe(precision="bfloat16", epochs=1)
+    yield "loop: bfloat16", Reference(TRAINING, partial(trained, half), 0.05)
+
+
+VARIANTS = {
+    "focal": [{"gamma": 0.5}],
+    "soft": [{"gamma": 2, "previous": "model"}],
+    "bsce-gra": [{"gamma": 1, "norm": 1}],
+    "mbls": [{"margin": 0.5}],
+    "acls": [{"margin": 0.5}],
+    "mmce": [{"form": "formula"}],
+    "macso": [
+        {"previous": "model"},
+        *({"targets": name} for name in ("smoothed", "hard")),
+        *({"distance": name} for name in ("mean", "kl", "sample-correlation")),
+    ],
+}
+
+
+def loss_alone(part):
+    """On logits that are far more confident than those of a short training, and on flat ones."""
+    sizes = {"num_samples": 12, "num_classes": 5, "epochs": 2}
+    loss, found = instantiate(part, **sizes), {}
+    for epoch, scale in enumerate((0.01, 9)):
+        logits = (scale * torch.arange(60.0).double().square().sin()).view(12, 5).requires_grad_()
+        needs_previous = getattr(loss, "needs_previous", False)
+        extra = {"previous": torch.full((12, 5), 0.2)} if needs_previous else {}
+        if hasattr(loss, "set_epoch"):
+            loss.set_epoch(epoch)
+        (value := loss(logits, torch.arange(12) % 4, torch.arange(12), **extra)).backward()
+        found[f"at {scale}"] = [value.item(), logits.grad.abs().sum().item()]
+    return found
+
+
+def of_the_losses():
+    for role in ("loss", "penalty"):
+        for name in BUILT_IN[role]:
+            for settings in [{}, *VARIANTS.get(name, [])]:
+                (choice,) = grid(role, {"name": name, **settings})
+                spec = replace(BASE, **{role: choice.part}, beta=1.0)
+                label, module = f"{role}: {choice.label}", choice.part.module
+                yield label, Reference(module, partial(trained, spec))
+                yield f"{label}, alone", Reference(module, partial(loss_alone, choice.part), 1e-5)
+
+
+def of_the_networks():
+    models = [{"name": name} for name in BUILT_IN["model"] if name != "xray-resnet50"]
+    models += [
+        {"name": "xray-resnet50", "backbone": "test_resnet", "pretrained": False},
+        {"name": "timm/test_vit", "patch_size": 8, "depth": 1, "zero_head": True, "freeze": True},
+        {"name": "timm/test_resnet"},
+    ]
+    for model in models:
+        (choice,) = grid("model", model)
+        # One gentle step: a deep network magnifies rounding errors with each.
+        spec = replace(with_recipe(epochs=1, lr=1e-5, train_size=22), model=choice.part)
+        kind = "tokens" if model["name"] == "text-cnn" else "larger"
+        compute = partial(trained, spec, kind)
+        yield f"model: {model['name']}", Reference(choice.part.module, compute, 5e-3)
+
+
+@cache
+def sources():
+    """The official downloads in miniature, and users' own data."""
+    folder = scratch()
+    for name, content in archives.official().items():
+        (folder / name).write_bytes(content)
+    images, labels = noisy_images(12)
+    np.savez(
+        folder / "images.npz", x_train=images, y_train=labels * 5, x_val=images, y_val=labels * 5
+    )
+    np.savez(folder / "fractions.npz", x=images.transpose(0, 3, 1, 2) / 255, y=labels)
+    np.savez(folder / "features.npz", x=images.mean((2, 3)), y=np.array(list("cab"))[labels])
+    for number, (image, label) in enumerate(zip(images, labels, strict=True)):
+        path = folder / f"photos/{['train', 'test'][number % 2]}/{'cab'[label]}/{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        mode = ["RGB", "L", "RGBA", "P"][number % 4]
+        Image.fromarray(image).convert(mode).resize((8 + number, 9)).save(path)
+    return folder
+
+
+def decoded(kind, name="", clean=None, **options):
+    path = None if kind == "generated" else sources() / name
+    clean = clean and (clean, sources())
+    found = prepared_from(scratch(), kind, path, clean, glove=sources(), **options)
+    rows = {block: found.rows(block) for block in found.blocks}
+    labels = {block: part.labels.tolist() for block, part in rows.items()}
+    values = [np.ravel(part.inputs) for part in rows.values()]
+    if found.embeddings() is not None:
+        values.append(found.embeddings().ravel())
+    return {
+        "labels": digest(found.classes, labels, found.shape, found.dtype, found.stratify),
+        # Weighted by place, so that a change of order shows too.
+        "inputs": [np.average(x, weights=np.arange(len(x)) % 101) for x in values],
+        "spreads": [x.std() for x in values],
+    }
+
+
+def of_the_readers():
+    cases = {
+        "images": [{"name": "photos"}, {"name": "photos", "image_size": 5, "channels": 1}],
+        "arrays": [
+            *({"name": f"{name}.npz"} for name in ("images", "fractions", "features")),
+            {"name": "images.npz", "image_size": 5, "channels": 1},
+        ],
+        "generated": [{"clean": "fashion-mnist"}],
+        "mendeley": [{"image_size": 32, "channels": 1}],
+        "glove": [],
+        "fashion-mini": [],
+    }
+    for kind, known in FORMATS.items():
+        usual = {"clean": kind.removesuffix("-c")} if kind.endswith("-c") else {}
+        for options in cases.get(kind, [usual]):
+            label = " ".join(["reader:", kind, *map(str, options.values())])
+            compute = partial(decoded, kind, **options)
+            # torchvision resizes 8-bit images in another way on processors without AVX2.
+            tolerance = 0.02 if kind == "generated" else 1e-5
+            yield label, Reference(known.target.partition(":")[0], compute, tolerance)
+
+
+def predictions(rows=300):
+    """Overconfident logits with a bias, and labels that mostly agree with them."""
+    rng = np.random.RandomState(rows)
+    logits = 2 * rng.normal(size=(rows, 4))
+    return 2 * logits + [1, 0, 0, -1], (logits + rng.gumbel(size=logits.shape)).argmax(1)
+
+
+def measured(target):
+    logits, labels = predictions()
+    return {"value": resolve_name(target)(scores.probabilities(logits, "none", {}), labels)}
+
+
+def calibrated(target, rows):
+    return {"probs": resolve_name(target)().fit(*predictions(rows)).predict_proba([[3, 1, 0, -2]])}
+
+
+def flat(rows):
+    """Only what no line of a registry can change."""
+    names = ("ece", "ece_floor", "sce_floor", "classwise_ece")
+    return {
+        f"{row['split']} {row.get('block', '')} {row['calibrator']} {name}": row["scores"][name]
+        for row in rows
+        for name in names
+        if name in row["scores"]
+    }
+
+
+def evaluated():
+    keys = "val_logits", "val_labels", "test_logits", "test_labels"
+    stored = dict(zip(keys, (*predictions(100), *predictions(200)), strict=True))
+    found = scores.evaluate(stored, ["temperature"], 5)
+    return flat(found["rows"]) | found["reliability"] | {"keys": " ".join(found)}
+
+
+def shifted():
+    train(BASE, data("images"), folder := scratch(), CPU)
+    logits = np.load(folder / "predictions.npz")["test_logits"]
+    network = Network(BASE, data("images"), None)
+    shift.restore(network, folder / "weights.safetensors", data("images"), logits, CPU)
+    fitted = {"temperature": {"temperature": 2}}
+    return flat(shift.score_shifted(network, data("images"), CPU, fitted, 5))
+
+
+def of_the_scores():
+    for name, metric in METRICS.items():
+        module = metric.target.partition(":")[0]
+        yield f"metric: {name}", Reference(module, partial(measured, metric.target), 1e-6)
+    for name, calibrator in CALIBRATORS.items():
+        for rows in (30, 300):
+            compute = partial(calibrated, calibrator.target, rows)
+            module = calibrator.target.partition(":")[0]
+            yield f"calibrator: {name}, {rows} rows", Reference(module, compute, 1e-3)
+    yield "evaluation", Reference(scores.__name__, partial(evaluated), 1e-6)
+    yield "shift", Reference(shift.__name__, partial(shifted))
+
+
+REFERENCES = {
+    name: reference
+    for group in (of_the_loop, of_the_losses, of_the_networks, of_the_readers, of_the_scores)
+    for name, reference in group()
+}
