@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c e
 .PHONY: demo test test-slow lint identity
 
 demo: .venv/.installed
-	@$(BIN)/macso run demo --quiet rules
+	@$(BIN)/macso run demo
 
 test: lint
 	$(BIN)/pytest -n 2

@@ -1,7 +1,9 @@
 # `snakemake --cores 8` runs the study that config.yaml names. See README.md.
 import sys
 
-sys.path.insert(0, workflow.basedir)  # a checkout runs its own code, whatever is installed
+# A checkout runs its own code, whatever is installed. As a module, this is not `workflow.basedir`.
+HOME = str(workflow.current_basedir.get_path_or_uri(secret_free=True))
+sys.path.insert(0, HOME)
 
 
 include: "workflow/rules/common.smk"
@@ -16,4 +18,5 @@ include: "workflow/rules/report.smk"
 rule all:
     default_target: True
     input:
-        rules.report.output,
+        f"{STUDY}/report.html",
+        f"{STUDY}/findings.txt",

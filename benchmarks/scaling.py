@@ -26,8 +26,9 @@ def score(path: Path) -> tuple[float, float]:
 def shift(data: Any) -> float:
     """The memory above that of the loaded network."""
     from macso.runs.spec import Part, Recipe, RunSpec
+    from macso.training.build import Network
     from macso.training.device import set_up
-    from macso.training.shift import Network, score_shifted
+    from macso.training.shift import score_shifted
 
     device = set_up("auto", 1)
     network = Network(RunSpec(Part("macso.models.mlp:mlp"), Recipe(), Part("")), data, None)

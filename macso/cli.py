@@ -1,18 +1,18 @@
 """The `macso` command. Each command imports what it needs, so that all start quickly."""
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from macso import __version__
 from macso.errors import UserError, explained
 
 if TYPE_CHECKING:
     from macso.config.layers import Layer
+    from macso.study.progress import Progress
 
 app = typer.Typer(
     help="Benchmark train-time calibration of classifiers.",
@@ -41,21 +41,53 @@ def _layers(target: str, options: list[str] | None) -> list["Layer"]:
     return stack(target, [], values)
 
 
+def _progress(target: str, options: list[str] | None) -> "Progress":
+    from macso.config.merge import Config
+    from macso.study.plan import Plan
+    from macso.study.progress import Progress
+
+    return Progress(Plan(Config(_layers(target, options))))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"macso {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
-def run(target: Target, context: typer.Context) -> None:
+def run(
+    target: Target,
+    context: typer.Context,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Show Snakemake's own output, and the jobs'.")
+    ] = False,
+) -> None:
     """Train, evaluate and report. Further options go to Snakemake, such as --cores 8 or -n."""
-    from macso.config.layers import HOME, names_a_file
-    from macso.jobs.launch import TARGET
+    from macso.config.layers import HOME, TARGET, names_a_file
+    from macso.terminal.supervise import supervise
 
     if target.startswith("-"):
         raise UserError("name the study or file first, as in `macso run demo --cores 8`")
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(HOME / "Snakefile")]
-    if not any(
-        option.startswith(("--profile", "--executor", "-j", "--jobs")) for option in context.args
-    ):
+    own_limits = ("--profile", "--executor", "-j", "--jobs")
+    if not any(option.startswith(own_limits) for option in context.args):
         command += ["--cores", "all"]  # unless a later --cores says otherwise
+    command += context.args
     target = str(Path(target).absolute()) if names_a_file(target) else target
-    os.execve(sys.executable, [*command, *context.args], {**os.environ, TARGET: target})
+    raise typer.Exit(supervise(command, {TARGET: target}, verbose))
 
 
 @app.command()
@@ -68,28 +100,23 @@ def plan(
     ] = False,
 ) -> None:
     """Show what is finished, partial, failed and diverged, and what the rest will cost."""
-    from macso.jobs.launch import Launch
+    from macso.jobs.timing import time_epochs
     from macso.study import status
 
-    launch, timings = Launch(_layers(target, config)), {}
-    if time:
-        command = [sys.executable, "-P", "-m", "macso.jobs", str(launch.save()), "time", "all"]
-        done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-        if done.returncode:
-            raise typer.Exit(done.returncode)
-        timings = json.loads(done.stdout.splitlines()[-1])
-    found = status.summary(launch.agenda, timings)
-    print(json.dumps(found, indent=2) if as_json else status.describe(launch.agenda, found))
+    progress = _progress(target, config)
+    progress.require_sources()
+    found = status.summary(progress, time_epochs(progress) if time else {})
+    print(json.dumps(found, indent=2) if as_json else status.describe(progress, found))
 
 
 @app.command()
 def report(target: Target, config: Options = None) -> None:
     """Report the runs that have finished so far, and say what is missing. Trains nothing."""
-    from macso.config.merge import Config
-    from macso.report.build import build
-    from macso.study.plan import Plan
+    from macso.jobs.report import report_so_far
 
-    print(f"Report: {build(Plan(Config(_layers(target, config)))).absolute()}")
+    progress = _progress(target, config)
+    report_so_far(progress)
+    print(f"Report: {progress.plan.folder.absolute() / 'report.html'}")
 
 
 @app.command()

@@ -1,13 +1,15 @@
 """Files that are whole or absent, and names made from content."""
 
+import csv
 import hashlib
+import io
 import json
 import os
 import re
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +19,8 @@ import numpy as np
 from macso.errors import UserError
 
 MAX_ARRAY_BYTES = 2**34
+# Apostrophes count too, so that two different names never become one.
+_FORMULA, _NEGATIVE = re.compile(r"'*\s*[=+\-@]"), re.compile(r"-[\d.e-]+")
 
 
 @contextmanager
@@ -35,8 +39,26 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value))
+
+
+def write_text(path: Path, text: str) -> None:
     with atomic(path) as stream:
-        stream.write(json.dumps(value).encode())
+        stream.write(text.encode())
+
+
+def inert(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets an apostrophe. NaN is an empty cell."""
+    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE.fullmatch(value):
+        return f"'{value}"
+    return "" if value != value else value
+
+
+def write_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(map(inert, header))
+    writer.writerows(map(inert, row) for row in rows)
+    write_text(path, text.getvalue())
 
 
 def read_json(path: Path) -> Any:

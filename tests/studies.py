@@ -6,19 +6,19 @@ import os
 import shutil
 import subprocess
 import sys
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
+import warm
 import yaml
 from conftest import noisy_images
 
 from macso.config.layers import stack
 from macso.config.merge import Config, merge
 from macso.jobs.launch import Launch
-from macso.jobs.stages import Stages
 from macso.runs import identity
 from macso.study.plan import Plan
+from macso.study.progress import Progress
 
 ROOT = Path(__file__).parents[1]
 TINY = {
@@ -55,19 +55,21 @@ class Project:
     def plan(self):
         return Plan(Config(self.layers()))
 
-    def run(self, stages=None):
-        """Do the jobs that are left in this process. Returns the number of trainings."""
-        launch = Launch(self.layers())
-        jobs = launch.agenda.jobs
-        order = {(stage, name): job.after for stage in jobs for name, job in jobs[stage].items()}
-        before = self.records()
-        sys.path.insert(0, str(self.folder))
-        try:
-            for stage, name in [*TopologicalSorter(order).static_order(), ("report", "all")]:
-                if stages is None or stage in stages:
-                    getattr(Stages(launch.plan), stage)(name)
-        finally:
-            sys.path.remove(str(self.folder))
+    def progress(self):
+        return Progress(self.plan())
+
+    def launch(self):
+        return Launch(self.layers())
+
+    def run(self, *options, fails=False):
+        """Through Snakemake, quickly: see warm.py. Returns the number of trainings."""
+        before, given = self.records(), [f"{k}={json.dumps(v)}" for k, v in self.options.items()]
+        identity.forget()
+        arguments = [*self.command(*options)[3:], *(["--config", *given] if given else [])]
+        succeeded, logs = warm.snakemake(arguments)
+        self.jobs = sorted(log.parent.name for log in logs)
+        self.output = "".join(log.read_text() for log in logs)
+        assert succeeded != fails, self.output
         return len(self.records().items() - before.items())
 
     def own_checkout(self):
@@ -86,10 +88,10 @@ class Project:
 
     def command(self, *options):
         start = [sys.executable, "-m", "snakemake", "-s", self.home / "Snakefile", "--cores", "2"]
-        return [*start, "--configfile", self.file, *options]
+        return [*start, "--configfile", self.file, "--nocolor", *options]
 
     def snakemake(self, *options, fails=False):
-        """Through real Snakemake. Returns the number of trainings, and keeps the output."""
+        """As a user starts it. Returns the number of trainings, and keeps the output."""
         before = self.records()
         self.output = output_of(self.command(*options), fails)
         return len(self.records().items() - before.items())

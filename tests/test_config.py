@@ -10,10 +10,14 @@ from macso.config.merge import Config
 from macso.errors import UserError
 from macso.jobs.launch import Launch
 from macso.study.plan import Plan
+from macso.study.progress import Progress
 
 
 def keys(plan):
-    return {cell.title: [run.key for runs in cell.search for run in runs] for cell in plan.cells}
+    return {
+        experiment.title: [run.folder for runs in experiment.search for run in runs]
+        for experiment in plan.experiments
+    }
 
 
 def penalty(**settings):
@@ -130,9 +134,13 @@ def test_a_sweep_reports_every_value_and_leaves_the_baseline_alone(project):
 def test_a_part_keeps_its_settings_until_its_name_changes(project):
     methods = {"same": {"base": "fl", "loss": "focal"}, "other": {"base": "fl", "loss": "soft"}}
     sweep = {"model": ["mlp", "cnn"], "model.width": [3]}
-    cells = project.configure({"methods": [*methods], "sweep": sweep}, methods=methods).plan().cells
-    assert [len(cell.candidates) for cell in cells] == [3, 3, 1, 1]
-    assert cells[1].candidates[0].training.model.settings == {"width": 3}
+    experiments = (
+        project.configure({"methods": [*methods], "sweep": sweep}, methods=methods)
+        .plan()
+        .experiments
+    )
+    assert [len(experiment.candidates) for experiment in experiments] == [3, 3, 1, 1]
+    assert experiments[1].candidates[0].first.spec.model.settings == {"width": 3}
 
 
 def test_the_resolved_config_plans_the_same_runs(project):
@@ -143,18 +151,24 @@ def test_the_resolved_config_plans_the_same_runs(project):
 
 def test_the_papers_grids_and_what_its_ablations_share(project):
     plan = Plan(Config(stack("paper", [], {})))
-    cifar = {cell.title: cell for cell in plan.cells if cell.dataset == "cifar10"}
+    cifar = {
+        experiment.title: experiment
+        for experiment in plan.experiments
+        if experiment.dataset == "cifar10"
+    }
     grids = {"nll": 1, "ls": 2, "fl": 3, "mmce": 2, "fl+mdca": 18, "nll+mbls": 7, "fl+macso": 18}
     assert {name: len(cifar[name].candidates) for name in grids} == grids
-    main = {run.key for runs in cifar["fl+macso"].search for run in runs}
+    main = {run.folder for runs in cifar["fl+macso"].search for run in runs}
     for title in ("macso-corr", "macso-batch (batch_size 128)", "macso-beta (penalty.beta 5)"):
-        assert {run.key for runs in cifar[title].search for run in runs} <= main
-    assert {cell.seeds for cell in plan.cells if cell.dataset == "tiny-imagenet"} == {5}
+        assert {run.folder for runs in cifar[title].search for run in runs} <= main
+    assert {
+        experiment.seeds for experiment in plan.experiments if experiment.dataset == "tiny-imagenet"
+    } == {5}
 
 
 def test_every_study_of_the_catalogue_plans(project):
     left = {
-        name: Launch(stack(name, [], {})).agenda.trainings
+        name: len(Progress(Plan(Config(stack(name, [], {})))).left)
         for name in project.plan().config.studies
         if name != "tiny"
     }

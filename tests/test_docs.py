@@ -11,8 +11,6 @@ import numpy as np
 import pytest
 from studies import ROOT, output_of
 
-from macso.jobs.launch import Launch
-
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -33,8 +31,7 @@ def reader(project):
     np.savez("test.npz", logits=np.eye(3), labels=[0, 1, 1])
     for name, p in (("test", 0.7), ("val", 0.8)):
         Path(f"{name}.csv").write_text(f"label,prob\n1,{p}\n0,0.6\n1,0.5\n0,0.1\n")
-    yield project
-    sys.modules.pop("my_loss", None)
+    return project
 
 
 def test_links_lead_somewhere():
@@ -56,7 +53,7 @@ def test_python_blocks_run(capsys):
 def test_config_blocks_plan(reader):
     for block in blocks("yaml"):
         reader.file.write_text(block)
-        assert Launch(reader.layers()).agenda.trainings > 0
+        assert reader.launch().progress.left
 
 
 @pytest.mark.slow
@@ -102,8 +99,5 @@ def test_the_example_studies_learn(project, folder, study):
         "studies": {study: {"seeds": 1}},
         "datasets": {"fashion-mini": {"epochs": 4}},
     }
-    try:
-        assert project.run() == 3
-    finally:
-        sys.modules.pop("my_loss", None)
+    assert project.run() == 3
     assert min(float(row["Accuracy (%)"]) for row in project.table("tables/test.csv", study)) > 70

@@ -16,8 +16,8 @@ from studies import Project, output_of
 from macso.config.layers import stack
 from macso.errors import UserError
 from macso.jobs import gpus
+from macso.jobs.handout import do_job
 from macso.jobs.launch import Launch
-from macso.jobs.stages import Stages
 
 GATED = """
 import os, pathlib, time, torch
@@ -39,6 +39,12 @@ def wait_for(condition, seconds=240):
         time.sleep(0.1)
 
 
+def handed_out(project, rule):
+    """The arguments of each of a rule's jobs, from a start of the workflow that ran none."""
+    launch = project.launch()
+    return [[str(launch.path), rule, name] for name in launch.hand_out().jobs[rule]]
+
+
 def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch):
     project.configure({"methods": ["nll"]}, {"epochs": 3}).run()
     finished, calls = project.records(), []
@@ -48,9 +54,10 @@ def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch
         if len(calls) == 3:  # the second checkpoint
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(OSError):
+    _, mine = handed_out(project.configure(toy={"epochs": 3}), "train")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="the disk is full"):
         patch.setattr(os, "fsync", fsync)
-        project.configure(toy={"epochs": 3}).run()
+        do_job(mine)
     (failed,) = project.status()["runs"]
     assert failed["state"] == "failed" and "the disk is full" in failed["cause"]
     assert not list(Path(failed["folder"]).glob("*.partial"))
@@ -69,6 +76,10 @@ def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch
         ("runs/*/nll/*/evaluation-*", 0),
         ("runs/sources/*", 0),
         ("tiny/metrics.csv", 0),
+        ("tiny/summary.json", 0),
+        ("tiny/trainings/toy-nll-*", 0),
+        ("tiny/experiments/toy-nll-*/selection.json", 0),
+        ("tiny/experiments/toy-nll-*/scores.csv", 0),
     ],
 )
 def test_a_truncated_file_is_made_again(project, pattern, trainings):
@@ -76,8 +87,10 @@ def test_a_truncated_file_is_made_again(project, pattern, trainings):
     before, (path,) = project.table("metrics.csv"), Path("results").glob(pattern)
     assert not Launch(project.layers()).outdated
     os.truncate(path, path.stat().st_size // 2)
-    assert Launch(project.layers()).outdated == ("sources" not in pattern)
-    assert project.run() == trainings and project.table("metrics.csv") == before
+    only_a_cache = "sources" in pattern or "evaluation" in pattern
+    assert Launch(project.layers()).outdated != only_a_cache
+    options = ["--forcerun", "evaluate"] if only_a_cache else []
+    assert project.run(*options) == trainings and project.table("metrics.csv") == before
     assert len(list(path.parent.glob("damaged-*/run.json"))) == trainings
 
 
@@ -85,7 +98,8 @@ def test_a_run_of_a_later_format_is_left_alone(project):
     project.run()
     next(iter(project.records())).write_text('{"format": 99}')
     with pytest.raises(UserError, match="format 99"):
-        project.run()
+        project.launch()
+    assert project.run(fails=True) == 0
 
 
 def test_a_changed_source_retrains_and_a_moved_one_does_not(project):
@@ -102,17 +116,17 @@ def test_a_changed_source_retrains_and_a_moved_one_does_not(project):
 def test_a_source_that_is_gone_is_not_taken_for_another_of_its_name(project):
     (folder := project.folder / "other").mkdir()
     (other := Project(folder)).save_data(seed=1)
-    mine = project.plan().cells[0].key
-    assert Launch(stack(str(other.file), [], {})).plan.cells[0].key != mine
+    mine = project.plan().experiments[0].search_runs[0].folder
+    assert Launch(stack(str(other.file), [], {})).plan.experiments[0].search_runs[0].folder != mine
     Path("toy.npz").unlink()
-    assert project.plan().cells[0].key == mine
+    assert project.plan().experiments[0].search_runs[0].folder == mine
 
 
 def test_a_source_that_changes_while_jobs_wait_is_refused(project):
-    launch = Launch(project.layers())
+    (job,) = handed_out(project, "prepare")
     project.save_data(seed=1)
-    with pytest.raises(UserError, match="changed after the study was started"):
-        Stages(launch.plan).prepare(*launch.agenda.jobs["prepare"])
+    with pytest.raises(SystemExit, match="changed after the study was started"):
+        do_job(job)
 
 
 def test_copied_results_rebuild_their_tables_without_the_data(
@@ -123,7 +137,7 @@ def test_copied_results_rebuild_their_tables_without_the_data(
     elsewhere = Project(folder).configure({"shift": True})
     Path("toy.npz").unlink()
     shutil.copytree(project.folder / "results/runs", "results/runs", copy_function=shutil.copyfile)
-    assert elsewhere.snakemake() == 0 and not Path("data").exists()
+    assert elsewhere.run() == 0 and not Path("data").exists()
     assert elsewhere.table("metrics.csv") == project.table("metrics.csv")
     elsewhere.configure({"seeds": 2}).snakemake(fails=True)
     assert "toy.npz does not exist" in elsewhere.output and "Traceback" not in elsewhere.output
@@ -131,13 +145,13 @@ def test_copied_results_rebuild_their_tables_without_the_data(
 
 def test_edits_while_a_job_waits(project):
     Path("gated.py").write_text(GATED), Path("open").touch()
-    launch = Launch(project.configure(methods={"mine": {"loss": "gated:Gated"}}).layers())
-    start = [sys.executable, "-m", "macso.jobs", launch.save(), "train"]
-    nll, mine = launch.agenda.jobs["train"]
+    project.configure(methods={"mine": {"loss": "gated:Gated"}})
+    do_job(*handed_out(project, "prepare"))
+    start, (nll, mine) = [sys.executable, "-m", "macso.jobs"], handed_out(project, "train")
     project.configure(toy={"epochs": 1})
     Path("gated.py").write_text(GATED + "EDITED = True")
-    assert "no longer part of the study" in output_of([*start, mine], fails=True)
-    output_of([*start, nll])  # the config of its launch, in that config's folder
+    assert "no longer part of the study" in output_of([*start, *mine], fails=True)
+    output_of([*start, *nll])  # the config of its launch, in that config's folder
     (record,) = project.records().values()
     assert json.loads(record)["training"]["recipe"]["epochs"] == 2
     assert project.status()["finished"] == 0
@@ -168,9 +182,7 @@ def test_a_failing_run_is_listed_and_the_rest_complete(project):
     Path("gated.py").write_text(GATED.replace('with open("visits", "a")', "with 1 / 0"))
     project.run()
     assert (
-        project.configure({"seeds": 2}, methods={"mine": {"loss": "gated:Gated"}}).snakemake(
-            fails=True
-        )
+        project.configure({"seeds": 2}, methods={"mine": {"loss": "gated:Gated"}}).run(fails=True)
         == 1
     )
     failed = project.status()["runs"]

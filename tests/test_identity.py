@@ -74,7 +74,7 @@ def names(project):
         "from macso.config.layers import stack; from macso.config.merge import Config;"
         "from macso.study.plan import Plan;"
         "plan = Plan(Config(stack('mine.yaml', [], {})));"
-        "print(*(e.candidates[0].run(0).folder for e in plan.cells))"
+        "print(*(e.candidates[0].run(0).folder for e in plan.experiments))"
     )
     return output_of([sys.executable, "-P", "-c", script], PYTHONPATH=str(project.home)).split()
 
@@ -100,7 +100,13 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("what", EDITS)
+@pytest.mark.parametrize(
+    "what",  # an edit of the loop recomputes every reference training
+    [
+        pytest.param(what, marks=pytest.mark.slow if what in ("kept epoch", "labels") else ())
+        for what in EDITS
+    ],
+)
 def test_a_change_of_numbers_cannot_pass_as_the_old_version(project, what):
     (nll, focal), (file, old, new) = names(project.own_checkout()), EDITS[what]
     project.edit(Path("macso", file), old, new)

@@ -39,7 +39,9 @@ def test_the_demo_runs_in_an_empty_folder(tmp_path, monkeypatch, source):
     shorter = "studies={demo: {methods: nll, seeds: 1, shift: false}}"
     options = ["--config", shorter] * (source == "git")
     output = output_of([tmp_path / "new/bin/macso", "run", "demo", *options])
-    assert "macso/bundle/profiles/default" in output
+    assert len(output.splitlines()) <= 60
+    dry_run = output_of([tmp_path / "new/bin/macso", "run", "demo", "-n", "--verbose"])
+    assert "macso/bundle/profiles/default" in dry_run
     assert output.splitlines()[-1] == f"Report: {tmp_path}/empty/results/demo/report.html"
     table = pd.read_csv("results/demo/tables/test.csv")
     assert len(table) == (5 if source == "wheel" else 1) and table["Accuracy (%)"].min() > 80

@@ -12,8 +12,8 @@ from macso.losses import MACSOLoss, correlation_loss
 def test_true_probabilities_are_a_fixed_point():
     """Theorem 1, on a population of 4 inputs in which each label has its exact frequency."""
     truth = torch.tensor([[7, 2, 1], [1, 6, 3], [2, 2, 6], [4, 5, 1]]).double() / 10
-    cells = torch.arange(12).repeat_interleave((truth * 10).round().long().flatten())
-    inputs, labels = cells // 3, cells % 3
+    experiments = torch.arange(12).repeat_interleave((truth * 10).round().long().flatten())
+    inputs, labels = experiments // 3, experiments % 3
 
     def optimum(previous):
         logits = torch.zeros(4, 3, dtype=torch.float64).normal_().requires_grad_()

@@ -1,5 +1,8 @@
 """Metrics and calibrators, against hand calculations, other libraries and real predictions."""
 
+import json
+from pkgutil import resolve_name
+
 import numpy as np
 import pytest
 import torch
@@ -11,10 +14,13 @@ from sklearn.metrics import brier_score_loss, log_loss
 from torchmetrics.functional.classification import binary_calibration_error, calibration_error
 
 from macso import metrics
+from macso.evaluation import scores
+from macso.evaluation.calibrators import CALIBRATORS
+from macso.evaluation.metrics import METRICS
 from macso.metrics import adaptive_ece, classwise_ece, ece, noise_floor, sce, smooth_ece, softmax
 from macso.posthoc import DirichletCalibration, TemperatureScaling
 
-EVERY = [metrics.accuracy, metrics.nll, metrics.brier, ece, adaptive_ece, sce, smooth_ece]
+EVERY = [resolve_name(metric.target) for metric in METRICS.values()]
 
 
 def calibrated(rows, classes=5, seed=0):
@@ -122,6 +128,15 @@ def test_rounded_rows_are_renormalised():
     assert metrics.nll(half, labels) == pytest.approx(
         metrics.nll(softmax(logits), labels), abs=1e-3
     )
+
+
+@pytest.mark.parametrize("name", CALIBRATORS)
+def test_a_stored_calibrator_undoes_overconfidence(name):
+    logits, labels = calibrated(4000)
+    fitted, _ = scores.fit([name], 3 * logits[:2000], labels[:2000])
+    probs = scores.probabilities(3 * logits[2000:], name, json.loads(json.dumps(fitted)))
+    truth = metrics.nll(softmax(logits[2000:]), labels[2000:])
+    assert metrics.nll(probs, labels[2000:]) == pytest.approx(truth, rel=0.03)
 
 
 def test_temperature_minimises_nll():

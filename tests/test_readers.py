@@ -13,6 +13,7 @@ from conftest import noisy_images, prepared_from
 from PIL import Image
 
 from macso.data.members import Members
+from macso.data.readers import cifar_c
 from macso.data.readers.newsgroups import body
 from macso.data.sources import FORMATS
 from macso.data.splits import split
@@ -181,6 +182,8 @@ def test_generated_corruptions_are_seeded_and_grow_with_severity(official, tmp_p
     clean = prepared_from(tmp_path, *mini).rows("test").inputs.astype(float)
     assert content(first) == content(second) and len(first.blocks) == 25
     spreads = [first.rows(block).inputs.std() for block in first.blocks[2::5]]
+    assert {block.split("/")[0] for block in first.blocks} == set(FORMATS["generated"].corruptions)
+    assert tuple(cifar_c.MD5) == FORMATS["cifar10-c"].corruptions
     assert spreads == pytest.approx([63.8, 20.9, 23.6, 19.6, 55.0], abs=0.3)
     for name in ("noise", "blur", "contrast", "pixelation", "jpeg"):
         blocks = [first.rows(f"generated_{name}/{severity}").inputs for severity in range(1, 6)]

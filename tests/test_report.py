@@ -1,5 +1,6 @@
 """The report of one small study, in which methods have awkward names."""
 
+import copy
 import html
 import os
 import re
@@ -10,13 +11,14 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
-from studies import Project
+from studies import ROOT, Project
 
 from macso.config.layers import stack
 from macso.config.merge import Config
 from macso.config.schema import View
-from macso.report import published
+from macso.report import published, tables
 from macso.report.results import Results
+from macso.study.outline import outline_of
 from macso.study.plan import Plan
 
 ODD, FORMULA = "<b>&_%=1", r"=1+1|$\x{$"
@@ -45,7 +47,7 @@ def study(tmp_path_factory):
             "lr": 0.02,
         }
         project.configure(tiny, recipe, methods=methods, figures=figures).run()
-        project.results = Results(project.plan())
+        project.results = Results(folder / "results/tiny")
     return project
 
 
@@ -127,9 +129,11 @@ def test_the_page_stands_alone_and_fits(study, tmp_path, width):
 
 
 def test_published_numbers_belong_to_cells_of_the_paper():
-    cells = Plan(Config(stack("paper", [], {}))).cells
-    names = {(published.RECIPES.get(published.recipe_of(cell)), cell.title) for cell in cells}
-    assert {(row["dataset"], row["method"]) for row in published.numbers()} <= names
+    entries = outline_of(Plan(Config(stack("paper", [], {})))).entries
+    found = {
+        id(row) for entry in entries for row in published.numbers(entry.published, entry.title)
+    }
+    assert len(found) == len(pd.read_csv(ROOT / "macso/report/published.csv"))
 
 
 @pytest.mark.parametrize(
@@ -143,11 +147,13 @@ def test_published_numbers_belong_to_cells_of_the_paper():
 )
 def test_published_numbers_appear_only_beside_the_papers_recipe(study, changes, official, shown):
     """Our scores are the toy study's, passed off as those of the catalogue's CIFAR-10."""
-    results = Results.__new__(Results)
-    results.plan = Plan(Config(stack("cifar10", [], changes)))
-    results.outcomes = [outcome := replace(study.results.outcomes[0], cell=results.plan.cells[0])]
-    outcome.first.record["data"]["official"] = official
-    rows = published.published(results, View()).rows
+    results = copy.copy(study.results)
+    results.outline = outline_of(Plan(Config(stack("cifar10", [], changes))))
+    entry = results.outline.entries[0]
+    results.outline = replace(results.outline, entries=[entry])
+    results.outcomes = {entry.key: replace(study.results.of("toy")[0], entry=entry)}
+    results.outcomes[entry.key].runs[0].record["data"]["official"] = official
+    rows = tables.published(results, View()).rows
     assert bool(rows) == shown
     for *_, ours, theirs, difference, table in rows[:1]:
         assert (str(theirs), table) == ("93.19 ± 0.23", "5")

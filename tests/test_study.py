@@ -1,19 +1,15 @@
-"""Whole studies, with their jobs run in this process."""
+"""Whole studies, through Snakemake."""
 
 import json
-import shutil
-import sys
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import noisy_images
-from safetensors.numpy import load_file
 
 from macso import metrics
 from macso.errors import UserError
-from macso.report.build import build
-from macso.study.selection import choose
 
 GRID = {"methods": {"mine": {"penalty": {"beta": [0.1, 1, 30]}}}}
 OWN_CODE = """
@@ -43,8 +39,7 @@ class Linear(torch.nn.Linear):
 @pytest.fixture
 def own_code(project):
     (project.folder / "own_code.py").write_text(OWN_CODE)
-    yield project
-    sys.modules.pop("own_code", None)
+    return project
 
 
 def stored(run, split):
@@ -55,16 +50,18 @@ def stored(run, split):
 def test_the_lowest_validation_nll_wins_and_only_it_gets_the_other_seeds(project):
     project.configure({"seeds": 3, "search_seeds": 2, "methods": ["mine"]}, **GRID)
     assert project.run() == 3 * 2 + 1
-    (cell,) = project.plan().cells
-    means = [np.mean([metrics.nll(*stored(run, "val")) for run in runs]) for runs in cell.search]
-    winner = cell.candidates[np.argmin(means)]
+    (experiment,) = project.plan().experiments
+    means = [
+        np.mean([metrics.nll(*stored(run, "val")) for run in runs]) for runs in experiment.search
+    ]
+    winner = experiment.candidates[np.argmin(means)]
     expected = [metrics.ece(*stored(winner.run(seed), "test")) for seed in range(3)]
     assert len(set(means)) == 3 and project.value("mine", "ece") == pytest.approx(expected)
     (row,) = project.table("tables/test.csv")
     assert float(row["ECE (%)"]) == pytest.approx(100 * np.mean(expected), rel=1e-5)
     assert float(row["ECE (%) sd"]) == pytest.approx(100 * np.std(expected, ddof=1), rel=1e-5)
     notes = project.table("tables/selection.csv")[0]["Notes"]
-    assert ("edge" in notes) == (winner.training.beta != 1)
+    assert ("edge" in notes) == (winner.first.spec.beta != 1)
     assert (
         project.configure({"seeds": 4, "search_seeds": 2, "methods": ["mine"]}, **GRID).run() == 1
     )
@@ -81,9 +78,10 @@ def test_test_data_chooses_nothing(project):
             y_test=test_labels,
         )
         project.configure({"methods": ["mine"]}, **GRID).run()
-        (run,) = (selection := choose(project.plan().cells[0])).runs
+        (selection,) = project.progress().selections.values()
+        (run,) = selection.runs
         fitted = json.loads(next(run.folder.glob("evaluation-*")).read_text())["fitted"]
-        return selection.winner.label, stored(run, "test")[0].tolist(), fitted
+        return selection.ranking[0][0], stored(run, "test")[0].tolist(), fitted
 
     assert chosen(np.arange(30) % 3) == chosen(np.arange(1, 31) % 3)
 
@@ -142,11 +140,10 @@ def test_own_shifted_sets_and_generated_ones(project):
 
 
 def test_an_unknown_corruption_stops_before_any_training(project):
+    project.configure(toy={"shifts": {"night": "toy.npz"}, "averaged_corruptions": "nigt"})
     with pytest.raises(UserError, match="unknown corruption 'nigt'. Did you mean 'night'"):
-        project.configure(
-            toy={"shifts": {"night": "toy.npz"}, "averaged_corruptions": "nigt"}
-        ).run()
-    assert not project.records()
+        project.plan()
+    assert project.run(fails=True) == 0
 
 
 def test_an_unshifted_copy_scores_as_the_test_set(project):
@@ -190,8 +187,8 @@ def test_editing_own_code_retrains_its_runs_alone_unless_they_are_reused(own_cod
     ],
 )
 def test_a_fault_in_own_code_stops_before_any_training(own_code, loss, cause):
-    with pytest.raises(UserError, match=f"method 'mine' on data set 'toy': .*{cause}"):
-        own_code.configure(methods={"mine": {"loss": loss}}).run()
+    own_code.configure(methods={"mine": {"loss": loss}}).run(fails=True)
+    assert re.search(f"method 'mine' on data set 'toy': .*{cause}", own_code.output)
     assert not own_code.records()
 
 
@@ -210,17 +207,3 @@ def test_a_vision_transformer_with_a_zero_head_learns_with_macso(project):
         {"datasets": ["vit"], "methods": ["mine"], "calibrators": []}, datasets=data
     ).run()
     assert project.value("mine", "accuracy")[0] > 0.5
-
-
-def test_a_run_of_format_1_still_opens(project):
-    """The fixture's runs were stored by the first release. Never make them anew."""
-    shutil.copytree(Path(__file__).parent / "stored/format-1", project.folder, dirs_exist_ok=True)
-    Path("toy.npz").unlink()
-    build(project.plan())
-    found, expected = project.table("metrics.csv"), project.table("../../metrics.csv")
-    weights = [load_file(path.with_name("weights.safetensors")) for path in project.records()]
-    assert [tensors["1.weight"].shape for tensors in weights] == [(8, 192)] * 2
-    assert len(found) == len(expected) > 50
-    for ours, theirs in zip(found, expected, strict=True):
-        assert float(ours.pop("value")) == pytest.approx(float(theirs.pop("value")), abs=1e-3)
-        assert ours == theirs

@@ -18,25 +18,25 @@ def test_changes_of_the_config(project):
     assert project.output.splitlines()[-1].startswith("Report: ")
 
     shutil.rmtree(".snakemake"), shutil.rmtree("data")
-    assert project.configure(methods={"mine": {"penalty": {"beta": 5}}}).snakemake() == 1
+    assert project.configure(methods={"mine": {"penalty": {"beta": 5}}}).run() == 1
     assert project.value("nll") == nll and project.value("mine") != mine
     assert project.table("tables/test.csv") != first[1]
 
-    assert project.configure().snakemake() == 0
+    assert project.configure().run() == 0
     assert (project.table("metrics.csv"), project.table("tables/test.csv")) == first
 
     renamed = {"yours": {"base": "mine"}}
-    assert project.configure({"methods": ["nll", "yours"]}, methods=renamed).snakemake() == 0
+    assert project.configure({"methods": ["nll", "yours"]}, methods=renamed).run() == 0
     assert (project.value("yours"), project.value("mine")) == (mine, [])
 
-    assert project.snakemake("--forceall") == 0
+    assert project.run("--forceall") == 0
     project.snakemake("--report", "workflow.html")
     assert "report.html" in Path("workflow.html").read_text()
 
 
 def test_changes_of_the_code(project):
-    project.own_checkout().configure(figures={"reliability": {"kind": "reliability"}})
-    assert project.run() == 2 and project.snakemake() == 0
+    assert project.configure(figures={"reliability": {"kind": "reliability"}}).run() == 2
+    assert project.own_checkout().snakemake() == 0
     nll, mine, brier = project.value("nll"), project.value("mine"), project.value("nll", "brier")
 
     project.edit("macso/losses/focal.py", "return -(", "return -3 * (")
@@ -55,9 +55,9 @@ def test_changes_of_the_code(project):
     assert project.snakemake() == 0 and figure.read_bytes() != before
 
 
-def test_a_damaged_source_stops_before_any_training(project):
+def test_a_damaged_source_stops_before_any_of_its_trainings(project):
     Path("bad.npz").write_bytes(Path("toy.npz").read_bytes()[:999])
-    project.configure({"datasets": ["toy", "bad"]}, datasets={"bad": {"source": "bad.npz"}})
+    project.configure({"datasets": ["bad"]}, datasets={"bad": {"source": "bad.npz"}})
     assert project.snakemake(fails=True) == 0
     assert "datasets.bad.source: " in project.output and "Traceback" not in project.output
 

@@ -1,7 +1,7 @@
 """Config files as plain values, before they are merged."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import yaml
 from macso.errors import UserError
 
 MAX_BYTES, MAX_VALUES = 1_000_000, 200_000
+TARGET = "MACSO_TARGET"  # the variable by which `macso run` names a study or a file
 _PACKAGE = Path(__file__).parents[1]
 # The Snakefile and config.yaml lie in the wheel's `bundle`, or at the top of a checkout.
 HOME = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parent
@@ -84,10 +85,16 @@ def from_file(path: Path) -> Layer:
     values = parse(path.read_bytes(), str(path))
     if not values or not isinstance(values, dict):
         raise UserError(f"{path}: expected settings such as `study: demo`, but found none")
-    if isinstance(studies := values.get("studies"), dict) and studies and "paper" not in studies:
-        # None is an error later: better than to start the paper's thousands of trainings unasked.
-        values.setdefault("study", next(iter(studies)) if len(studies) == 1 else None)
-    return Layer(str(path), str(path.absolute().parent), values)
+    return Layer(str(path), str(path.absolute().parent), _with_study(values))
+
+
+def _with_study(values: dict[str, Any]) -> dict[str, Any]:
+    """A config with one study of its own runs that one."""
+    studies = values.get("studies")
+    if not isinstance(studies, dict) or not studies or "paper" in studies:
+        return values
+    # None is an error later: better than to start the paper's thousands of trainings unasked.
+    return {"study": next(iter(studies)) if len(studies) == 1 else None} | values
 
 
 def from_options(values: dict[str, Any]) -> Layer:
@@ -103,6 +110,12 @@ def from_options(values: dict[str, Any]) -> Layer:
 
     nested = {key: typed(value) for key, value in values.items() if isinstance(value, dict)}
     return Layer("--config", str(Path.cwd()), values | nested)
+
+
+def of_module(values: dict[str, Any]) -> list[Layer]:
+    """The catalogue, then the config that another workflow gives to this one."""
+    own = replace(from_options(_with_study(values)), label="the module's config")
+    return [from_file(HOME / "config.yaml"), own]
 
 
 def names_a_file(target: str) -> bool:

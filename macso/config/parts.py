@@ -5,6 +5,7 @@ A contract test holds these to the constructors, which cannot be imported withou
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal, Self
@@ -155,6 +156,7 @@ class Choice:
     edges: list[str]  # searched settings that are the smallest or largest of their lists
     beta: float | None
     pretrained: str | None
+    texts: list[str]  # in settings that are not macso's own, and so may name files
 
 
 def kind_of(role: str, given: dict[str, Any], *place: str) -> tuple[str, type[Settings]]:
@@ -185,28 +187,43 @@ def grid(role: str, given: dict[str, Any], *place: str) -> list[Choice]:
     lists = {key: values for key, values in fixed.items() if isinstance(values, list)}
     if not 0 < (size := math.prod(map(len, lists.values()))) <= MAX_GRID:
         raise Mistake(place, f"a grid must have from 1 to {MAX_GRID:,} points, not {size:,}")
+    name = target.rpartition(":")[2] if ":" in given["name"] else given["name"].split("/")[0]
     choices = []
     for values in product(*lists.values()):
         searched = dict(zip(lists, values, strict=True))
         checked = check(kind, fixed | searched, *place)
-        settings, unusual = checked.model_dump(), checked.model_dump(exclude_defaults=True)
+        settings = checked.model_dump()
         beta = settings.pop("beta") if role == "penalty" else None
         pretrained = kind in (Timm, XRay) and settings.pop("pretrained")
-        shown = [
-            f"-{k}{v:g}" if isinstance(v, int | float) else f"-{v}" for k, v in unusual.items()
-        ]
-        label = target.rpartition(":")[2] if ":" in given["name"] else given["name"].split("/")[0]
         choices.append(
             Choice(
-                Part(target, settings),
-                label + "".join(sorted(shown)),
-                {key: value for key, value in searched.items() if len(lists[key]) > 1},
-                [key for key, value in searched.items() if _at_edge(value, lists[key])],
-                beta,
-                settings["backbone"] if pretrained else None,
+                part=Part(target, settings),
+                label=name + _unusual(checked),
+                searched={key: value for key, value in searched.items() if len(lists[key]) > 1},
+                edges=[key for key, value in searched.items() if _at_edge(value, lists[key])],
+                beta=beta,
+                pretrained=settings["backbone"] if pretrained else None,
+                texts=list(_texts(checked.model_extra)),
             )
         )
     return choices
+
+
+def _unusual(settings: Settings) -> str:
+    """Those that differ from the defaults, as part of a folder's name."""
+    shown = [
+        f"-{key}{value:g}" if isinstance(value, int | float) else f"-{value}"
+        for key, value in settings.model_dump(exclude_defaults=True).items()
+    ]
+    return "".join(sorted(shown))
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
 
 
 def _at_edge(value: object, values: list[Any]) -> bool:

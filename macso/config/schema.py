@@ -37,6 +37,7 @@ Metric = Annotated[str, _one_of("metric", METRICS)]
 Values = Annotated[Several[Any], Field(min_length=1)]
 Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
 CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]
+USUAL_MINUTES = 240  # of a job
 OTHER_SPLITS = {"metrics": ("val", "shift"), "sweep": ("val", "shift"), "differences": ("shift",)}
 DataFormat = Literal[
     "images",
@@ -56,7 +57,8 @@ class Resources(Settings):
     threads: Count = 1
     gpu: Whole = 1
     mem_mb: Count = 8000
-    runtime: Count = 240  # minutes
+    runtime: Count | None = None  # minutes, for one run
+    runs_per_job: Count | None = None
 
 
 class Dataset(Settings):

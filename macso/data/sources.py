@@ -18,6 +18,7 @@ class Format:
     members: tuple[str, ...]
     downloads: dict[str, Download] = field(default_factory=dict)
     packaged: Path | None = None
+    corruptions: tuple[str, ...] = ()  # that a shifted set may hold
 
     @property
     def target(self) -> str:
@@ -45,12 +46,21 @@ _FASHION = (
 )
 _IDX = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-*-idx?-ubyte")
 _STANFORD_GLOVE = "sha256:617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb"
+_GENERATED = ("noise", "blur", "contrast", "pixelation", "jpeg")
+_CORRUPTIONS = (
+    *("brightness", "contrast", "defocus_blur", "elastic_transform", "fog", "frost"),
+    *("gaussian_blur", "gaussian_noise", "glass_blur", "impulse_noise", "jpeg_compression"),
+    *("motion_blur", "pixelate", "saturate", "shot_noise", "snow", "spatter", "speckle_noise"),
+    "zoom_blur",
+)
 EVERYTHING = ("**",)
 
 FORMATS = {
     "images": Format("folders:read", EVERYTHING),
     "arrays": Format("arrays:read", ("*",)),
-    "generated": Format("generated:read", ()),
+    "generated": Format(
+        "generated:read", (), corruptions=tuple(f"generated_{name}" for name in _GENERATED)
+    ),
     "cifar10": Format(
         "cifar:read_10",
         ("data_batch_[1-5]", "test_batch", "batches.meta"),
@@ -158,6 +168,7 @@ FORMATS = {
             "https://zenodo.org/records/2535967/files/{}",
             _CIFAR_C,
         ),
+        corruptions=_CORRUPTIONS,
     ),
     "cifar100-c": Format(
         "cifar_c:read_100",
@@ -169,6 +180,7 @@ FORMATS = {
             "https://zenodo.org/records/3555552/files/{}",
             _CIFAR_C,
         ),
+        corruptions=_CORRUPTIONS,
     ),
     "tiny-imagenet-c": Format(
         "tiny_imagenet:read_corrupted",
@@ -180,6 +192,7 @@ FORMATS = {
             # The repaired mirror. The original's `frost` is reported to have 1,000 class folders.
             "https://zenodo.org/records/8206060/files/{}",
         ),
+        corruptions=_CORRUPTIONS,
     ),
 }
 

@@ -1,6 +1,7 @@
 """A finished run's scores, kept in its folder under the run's content and the scoring code."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import METRICS
 from macso.files import digest, load_arrays, read_json, write_json
 from macso.runs import identity, store
+from macso.runs.run import Run
 
 
 def predictions(folder: Path) -> dict[str, Any]:
@@ -27,7 +29,7 @@ class Scoring:
     bins: int
     calibrators: tuple[str, ...]
 
-    @property
+    @cached_property
     def name(self) -> str:
         """Of these settings and the code that applies them."""
         metrics = {name: metric.target for name, metric in METRICS.items()}
@@ -36,16 +38,23 @@ class Scoring:
         code = identity.changes(scores.__name__, *(target.partition(":")[0] for target in targets))
         return digest(self.bins, metrics, calibrators, code)
 
-    @property
+    @cached_property
     def shift_name(self) -> str:
         return digest(self.name, identity.changes("macso.training.shift"))
 
     def path(self, folder: Path) -> Path:
         return folder / f"evaluation-{digest(self.name, store.content(folder))}.json"
 
-    def shift_path(self, folder: Path, shifted: str) -> Path:
-        """Where the scores on the prepared set named ``shifted`` are kept."""
-        return folder / f"shift-{digest(self.shift_name, shifted, store.content(folder))}.json"
+    def shift_path(self, run: Run, shifted: str, code: str | None = None) -> Path:
+        """For the prepared set named ``shifted``, and the code that ran the run's network."""
+        key = digest(self.shift_name, shifted, store.content(run.folder), code or run.code_name)
+        return run.folder / f"shift-{key}.json"
+
+    def shifted(self, run: Run, shifted: str) -> list[scores.Row]:
+        """The stored scores, if any. For a reused run, those by its own code come first."""
+        own_code = run.folder.name.rpartition("-")[2]
+        paths = self.shift_path(run, shifted, own_code), self.shift_path(run, shifted)
+        return next(filter(None, map(read_json, paths)), [])
 
     def of(self, folder: Path) -> dict[str, Any]:
         """The run's `scores.evaluate`, worked out now unless it is stored."""

@@ -1,1 +1,1 @@
-"""What the workflow's rules call: `python -m macso.jobs SNAPSHOT STAGE NAME`."""
+"""What the workflow's rules call: `python -m macso.jobs HANDOUT RULE NAME`."""

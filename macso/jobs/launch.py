@@ -1,91 +1,93 @@
-"""One start of the workflow.
+"""One start of the workflow: from the config to the handout that the rules are made from."""
 
-The workflow engine never sees a run's files, so it cannot delete or misjudge them. It sees
-only the jobs that are left, each of which leaves an empty receipt in this launch's own folder.
-"""
-
+import atexit
+import os
 import sys
-import time
 import uuid
-from dataclasses import asdict
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from macso import typed_json
 from macso.config.layers import Layer
 from macso.config.merge import Config
-from macso.errors import UserError
-from macso.files import read_json, write_json
-from macso.jobs import gpus
-from macso.report import stamp
+from macso.jobs import gpus, startup, watch
+from macso.jobs.handout import Handout, Job
+from macso.jobs.listing import Listing
+from macso.report import outputs
 from macso.study import status
-from macso.study.agenda import Agenda
+from macso.study.outline import outline_of
 from macso.study.plan import Plan
-
-LAUNCHES = Path(".snakemake/macso")
-SNAPSHOT = "launch.json"
-TARGET = "MACSO_TARGET"  # the variable by which `macso run` names a study or a file
-
-
-def replan(snapshot: Path) -> Plan:
-    """The plan of the config as it was at the launch, and of the code as it is now."""
-    if (saved := read_json(snapshot)) is None:
-        raise UserError(f"{snapshot} is gone; start the study again")
-    return Plan(Config([Layer(**layer) for layer in saved["layers"]]), saved["digests"])
+from macso.study.progress import Progress
 
 
 class Launch:
     def __init__(self, layers: list[Layer]) -> None:
         self.plan = Plan(Config(layers))
-        self.agenda = Agenda(self.plan)
-        self.agenda.require_sources()
-        self.folder = LAUNCHES / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        self.page = self.plan.folder / "report.html"
-        self.outdated = self.agenda.pending or not stamp.is_current(self.plan)
+        self.progress = Progress(self.plan)
+        self.progress.require_sources()
+        self.listing, self.outline = Listing(self.progress), outline_of(self.plan)
+        self.outdated = not startup.reconcile(self.listing, self.outline)
+        self.path = Path(".snakemake/macso", f"{uuid.uuid4().hex[:12]}.json")  # of the handout
 
-    def receipt(self, stage: str, name: str) -> str:
-        return str(self.folder / stage / f"{name}.done")
-
-    def inputs(self, stage: str, name: str) -> list[str]:
-        return [self.receipt(*key) for key in self.agenda.jobs[stage][name].after]
-
-    def last_receipts(self) -> list[str]:
-        jobs = self.agenda.jobs
-        return [
-            self.receipt(stage, name) for stage in ("evaluate", "shift") for name in jobs[stage]
-        ]
-
-    def announce(self) -> None:
-        print(status.headline(self.agenda), file=sys.stderr)
-        warnings = [part.without_gpu for part in self.plan.parts.values() if part.without_gpu]
-        if warnings and self.agenda.trainings and not gpus.visible():
-            print(f"This machine has no GPU. {warnings[-1]}", file=sys.stderr)
-
-    def save(self) -> Path:
-        """Jobs read this copy, so the config's files may be edited while they wait."""
-        snapshot = {
-            "layers": [asdict(layer) for layer in self.plan.config.layers],
-            "digests": self.plan.sources.known,
-            "resources": {
-                f"{stage}/{name}": job.resources.model_dump()
-                for stage, jobs in self.agenda.jobs.items()
-                for name, job in jobs.items()
-            },
+    def _report_jobs(self) -> dict[str, Job]:
+        folder = {"folder": self.plan.folder}
+        trainings = [job.arguments["output"] for job in self.listing.jobs["train"].values()]
+        entries = self.outline.entries
+        return {
+            # Snakemake does not remake a missing file while all that came of it exists. The
+            # handout is always new, so with it as an input the report and all it lacks are made.
+            "plan": Job(
+                "report:plan",
+                folder | {"outline": self.outline, "trainings": trainings},
+                {"handout": [self.path] if self.outdated else []},
+            ),
+            "aggregate": Job(
+                "report:aggregate",
+                folder,
+                {
+                    "scores": [path for entry in entries for path in entry.score_files],
+                    "runs": [entry.folder / "runs.json" for entry in entries],
+                },
+            ),
+            "tables": Job("report:tables", folder),
+            "figures": Job("report:figures", folder),
+            "report": Job("report:page", folder),
         }
-        write_json(self.folder / SNAPSHOT, snapshot)
-        return self.folder / SNAPSHOT
 
-    def start(self) -> None:
-        self.save()
-        if self.outdated:  # if the study fails, no table of another config is left to mislead
-            stamp.withdraw(self.plan.folder)
+    def hand_out(self) -> Handout:
+        handout = Handout(
+            study=self.plan.folder,
+            data=self.plan.top.data_dir,
+            tables=outputs.table_files(self.outline),
+            figures=outputs.figure_files(self.outline),
+            jobs=self.listing.jobs
+            | {rule: {"all": job} for rule, job in self._report_jobs().items()},
+        )
+        typed_json.save(self.path, handout)
+        return handout
 
-    def print_report_path(self) -> None:
-        if not self.outdated or Path(self.receipt("report", "all")).exists():
-            print(f"Report: {self.page.absolute()}")
+    def _opening(self) -> list[str]:
+        lines = [status.headline(self.progress)]
+        warnings = [part.without_gpu for part in self.plan.parts.values() if part.without_gpu]
+        if warnings and self.progress.left and not gpus.visible():
+            lines.append(f"This machine has no GPU. {warnings[-1]}")
+        return lines
 
+    def begin(self) -> Handout:
+        """As the Snakefile is read. Snakemake runs no `onstart` of a module."""
+        handout, opening = self.hand_out(), self._opening()
+        print(*opening, sep="\n", file=sys.stderr)  # stdout may be for --dag
+        if path := os.environ.pop(watch.VARIABLE, None):
+            since = self.path.stat().st_mtime
+            typed_json.save(Path(path), watch.of(self.progress, opening, since))
+        atexit.register(
+            self._end, self.path.absolute(), self.plan.folder.absolute() / "report.html"
+        )
+        return handout
 
-@cache
-def saved_resources(launch: str) -> dict[str, Any]:
-    """For a job on a cluster node, where nothing is planned."""
-    return dict(read_json(LAUNCHES / launch / SNAPSHOT)["resources"])
+    def _end(self, handout: Path, page: Path) -> None:
+        """Jobs that outlive a killed Snakemake keep their handout, since this is not called."""
+        with suppress(FileNotFoundError):
+            if page.stat().st_mtime >= (handout.stat().st_mtime if self.outdated else 0):
+                print(f"Report: {page}", file=sys.stderr)
+        handout.unlink(missing_ok=True)

@@ -1,1 +1,1 @@
-"""Statistics, tables, figures and the page. All of it is made from result files alone."""
+"""Verdicts, tables, figures and the page, from tidy scores and a few stored summaries."""

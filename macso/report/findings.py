@@ -1,47 +1,48 @@
 """The results in plain sentences, and what a reader should know before trusting them."""
 
-from collections.abc import Iterable, Iterator
-from statistics import fmean
+from collections import Counter
+from collections.abc import Iterator
 
-from macso.report.comparisons import PAIRINGS, Comparison
-from macso.report.outcomes import Outcome
-from macso.report.results import Results
+import pandas as pd
+
+from macso.evaluation.calibrators import RAW, with_calibrator
+from macso.evaluation.metrics import METRICS
+from macso.report.pairs import PAIRINGS
+from macso.report.results import Outcome, Results
 from macso.report.statistics import MIN_SEEDS
-from macso.report.units import AFTER, UNITS
-from macso.study.status import counted
+from macso.words import counted, listed
 
 
-def listed(names: Iterable[str], word: str = "and") -> str:
-    *most, last = names
-    return f"{', '.join(most)} {word} {last}" if most else last
+def _mean(outcome: Outcome, metric: str, calibrator: str = RAW) -> str:
+    unit = METRICS[metric.removesuffix("_floor")].unit
+    return unit.text(outcome.by_seed(metric, calibrator=calibrator).mean())
 
 
-def _mean(outcome: Outcome, metric: str, calibrator: str = "none") -> str:
-    values = outcome.by_seed(metric, calibrator=calibrator).values()
-    return UNITS[metric.removesuffix("_floor")].text(fmean(values))
-
-
-def _sentence(found: list[Comparison], of_rivals: bool) -> str:
+def _sentence(rows: pd.DataFrame, name: str, of_rivals: bool) -> str:
     """Such as "ECE is better for a and b; unresolved for the other 3"."""
-    clauses, word = [], "than" if of_rivals else "for"
+    side, word = ("theirs", "than") if of_rivals else ("ours", "for")
+    clauses = []
     for verdict in ("better", "worse"):
-        sides = [c.baseline if of_rivals else c.method for c in found if c.verdict == verdict]
-        if names := [side.cell.title for side in sides]:
-            every = len(names) == len(found) > 2
-            clauses.append(f"{verdict} {word} {f'all {len(names)}' if every else listed(names)}")
-    if rest := sum(c.verdict == "unresolved" for c in found):
-        clauses.append("unresolved for the other" + f" {rest}" * (rest > 1))
-    return f"{UNITS[found[0].metric].name} is {'; '.join(clauses)}."
+        titles = [entry.title for entry in rows[side][rows.verdict == verdict]]
+        if len(titles) == len(rows) > 2:
+            clauses.append(f"{verdict} {word} all {len(titles)}")
+        elif titles:
+            clauses.append(f"{verdict} {word} {listed(titles)}")
+    if rest := (rows.verdict == "unresolved").sum():
+        clauses.append(
+            f"unresolved for the other {rest}" if rest > 1 else "unresolved for the other"
+        )
+    return f"{name} is {'; '.join(clauses)}."
 
 
-def _sentences(comparisons: list[Comparison], *metrics: str, of_rivals: bool = False) -> str:
+def _sentences(comparisons: pd.DataFrame, *metrics: str, of_rivals: bool = False) -> str:
     said, unresolved = [], []
     for metric in metrics:
-        found = [c for c in comparisons if c.metric == metric]
-        if all(c.verdict == "unresolved" for c in found):
-            unresolved.append(UNITS[metric].name.replace("Accuracy", "accuracy"))
+        rows, name = comparisons[comparisons.metric == metric], METRICS[metric].unit.name
+        if (rows.verdict == "unresolved").all():
+            unresolved.append(name.replace("Accuracy", "accuracy"))
         else:
-            said.append(_sentence(found, of_rivals))
+            said.append(_sentence(rows, name, of_rivals))
     if unresolved:
         said.append(f"No difference in {listed(unresolved, 'or')} is resolved.")
     return " ".join(said)
@@ -49,93 +50,94 @@ def _sentences(comparisons: list[Comparison], *metrics: str, of_rivals: bool = F
 
 def findings(results: Results, dataset: str) -> Iterator[tuple[str, str]]:
     """Pairs of a lead and what follows it."""
-    plan = results.plan
-    outcomes = [o for o in results.outcomes if o.cell.dataset == dataset and o.seeds]
+    baseline = results.outline.baseline
+    outcomes = [outcome for outcome in results.of(dataset) if outcome.runs]
     if not outcomes:
         yield "No results.", "No run has finished without diverging."
         return
-    best = min(outcomes, key=lambda outcome: fmean(outcome.by_seed("ece").values()))
+    best = min(outcomes, key=lambda outcome: outcome.by_seed("ece").mean())
     yield (
-        f"The lowest mean ECE is {best.cell.title}'s, {_mean(best, 'ece')},",
+        f"The lowest mean ECE is {best.title}'s, {_mean(best, 'ece')},",
         f"at {_mean(best, 'accuracy')} accuracy. Sampling alone would give it an ECE of "
         f"{_mean(best, 'ece_floor')}. Its SCE is {_mean(best, 'sce')}, on a floor of "
         f"{_mean(best, 'sce_floor')}.",
     )
-    for base in (o for o in outcomes if o.cell.method == plan.baseline and not o.cell.variant):
-        scaled = base.by_seed("ece", calibrator="temperature")
-        yield (
-            f"The baseline, {base.cell.title}, has an ECE of {_mean(base, 'ece')}",
-            f"at {_mean(base, 'accuracy')} accuracy"
-            + (
-                f", and {_mean(base, 'ece', 'temperature')} after temperature scaling."
-                if scaled
-                else "."
-            ),
-        )
-    mine = [c for c in results.comparisons if c.method.cell.dataset == dataset]
-    if mine and all(c.test.seeds < MIN_SEEDS for c in mine):
+    base = results.outcomes.get((dataset, baseline, ""))
+    if base and base.runs:
+        rest = f"at {_mean(base, 'accuracy')} accuracy"
+        if "temperature" in results.outline.calibrators:
+            rest += f", and {_mean(base, 'ece', 'temperature')} after temperature scaling"
+        yield f"The baseline, {base.title}, has an ECE of {_mean(base, 'ece')}", f"{rest}."
+    rows = results.compared(outcomes)
+    if len(rows) and rows.seeds.max() < MIN_SEEDS:
         yield "Nothing can be resolved", f"with fewer than {MIN_SEEDS} seeds."
         return
-    against = [c for c in mine if c.baseline.cell.method == plan.baseline]
-    fair = plan.baseline + AFTER["temperature"]
-    for lead, split, pairing, metrics in (
-        (f"Against {plan.baseline}.", "test", PAIRINGS[0], ("ece", "sce", "accuracy", "brier")),
+    fair = with_calibrator(baseline, "temperature")
+    for lead, split, (ours, theirs), metrics in (
+        (f"Against {baseline}.", "test", PAIRINGS[0], ("ece", "sce", "accuracy", "brier")),
         (f"Against {fair}, the fair baseline.", "test", PAIRINGS[1], ("ece", "sce", "brier")),
         ("With both sides temperature-scaled.", "test", PAIRINGS[2], ("ece", "sce", "brier")),
         (f"Under shift, against {fair}.", "shift", PAIRINGS[1], ("ece", "accuracy")),
     ):
-        if found := [c for c in against if (c.split, c.calibrators) == (split, pairing)]:
+        paired = (rows.calibrator == ours) & (rows.baseline_calibrator == theirs)
+        found = rows[rows.against_baseline & (rows.split == split) & paired]
+        if len(found):
             yield lead, _sentences(found, *metrics)
-    if found := [c for c in mine if c.split == "test" and c.baseline.cell.method != plan.baseline]:
+    found = rows[~rows.against_baseline & (rows.split == "test")]
+    if len(found):
         text = _sentences(found, "ece", "sce", "accuracy", "brier", of_rivals=True)
-        yield f"{plan.focus} against its rivals.", text
+        yield f"{results.outline.focus} against its rivals.", text
+
+
+def _run_counts(outcome: Outcome) -> dict[str, int]:
+    entry, summary, finished = outcome.entry, outcome.summary, len(outcome.runs)
+    unscored = finished - len(outcome.by_seed("nll", "shift")) if entry.shifted else 0
+    return {
+        "Runs that are missing": entry.seeds - finished - summary.diverged,
+        "Runs that diverged, and are left out of the means": summary.diverged,
+        "Runs not yet scored on the shifted sets": unscored,
+        "Runs of other code that are reused, because `reuse` is set": summary.reused,
+    }
+
+
+def _search_flags(outcome: Outcome) -> dict[str, bool]:
+    summary = outcome.summary
+    return {
+        "The search is unfinished, so the selected settings may change, for": (
+            not summary.search_complete and outcome.entry.candidates > 1
+        ),
+        "Some settings diverged, and could not be selected, for": (
+            summary.search_diverged > summary.diverged
+        ),
+        "A selected setting lies at the edge of its grid, so a wider grid may do better, for": (
+            bool(summary.edges)
+        ),
+    }
 
 
 def caveats(results: Results, dataset: str) -> Iterator[str]:
-    outcomes = [outcome for outcome in results.outcomes if outcome.cell.dataset == dataset]
-    counts = {
-        "Runs that are missing": [o.missing for o in outcomes],
-        "Runs that diverged, and are left out of the means": [o.diverged for o in outcomes],
-        "Runs not yet scored on the shifted sets": [
-            sum(not seed.shifted for seed in o.seeds.values()) * bool(o.cell.shifts)
-            for o in outcomes
-        ],
-        "Runs of other code that are reused, because `reuse` is set": [
-            len({run.folder for run in o.cell.search_runs + o.selection.runs if run.reused})
-            for o in outcomes
-        ],
-    }
-    for what, numbers in counts.items():
-        if names := [f"{n} of {o.cell.title}" for o, n in zip(outcomes, numbers, strict=True) if n]:
-            yield f"{what}: {listed(names)}."
-    flags: dict[str, list] = {
-        "The search is unfinished, so the selected settings may change, for": [
-            not o.selection.complete and len(o.cell.candidates) > 1 for o in outcomes
-        ],
-        "Some settings diverged, and could not be selected, for": [
-            o.selection.diverged > o.diverged for o in outcomes
-        ],
-        "A selected setting lies at the edge of its grid, so a wider grid may do better, for": [
-            o.selection.winner and o.selection.winner.edges for o in outcomes
-        ],
-    }
-    for what, marks in flags.items():
-        if names := [o.cell.title for o, mark in zip(outcomes, marks, strict=True) if mark]:
-            yield f"{what} {listed(names)}."
-    seeds = [seed for outcome in outcomes for seed in outcome.seeds.values()]
-    for text in dict.fromkeys(text for seed in seeds for text in seed.evaluation["warnings"]):
-        yield f"In {counted(sum(text in s.evaluation['warnings'] for s in seeds), 'run')}, {text}."
+    outcomes = results.of(dataset)
+    titles = [outcome.title for outcome in outcomes]
+    for what, counts in pd.DataFrame(map(_run_counts, outcomes), titles).items():
+        if counts.any():
+            yield f"{what}: {listed(f'{n} of {title}' for title, n in counts.items() if n)}."
+    for what, flags in pd.DataFrame(map(_search_flags, outcomes), titles).items():
+        if flags.any():
+            yield f"{what} {listed(flags.index[flags])}."
+    runs = [run for outcome in outcomes for run in outcome.runs]
+    for text, count in Counter(text for run in runs for text in run.warnings).items():
+        yield f"In {counted(count, 'run')}, {text}."
     if any(name.startswith("generated_") for o in outcomes for name in o.corruptions):
         yield "Corruptions named generated are made here. They are not the published ones."
-    for seed in seeds[:1]:
-        yield from _about_data(outcomes[0], seed.record["data"])
+    if runs:
+        yield from _about_data(next(outcome for outcome in outcomes if outcome.runs))
 
 
-def _about_data(outcome: Outcome, data: dict) -> Iterator[str]:
-    origins = outcome.cell.candidates[0].source.origins
-    if not data["official"] and origins[0].format not in ("images", "arrays", "fashion-mini"):
+def _about_data(outcome: Outcome) -> Iterator[str]:
+    data = outcome.data
+    if outcome.entry.has_official and not data["official"]:
         yield "The source is not the whole official data set."
-    if any(origin.path and not origin.path.exists() for origin in origins):
+    if outcome.entry.source_gone:
         yield "The source is gone. These results are of its content when it was last seen."
     for split, name in (("val", "validation"), ("test", "test")):
         if count := data["also_in_train"][split]:

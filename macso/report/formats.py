@@ -1,6 +1,5 @@
 """A table as CSV, Markdown and LaTeX. Users' text stays text in each."""
 
-import csv
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from macso.evaluation.metrics import Unit
+from macso.files import write_csv, write_text
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -52,32 +52,14 @@ class Sheet:
 
     @property
     def numeric(self) -> list[bool]:
-        columns = zip(*self.rows, strict=True)
+        columns = zip(*self.lines, strict=True)
         return [any(isinstance(entry, Number) for entry in column) for column in columns]
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    if (
-        isinstance(value, str)
-        and re.match(r"\s*[=+\-@]", value)
-        and not re.fullmatch(r"-[\d.e-]+", value)
-    ):
-        return f"'{value}"
-    return "" if value != value else value  # NaN
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, row) for row in rows)
 
 
 def _split_numbers(sheet: Sheet) -> list[list[object]]:
     """The header and rows, with each standard deviation in a column of its own."""
     columns: list[list[object]] = []
-    for name, entries in zip(sheet.header, zip(*sheet.rows, strict=True), strict=True):
+    for name, *entries in zip(*sheet.lines, strict=True):
         columns.append([name, *(f"{e.mean:.6g}" if isinstance(e, Number) else e for e in entries)])
         sds = [getattr(entry, "sd", None) for entry in entries]
         if any(sd is not None for sd in sds):
@@ -109,5 +91,5 @@ def latex(sheet: Sheet) -> str:
 def write_sheet(sheet: Sheet, stem: Path) -> None:
     header, *rows = _split_numbers(sheet)
     write_csv(Path(f"{stem}.csv"), list(map(str, header)), rows)
-    Path(f"{stem}.md").write_text(markdown(sheet), encoding="utf-8")
-    Path(f"{stem}.tex").write_text(latex(sheet), encoding="utf-8")
+    write_text(Path(f"{stem}.md"), markdown(sheet))
+    write_text(Path(f"{stem}.tex"), latex(sheet))

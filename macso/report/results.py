@@ -1,12 +1,148 @@
-"""All that tables, figures and the page are made from."""
+"""A study's two CSV files and its summary, read back for tables, figures and the page."""
 
-from macso.report.comparisons import compare
-from macso.report.outcomes import gather
-from macso.study.plan import Plan
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from macso import typed_json
+from macso.config.schema import View
+from macso.errors import UserError, unknown
+from macso.evaluation.calibrators import RAW
+from macso.files import inert, read_json
+from macso.report.outline import Entry, ExperimentSummary, RunSummary, Summary
+from macso.runs import store
+
+NAMES = ["dataset", "method", "variant"]
+SPLITS = {"val": "validation set", "test": "test set", "shift": "shifted test sets"}
+ALL_SEVERITIES = 0
+
+
+def read_csv(path: Path, **numbers: str) -> pd.DataFrame:
+    """All columns are text but those named, so that a method called 007 or NA stays itself."""
+    types = dict.fromkeys(pd.read_csv(path, nrows=0).columns, "category") | numbers
+    blank = {column: [""] for column in numbers}
+    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=blank)
+
+
+@dataclass
+class Outcome:
+    """How an experiment turned out."""
+
+    entry: Entry
+    summary: ExperimentSummary
+    scores: pd.DataFrame  # its rows of metrics.csv
+
+    @property
+    def title(self) -> str:
+        return self.entry.title
+
+    @property
+    def runs(self) -> list[RunSummary]:
+        return self.summary.runs
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The classes, counts and notes of the first run's data."""
+        return dict(self.runs[0].record["data"])
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """A row per seed and epoch."""
+        logs = {run.seed: read_json(run.folder / store.HISTORY) for run in self.runs}
+        return pd.concat(pd.DataFrame(rows).assign(seed=seed) for seed, rows in logs.items())
+
+    @cached_property
+    def corruptions(self) -> list[str]:
+        """Those that are averaged."""
+        found = sorted(set(self.scores.corruption.unique()) - {""})
+        for name in self.entry.averaged if found else ():
+            if name not in found:
+                place = f"datasets.{self.entry.dataset}.averaged_corruptions"
+                raise UserError(f"{place}: {unknown('corruption', name, found)}")
+        return [name for name in found if name in (self.entry.averaged or found)]
+
+    @cached_property
+    def _by_seed(self) -> pd.DataFrame:
+        """A row per seed, and a column per metric, split, calibrator and severity."""
+        kept = self.scores[
+            (self.scores["class"] == "") & self.scores.corruption.isin(["", *self.corruptions])
+        ]
+        rows = pd.concat([kept.assign(severity=ALL_SEVERITIES), kept[kept.split == "shift"]])
+        keys = ["metric", "split", "calibrator", "severity"]
+        return rows.pivot_table("value", index="seed", columns=keys, observed=True)
+
+    def by_seed(
+        self,
+        metric: str,
+        split: str = "test",
+        calibrator: str = RAW,
+        severity: int = ALL_SEVERITIES,
+    ) -> pd.Series:
+        """Shifted sets are averaged within each seed, over all severities unless one is given."""
+        key = metric, split, calibrator, severity
+        return self._by_seed[key].dropna() if key in self._by_seed else pd.Series(dtype=float)
+
+    def by_class(self, calibrator: str) -> pd.DataFrame:
+        """Class-wise ECE on the test set: a row per seed, and a column per class's number."""
+        scores = self.scores
+        rows = scores[(scores.metric == "classwise_ece") & (scores.calibrator == calibrator)]
+        numbered = rows.assign(number=rows.groupby("seed").cumcount())
+        return numbered.pivot(index="seed", columns="number", values="value")
+
+    @property
+    def severities(self) -> list[int]:
+        shifted = self.scores[self.scores.corruption.isin(self.corruptions)]
+        return sorted(map(int, shifted.severity.unique()))
+
+    def seeds_text(self, counted: int) -> str:
+        """A mean never hides the seeds that it leaves out."""
+        diverged = self.summary.diverged
+        gaps = {"diverged": diverged, "missing": self.entry.seeds - counted - diverged}
+        said = ", ".join(f"{count} {why}" for why, count in gaps.items() if count)
+        return f"{counted} ({said})" if said else str(counted)
 
 
 class Results:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.outcomes = gather(plan)
-        self.comparisons = compare(self.outcomes, plan.baseline, plan.focus)
+    def __init__(self, folder: Path, summary: Summary | None = None) -> None:
+        self.folder = folder
+        self.summary = summary or typed_json.load(folder / "summary.json", Summary)
+        self.outline = self.summary.outline
+        scores = read_csv(folder / "metrics.csv", seed="int64", severity="float64", value="float64")
+        places = scores.groupby(NAMES, observed=True).indices
+        self.outcomes = {
+            entry.key: Outcome(entry, known, scores.iloc[places.get(_as_written(entry), [])])
+            for entry, known in zip(self.outline.entries, self.summary.experiments, strict=True)
+        }
+
+    def of(self, dataset: str) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes.values() if outcome.entry.dataset == dataset]
+
+    def shown(self, view: View) -> dict[str, list[Outcome]]:
+        groups = self.outline.shown(view)
+        return {name: [self.outcomes[entry.key] for entry in groups[name]] for name in groups}
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """comparisons.csv, with the `Entry` of each row's two sides as `ours` and `theirs`."""
+        numbers = dict.fromkeys(("seeds", "difference", "low", "high"), "float64")
+        rows = read_csv(self.folder / "comparisons.csv", **numbers)
+        entries = {_as_written(entry): entry for entry in self.outline.entries}
+        sides = {"ours": NAMES, "theirs": ["dataset", "baseline", "baseline_variant"]}
+        for side, columns in sides.items():
+            keys = rows[columns].itertuples(index=False, name=None)
+            rows[side] = pd.Series([entries[key] for key in keys], dtype=object)
+        return rows
+
+    def compared(self, outcomes: list[Outcome]) -> pd.DataFrame:
+        """The comparisons of some experiments, with whether each is `against_baseline`."""
+        keys = {outcome.entry.key for outcome in outcomes}
+        rows = self.comparisons.loc[[entry.key in keys for entry in self.comparisons.ours]]
+        against = [entry.method == self.outline.baseline for entry in rows.theirs]
+        return rows.assign(against_baseline=pd.Series(against, rows.index, dtype=bool))
+
+
+def _as_written(entry: Entry) -> tuple[object, ...]:
+    return tuple(map(inert, entry.key))

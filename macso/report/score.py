@@ -1,5 +1,6 @@
 """`macso score`: every metric of a file of predictions."""
 
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,9 @@ from macso import metrics
 from macso.errors import UserError
 from macso.evaluation import predictions
 from macso.evaluation import scores as scoring
-from macso.evaluation.calibrators import CALIBRATORS
-from macso.evaluation.metrics import FLOORS
+from macso.evaluation.calibrators import CALIBRATORS, RAW, with_calibrator
+from macso.evaluation.metrics import FLOORS, METRICS
 from macso.metrics.inputs import Array
-from macso.report.units import AFTER, UNITS
 
 PLOTS = (".png", ".pdf", ".svg")
 
@@ -22,7 +22,7 @@ def score_file(file: Path, val: Path | None, plot: Path | None, bins: int) -> di
     if plot and plot.suffix.lower() not in PLOTS:
         raise UserError(f"{plot}: the plot's name must end in one of {', '.join(PLOTS)}")
     test = predictions.read(file)
-    probs, fitted, notes = {"none": test.probs}, {}, list(test.notes(file))
+    probs, notes = {RAW: test.probs}, list(test.notes(file))
     if val:
         held = predictions.read(val)
         if held.classes != test.classes:
@@ -42,7 +42,7 @@ def score_file(file: Path, val: Path | None, plot: Path | None, bins: int) -> di
         scores[name]["classwise_ece"] = dict(zip(test.classes, errors, strict=True))
     if plot:
         _draw(plot, probs, test.labels, scores, bins)
-    found = {"rows": len(test.labels), "bins": bins, **scores.pop("none"), "notes": notes}
+    found = {"rows": len(test.labels), "bins": bins, **scores.pop(RAW), "notes": notes}
     if val:
         found |= {"temperature": fitted["temperature"]["temperature"], "calibrated": scores}
     return found
@@ -54,11 +54,10 @@ def _draw(
     from macso.report.figures import style
 
     diagrams = []
-    for (name, values), colour in zip(probs.items(), style.OTHERS, strict=False):
-        ece, floor = (UNITS["ece"].text(scores[name][key]) for key in ("ece", "ece_floor"))
-        title = f"raw{AFTER[name]}\nECE {ece}, floor {floor}"
+    for (name, values), colour in zip(probs.items(), cycle(style.OTHERS), strict=False):
+        ece, floor = scores[name]["ece"], scores[name]["ece_floor"]
+        title = style.reliability_title(with_calibrator("raw", name), ece, floor)
         diagrams.append((title, colour, np.array(metrics.reliability(values, labels, bins))))
-    path.parent.mkdir(parents=True, exist_ok=True)
     with style.styled():
         style.save(style.reliability_grid(diagrams), path)
 
@@ -66,7 +65,7 @@ def _draw(
 def describe(found: dict[str, Any]) -> str:
     columns = {"raw": found, **found.get("calibrated", {})}
     rows = [["", *columns]]
-    for metric, unit in UNITS.items():
+    for metric, (_, unit, _) in METRICS.items():
         for key, label in ((metric, unit.heading), (FLOORS.get(metric), "  noise floor")):
             if key:
                 values = (scores[key] * unit.scale for scores in columns.values())

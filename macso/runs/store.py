@@ -43,6 +43,10 @@ def content(folder: Path) -> str:
     return file_digest(folder / RECORD)[:12]
 
 
+def epochs_done(folder: Path) -> int:
+    return len(read_json(folder / HISTORY) or ())
+
+
 def state(folder: Path) -> str:
     if record := finished(folder):
         return str(record["status"])  # "finished" or "diverged"

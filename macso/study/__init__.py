@@ -1,1 +1,1 @@
-"""From a config to the runs that it needs, and from stored runs to the selected ones. No torch."""
+"""From a config to experiments, their selection, and how far they have come."""

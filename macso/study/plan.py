@@ -1,7 +1,8 @@
-"""A study as cells, each with the runs that compete for it."""
+"""A study as experiments."""
 
 import math
-from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from macso.config.merge import Config
@@ -9,35 +10,54 @@ from macso.config.schema import Study
 from macso.config.settings import Mistake
 from macso.errors import unknown
 from macso.evaluation.stored import Scoring
-from macso.files import slug
-from macso.study.cells import cells_of, regridded
-from macso.study.runs import Cell
+from macso.files import digest, slug
+from macso.runs import identity
+from macso.runs.run import readable
+from macso.study.expand import Expansion
+from macso.study.experiment import Experiment
+from macso.study.grids import regridded
 from macso.study.sources import Sources
 
 MAX_RUNS = 100_000
 INHERITED = ("seeds", "search_seeds", "shift", "grids")
+SCOPE = ("datasets", "methods")
 
 
 class Plan:
-    def __init__(self, config: Config, digests: dict[str, str] | None = None) -> None:
+    def __init__(self, config: Config) -> None:
         self.config, self.top = config, config.top
         self.name = str(config.top.study)
         self.study: Study = config.studies[self.name]
-        self.evaluation = Scoring(self.study.bins, self.study.calibrators)
+        self.scoring = Scoring(self.study.bins, self.study.calibrators)
         self.folder = self.top.results_dir / slug(self.name)
-        self.sources = Sources(config, dict(digests or {}))
-        self.tables, self.figures = dict(self.top.tables), dict(self.top.figures)
-        self.cells: list[Cell] = []
+        self._included: dict[tuple[str, str], dict[str, Study]] = {}
         with config.blame():
             if self.folder.name == "runs":
                 raise Mistake(("study",), "'runs' is the folder of all runs; choose another name")
-            self.parts = dict(self._parts(self.name, self.study, ()))
+            self.parts = self._parts(self.name, {}, ())
             self._check_size()
-            self._add_cells()
-            self.methods = list(dict.fromkeys(cell.method for cell in self.cells))
-            self.datasets = list(dict.fromkeys(cell.dataset for cell in self.cells))
+            self.experiments = self._experiments()
+            self.methods = list(dict.fromkeys(e.method for e in self.experiments))
+            self.datasets = list(dict.fromkeys(e.dataset for e in self.experiments))
             self.baseline = self._role("baseline", "nll") or self.methods[0]
             self.focus = self._role("focus", "fl+macso")
+
+    def folder_of(self, experiment: Experiment) -> Path:
+        """Where its selection and scores lie, named by all that decides them."""
+        runs = [
+            [str(one.first.folder), one.first.code_name, one.label, one.edges, str(one.stand_ins)]
+            for one in experiment.candidates
+        ]
+        shifts = [(shift.source.name, shift.block) for shift in experiment.shifts]
+        seeds = experiment.seeds, experiment.search_seeds
+        name = digest(experiment.key, runs, seeds, shifts, self._scoring_code)
+        label = readable("-".join(filter(None, experiment.key)))
+        return self.folder / "experiments" / f"{label}-{name}".lstrip("-.")
+
+    @cached_property
+    def _scoring_code(self) -> str:
+        """Of all that lies between the runs and an experiment's files."""
+        return digest(self.scoring.shift_name, identity.syntax_of("macso.study.scores"))
 
     def resolved(self) -> dict[str, Any]:
         """The study's part of the config, with nothing left to inherit."""
@@ -57,65 +77,65 @@ class Plan:
             raise Mistake(("studies", self.name, role), unknown("method", given, self.methods))
         return given or (usual if usual in self.methods else None)
 
-    def _parts(
-        self, name: str, study: Study, above: tuple[str, ...]
-    ) -> Iterator[tuple[str, Study]]:
+    def _parts(self, name: str, handed: dict[str, Any], above: tuple[str, ...]) -> dict[str, Study]:
         """The studies that it includes, under its seeds, shift and grids, and then itself."""
         if name in above:
             raise Mistake(("studies", name, "include"), f"'{name}' includes itself")
-        given = {key: getattr(study, key) for key in INHERITED if getattr(study, key) is not None}
-        for other in study.include:
-            part = self.config.studies[other].model_copy(update=given)
-            yield from self._parts(other, part, (*above, name))
-        yield name, study
+        key = name, digest(handed)
+        if key not in self._included:  # or else layers of diamonds would take exponential time
+            study = self.config.studies[name].model_copy(update=handed)
+            values = {setting: getattr(study, setting) for setting in INHERITED}
+            given = {setting: value for setting, value in values.items() if value is not None}
+            parts: dict[str, Study] = {}
+            for other in study.include:
+                parts |= self._parts(other, given, (*above, name))
+            self._included[key] = parts | {name: study}
+        return self._included[key]
 
     def _check_size(self) -> None:
         """Counted before anything is expanded, so that a huge study is refused at once."""
-
-        def points(*parts: dict[str, Any] | None) -> int:
-            lists = [v for part in parts for v in (part or {}).values() if isinstance(v, list)]
-            return math.prod(map(len, lists))
-
         runs, config = 0, self.config
         for part in self.parts.values():
-            datasets = [self.config.datasets[name] for name in part.datasets]
-            methods = [
-                self.config.methods[m] for name in part.methods for m in config.members(name)
-            ]
-            runs += (
-                sum((part.seeds or dataset.seeds) * points(dataset.model) for dataset in datasets)
-                * sum(points(*(regridded(p, part) for p in (m.loss, m.penalty))) for m in methods)
-                * math.prod(map(len, part.sweep.values()))
+            datasets = [config.datasets[name] for name in part.datasets]
+            methods = [config.methods[m] for name in part.methods for m in config.members(name)]
+            networks = sum((part.seeds or data.seeds) * _points(data.model) for data in datasets)
+            losses = sum(
+                _points(regridded(method.loss, part)) * _points(regridded(method.penalty, part))
+                for method in methods
             )
+            runs += networks * losses * math.prod(map(len, part.sweep.values()))
         if runs > MAX_RUNS:
             raise Mistake(("studies", self.name), f"has {runs:,} runs; the limit is {MAX_RUNS:,}")
 
-    def _add_cells(self) -> None:
-        cells: dict[tuple[str, str, str], Cell] = {}
+    def _experiments(self) -> list[Experiment]:
+        """Parts may share an experiment. It then gets the shifted sets that any of them wants."""
+        sources, found = Sources(self.config), dict[tuple[str, str, str], Experiment]()
         for name, part in self.parts.items():
-            for cell in cells_of(self.sources, name, part):
-                old = cells.setdefault((cell.dataset, cell.method, cell.variant), cell)
-                if (old.key, old.seeds, old.search_seeds) != (
-                    cell.key,
-                    cell.seeds,
-                    cell.search_seeds,
-                ):
-                    cause = (
-                        f"runs {cell.title} on {cell.dataset} in two ways; give one another name"
-                    )
+            for new in Expansion(self.config, sources, name, part).experiments():
+                old = found.setdefault(new.key, new)
+                if _trainings(old) != _trainings(new):
+                    cause = f"runs {new.title} on {new.dataset} in two ways; give one another name"
                     raise Mistake(("studies", name), cause)
-                if len(cell.shifts) > len(old.shifts):
-                    cells[cell.dataset, cell.method, cell.variant] = cell
-            self.tables |= self._scoped(part.tables, part)
-            self.figures |= self._scoped(part.figures, part)
-        self.cells = list(cells.values())
+                if len(new.shifts) > len(old.shifts):
+                    found[new.key] = new
+        return list(found.values())
 
-    def _scoped(self, views: dict[str, Any], part: Study) -> dict[str, Any]:
-        """An included study's tables and figures show that study alone."""
-        if part is self.study:
-            return views
-        scope = {"datasets": part.datasets, "methods": part.methods}
-        return {
-            label: view and view.model_copy(update={k: getattr(view, k) or scope[k] for k in scope})
-            for label, view in views.items()
-        }
+    def views(self, section: str) -> dict[str, Any]:
+        """The `tables` or `figures` to make. An included study's show that study alone."""
+        views = dict(getattr(self.top, section))
+        for name, part in self.parts.items():
+            for label, view in getattr(part, section).items():
+                if view and name != self.name:
+                    scope = {key: getattr(view, key) or getattr(part, key) for key in SCOPE}
+                    view = view.model_copy(update=scope)
+                views[label] = view
+        return {label: view for label, view in views.items() if view}
+
+
+def _points(part: dict[str, Any] | None) -> int:
+    return math.prod(len(value) for value in (part or {}).values() if isinstance(value, list))
+
+
+def _trainings(experiment: Experiment) -> tuple:
+    folders = [candidate.first.folder for candidate in experiment.candidates]
+    return folders, experiment.seeds, experiment.search_seeds

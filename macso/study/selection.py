@@ -1,45 +1,81 @@
 """Chooses a method's settings by mean validation NLL. Test data has no say."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from macso.runs import store
-from macso.study.runs import Candidate, Cell, Run
+from macso.runs.run import Run
+from macso.study.experiment import Experiment
+
+Endings = dict[str, dict[str, Any]]  # by a run's folder: its content, status and validation NLL
+
+
+def endings_of(runs: Iterable[Run]) -> Endings:
+    """Of those that have finished, well or by diverging. This is a training job's output."""
+    found = {}
+    for run in runs:
+        if record := store.finished(run.folder):
+            found[str(run.folder)] = {
+                "content": store.content(run.folder),
+                "status": record["status"],
+                "val_nll": record.get("val_nll"),
+            }
+    return found
 
 
 @dataclass(frozen=True)
 class Selection:
-    winner: Candidate | None  # None if nothing has finished without diverging
-    runs: list[Run]  # the winner's, one for every seed
-    scores: list[tuple[Candidate, float]]  # of those that could win, best first
+    """What selection.json holds."""
+
+    ranking: list[tuple[str, float]]  # the settings that could win and their scores, best first
+    edges: list[str]  # the winner's settings that lie at the edge of their grid
     seeds: int  # that the scores are a mean over
     diverged: int  # runs of the search
     complete: bool
+    runs: list[Run]  # the winner's, one for every seed; none if every run so far has diverged
+    reused: list[Path]  # the search's runs of other code
+
+    def finished_runs(self) -> list[Run]:
+        return [run for run in self.runs if store.state(run.folder) == "finished"]
 
 
-def choose(cell: Cell) -> Selection:
+def _by_seed(runs: list[Run], endings: Endings) -> dict[int, Any]:
+    """The validation NLL of those that have ended; None if they diverged."""
+    ended = [run for run in runs if str(run.folder) in endings]
+    return {run.spec.seed: endings[str(run.folder)]["val_nll"] for run in ended}
+
+
+def choose(experiment: Experiment, endings: Endings) -> Selection:
     """Settings that diverged on more seeds than others did are out.
 
     An unfinished search is decided, for now, among the candidates that share a finished seed.
     """
-    records = [[store.finished(run.folder) for run in runs] for runs in cell.search]
-    seeds = range(cell.search_seeds)
-    fullest = max(seeds, key=lambda seed: sum(bool(row[seed]) for row in records))
-    pool = [(one, row) for one, row in zip(cell.candidates, records, strict=True) if row[fullest]]
-    shared = [seed for seed in seeds if all(row[seed] for _, row in pool)]
-
-    def usable(row: list[store.Record | None]) -> list[float]:
-        return [r["val_nll"] for seed in shared if (r := row[seed]) and r["status"] == "finished"]
-
-    most = max((len(usable(row)) for _, row in pool), default=0)
-    scores = [(one, fmean(usable(row))) for one, row in pool if len(usable(row)) == most > 0]
-    scores.sort(key=lambda pair: (pair[1], pair[0].settings))
-    winner = scores[0][0] if scores else None
+    ended = [_by_seed(runs, endings) for runs in experiment.search]
+    seeds = range(experiment.search_seeds)
+    fullest = max(seeds, key=lambda seed: sum(seed in row for row in ended))
+    rivals = [place for place, row in enumerate(ended) if fullest in row]
+    shared = [seed for seed in seeds if all(seed in ended[place] for place in rivals)]
+    usable = {
+        place: [ended[place][seed] for seed in shared if ended[place][seed] is not None]
+        for place in rivals
+    }
+    most = max(map(len, usable.values()), default=0)
+    scored = [
+        (experiment.candidates[place], fmean(values))
+        for place, values in usable.items()
+        if values and len(values) == most
+    ]
+    scored.sort(key=lambda pair: (pair[1], pair[0].first.settings_name))
+    winner = scored[0][0] if scored else None
     return Selection(
-        winner,
-        [winner.run(seed) for seed in range(cell.seeds)] if winner else [],
-        scores,
-        most,
-        sum(record["status"] == "diverged" for row in records for record in row if record),
-        all(map(all, records)),
+        ranking=[(candidate.label, score) for candidate, score in scored],
+        edges=winner.edges if winner else [],
+        seeds=most,
+        diverged=sum(value is None for row in ended for value in row.values()),
+        complete=all(len(row) == len(seeds) for row in ended),
+        runs=[winner.run(seed) for seed in range(experiment.seeds)] if winner else [],
+        reused=[run.stand_in for run in experiment.search_runs if run.stand_in],
     )

@@ -1,56 +1,51 @@
-"""How far a study has come, and what the rest will cost."""
+"""A study's progress in numbers and words, and what the rest will cost."""
 
 from collections import Counter, defaultdict
+from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+from macso.data.prepared import Prepared
+from macso.data.sources import Download
 from macso.files import digest, read_json
 from macso.runs import store
-from macso.study.agenda import Agenda
-from macso.study.runs import Run
+from macso.runs.run import Run
+from macso.study.progress import Progress
+from macso.words import counted, in_bytes, in_time
 
 STATES = ("finished", "diverged", "partial", "failed", "damaged", "waiting")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def downloads_left(progress: Progress) -> dict[Path, Download]:
+    sources = [source for source in progress.sources if not Prepared.open(source.folder)]
+    wanted = [origin.downloads for source in sources for origin in source.origins]
+    return {path: file for files in wanted for path, file in files.items() if not path.exists()}
 
 
-def in_bytes(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+def _download_bytes(progress: Progress) -> int:
+    return sum(file.size for file in downloads_left(progress).values())
 
 
-def in_time(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} seconds"
-    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"
-
-
-def headline(agenda: Agenda) -> str:
-    total = len(agenda.runs) + len(agenda.undecided)
-    downloads = f"{in_bytes(agenda.download_bytes)} of" if agenda.download_bytes else "no"
-    weights = len(agenda.jobs["weights"])
-    return (
-        f"Study {agenda.plan.name} needs {counted(agenda.trainings, 'training')} (of {total:,}) "
-        f"and {downloads} downloads"
-        + (
-            f", besides the weights of {counted(weights, 'pretrained network')}."
-            if weights
-            else "."
-        )
-    )
+def headline(progress: Progress) -> str:
+    total = len(progress.runs) + len(progress.undecided)
+    size = _download_bytes(progress)
+    downloads = f"{in_bytes(size)} of downloads" if size else "no downloads"
+    if weights := sum(not path.exists() for path in progress.weights):
+        downloads += f", besides the weights of {counted(weights, 'pretrained network')}"
+    trainings = counted(len(progress.left), "training")
+    return f"Study {progress.plan.name} needs {trainings} (of {total:,}) and {downloads}."
 
 
 def kind_of(run: Run) -> str:
     """Equal for runs whose epochs cost about the same: the loss hardly matters."""
-    recipe = run.training.recipe
+    recipe = run.spec.recipe
     sizes = recipe.batch_size, recipe.train_size, recipe.precision
-    return digest(run.source.name, repr(run.training.model), sizes)
+    return digest(run.data.name, repr(run.spec.model), sizes)
 
 
-def _measured(agenda: Agenda) -> dict[str, dict[str, Any]]:
+def _measured(progress: Progress) -> dict[str, dict[str, Any]]:
     records = defaultdict(list)
-    for run in agenda.runs.values():
+    for run in progress.runs.values():
         if (record := store.finished(run.folder)) and record["status"] == "finished":
             records[kind_of(run)].append(record)
     return {
@@ -63,13 +58,13 @@ def _measured(agenda: Agenda) -> dict[str, dict[str, Any]]:
     }
 
 
-def _estimate(agenda: Agenda, timings: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    costs = _measured(agenda) | timings
-    known = [(run, costs[kind]) for run in agenda.left if (kind := kind_of(run)) in costs]
+def _estimate(progress: Progress, timings: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    costs = _measured(progress) | timings
+    known = [(run, costs[kind]) for run in progress.left if (kind := kind_of(run)) in costs]
     return {
         "trainings": len(known),
         "seconds": sum(
-            cost["epoch_seconds"] * (run.training.recipe.epochs - _epochs_done(run))
+            cost["epoch_seconds"] * (run.spec.recipe.epochs - store.epochs_done(run.folder))
             for run, cost in known
         ),
         "bytes": sum(cost["bytes"] for _, cost in known),
@@ -77,54 +72,46 @@ def _estimate(agenda: Agenda, timings: dict[str, dict[str, Any]]) -> dict[str, A
     }
 
 
-def _epochs_done(run: Run) -> int:
-    return len(read_json(run.folder / store.HISTORY) or ())
-
-
 def _detail(run: Run, state: str) -> dict[str, Any]:
     ending = read_json(run.folder / (store.FAILURE if state == "failed" else store.RECORD)) or {}
     usual = {
-        "partial": f"{_epochs_done(run)} of {run.training.recipe.epochs} epochs are done",
+        "partial": f"{store.epochs_done(run.folder)} of {run.spec.recipe.epochs} epochs are done",
         "damaged": "a file is cut short or missing, so it will be trained anew",
     }
     cause = usual.get(state) or ending.get("cause", "not recorded")
     return {"state": state, "folder": str(run.folder), "cause": cause, "log": ending.get("log")}
 
 
-def summary(agenda: Agenda, timings: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    states = {key: store.state(run.folder) for key, run in agenda.runs.items()}
-    counts = Counter([*states.values(), *["waiting"] * len(agenda.undecided)])
-    other_code = {
-        (candidate.settings, seed)
-        for cell in agenda.plan.cells
-        for candidate in cell.candidates
-        for seed in range(cell.seeds)
-        if candidate.other_code(seed) and not store.finished(candidate.folder(seed))
-    }
+def summary(progress: Progress, timings: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    states = {key: store.state(run.folder) for key, run in progress.runs.items()}
+    counts = Counter(states.values())
+    counts["waiting"] += len(progress.undecided)
+    candidates = [(c, e.seeds) for e in progress.plan.experiments for c in e.candidates]
+    other_code = {c.run(seed).of_other_code() for c, seeds in candidates for seed in range(seeds)}
     return {
-        "study": agenda.plan.name,
+        "study": progress.plan.name,
         "trainings": counts.total(),
         **{state: counts[state] for state in STATES},
-        "other_code": len(other_code),
-        "download_bytes": agenda.download_bytes,
-        "estimate": _estimate(agenda, timings),
+        "other_code": len(other_code - {None}),
+        "download_bytes": _download_bytes(progress),
+        "estimate": _estimate(progress, timings),
         "runs": [
-            _detail(agenda.runs[key], state)
+            _detail(progress.runs[key], state)
             for key, state in states.items()
             if state not in ("finished", "waiting")
         ],
     }
 
 
-def describe(agenda: Agenda, found: dict[str, Any]) -> str:
+def describe(progress: Progress, found: dict[str, Any]) -> str:
     """A `summary` in words."""
-    lines = [headline(agenda), *(f"{found[s]:>8,} {s}" for s in STATES if found[s])]
+    lines = [headline(progress), *(f"{found[s]:>8,} {s}" for s in STATES if found[s])]
     for run in found["runs"]:
         lines += [f"{run['state']}: {run['folder']}", f"    {run['cause']}"]
         lines += [f"    log: {run['log']}"] if run["log"] else []
     if count := found["other_code"]:
         action = (
-            "`reuse: true` is set" if agenda.plan.top.reuse else "set `reuse: true` to use them"
+            "`reuse: true` is set" if progress.plan.top.reuse else "set `reuse: true` to use them"
         )
         lines.append(f"Finished runs that differ only in their code: {count:,} ({action}).")
     if (estimate := found["estimate"])["trainings"]:
@@ -134,7 +121,7 @@ def describe(agenda: Agenda, found: dict[str, Any]) -> str:
             "start-up, evaluation and the data. This rests on:"
         )
         lines += [f"    {basis}" for basis in estimate["basis"]]
-    if unknown := agenda.trainings - estimate["trainings"]:
+    if unknown := len(progress.left) - estimate["trainings"]:
         lines.append(
             f"No estimate for {counted(unknown, 'training')}: none of their kind has finished. "
             "Add --time for a short timing."

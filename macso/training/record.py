@@ -35,7 +35,9 @@ def write_record(
     """With this the run is finished, so its other files must be written first."""
     folder = history.folder
     files = [folder / name for name in (store.WEIGHTS, store.PREDICTIONS, store.HISTORY)]
-    libraries = {name: version(name) for name in ("torch", "numpy", "timm") if name in sys.modules}
+    libraries: dict[str, str] = {
+        name: version(name) for name in ("torch", "numpy", "timm") if name in sys.modules
+    }
     record = {
         "format": store.FORMAT,
         **outcome,

@@ -2,6 +2,8 @@
 
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -17,26 +19,11 @@ from macso.training.record import describe
 TIMED_SECONDS = 2
 
 
-def try_out(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
-    """Build every part, and take one small step on the CPU."""
-    recipe = replace(spec.recipe, batch_size=min(spec.recipe.batch_size, 4))
+@contextmanager
+def explaining_faults() -> Iterator[None]:
+    """Any error becomes one message, with its last line in the user's own files."""
     try:
-        trainer = Trainer(replace(spec, recipe=recipe), data, torch.device("cpu"), weights)
-        inputs, labels, indices, draws = batch = next(trainer.start_epoch())
-        logits, extras = trainer.objective.predictions(inputs, indices, draws)
-        if logits.shape != (expected := (len(labels), len(data.classes))):
-            raise UserError(
-                f"the network gave logits of shape {tuple(logits.shape)}, not {expected}"
-            )
-        for loss, extra in zip(trainer.objective.losses, extras, strict=True):
-            value = loss(logits, labels, **extra)
-            if not isinstance(value, torch.Tensor) or value.ndim or not value.requires_grad:
-                raise UserError(
-                    f"{type(loss).__name__} must return one number with a gradient, such as a mean "
-                    "over the batch"
-                )
-        trainer.step(*batch)
-        trainer.objective.call_hooks("observe_validation", logits.detach(), labels)
+        yield
     except UserError:
         raise
     except Exception as error:
@@ -45,6 +32,25 @@ def try_out(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
         own = [f for f in frames if not any(part in f.filename for part in outside)]
         where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         raise UserError(f"{type(error).__name__}: {error}{where}") from None
+
+
+def try_out(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
+    """Build every part, and take one small step on the CPU."""
+    recipe = replace(spec.recipe, batch_size=min(spec.recipe.batch_size, 4))
+    trainer = Trainer(replace(spec, recipe=recipe), data, torch.device("cpu"), weights)
+    inputs, labels, indices, draws = batch = next(trainer.start_epoch())
+    logits, extras = trainer.objective.predictions(inputs, indices, draws)
+    if logits.shape != (expected := (len(labels), len(data.classes))):
+        raise UserError(f"the network gave logits of shape {tuple(logits.shape)}, not {expected}")
+    for loss, extra in zip(trainer.objective.losses, extras, strict=True):
+        value = loss(logits, labels, **extra)
+        if not isinstance(value, torch.Tensor) or value.ndim or not value.requires_grad:
+            raise UserError(
+                f"{type(loss).__name__} must return one number with a gradient, such as a mean "
+                "over the batch"
+            )
+    trainer.step(*batch)
+    trainer.objective.call_hooks("observe_validation", logits.detach(), labels)
 
 
 def time_epoch(

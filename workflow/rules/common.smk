@@ -1,71 +1,86 @@
-# Joins the rules to the package. macso/jobs/launch.py explains the design.
-import atexit
+# Joins the rules to the package, which lists every job in a handout when the workflow starts.
 import os
 import shlex
 from pathlib import Path
 
 import macso
+from macso import typed_json
+from macso.config.layers import TARGET, of_module, stack
 from macso.errors import explained
-from macso.jobs.launch import LAUNCHES, SNAPSHOT, TARGET, Launch, saved_resources
-from macso.config.layers import stack
+from macso.jobs.handout import Handout
+from macso.jobs.launch import Launch
 
-LAUNCH = None  # a job on a cluster node reads this file too, and needs no plan
-if not workflow.remote_exec:
+
+def config_layers():
+    given = workflow.config_settings
+    if not workflow.modifier.is_main_snakefile() or config != given.overwrite_config:
+        return of_module(config)
+    # Snakemake has merged these, but forgotten which file a path or a mistake belongs to.
+    files = [Path(file) for file in given.configfiles]
+    return stack(os.environ.get(TARGET), files, dict(given.config))
+
+
+# Names the handout. Each module that another workflow makes of this one has its own.
+VARIABLE = f"MACSO_HANDOUT_{workflow.modifier.namespace or ''}"
+if workflow.remote_exec:  # a job on a cluster's node reads this file too, and plans nothing
+    HANDOUT = typed_json.load(Path(os.environ[VARIABLE]), Handout)
+else:
     with explained():
-        files = [Path(file) for file in workflow.config_settings.configfiles]
-        LAUNCH = Launch(stack(os.environ.get(TARGET), files, dict(workflow.config_settings.config)))
-    LAUNCH.announce()
-    atexit.register(LAUNCH.print_report_path)
+        launch = Launch(config_layers())
+        HANDOUT = launch.begin()
+    os.environ[VARIABLE] = str(launch.path)
 
-ENVIRONMENT = os.path.join(workflow.basedir, "envs/macso.yaml")
+STUDY, DATA = HANDOUT.study, HANDOUT.data
+ENVIRONMENT = os.path.abspath(os.path.join(HOME, "envs/macso.yaml"))
+
+
+envvars:
+    VARIABLE,
 
 
 wildcard_constraints:
-    launch=r"[^/]+",
-    name=r"[^/]+",
+    backbone=r"[^/]+",
+    experiment=r"[^/]+",
+    file=r"[^/]+",
+    format=r"[^/]+",
+    runs=r"[^/]+",
+    seeds=r"\d+-\d+",
+    source=r"[^/]+",
 
 
-onstart:
-    with explained():
-        LAUNCH.start()
+def job_of(rule, wildcards):
+    return HANDOUT.jobs[rule]["-".join(value for _, value in sorted(wildcards.items())) or "all"]
 
 
-onerror:
-    print("`macso plan` shows each failure's cause. Start again to go on.", file=sys.stderr)
+def listed(rule, *names, flag=str):
+    """Inputs that only the plan knows. They are empty where stored results make them needless."""
+
+    def paths(wildcards):
+        inputs = job_of(rule, wildcards).inputs
+        return {name: [flag(str(path)) for path in inputs.get(name, [])] for name in names}
+
+    return paths
 
 
-def receipt(stage):
-    return touch(f"{LAUNCHES}/{{launch}}/{stage}/{{name}}.done")
+def needs(rule, resource):
+    return lambda wildcards: job_of(rule, wildcards).resources[resource]
 
 
-def log_of(stage):
-    return f"{LAUNCHES}/{{launch}}/{stage}/{{name}}.log"
+def for_report(files, category):
+    paths = [STUDY / file for file in files]
+    return [report(str(path), category=category, labels={"file": path.name}) for path in paths]
 
 
-def after(stage):
-    return lambda wildcards: LAUNCH.inputs(stage, wildcards.name) if LAUNCH else []
-
-
-def needs(stage, resource):
-    def of_job(wildcards):
-        if LAUNCH:
-            return getattr(LAUNCH.agenda.jobs[stage][wildcards.name].resources, resource)
-        return saved_resources(wildcards.launch)[f"{stage}/{wildcards.name}"][resource]
-
-    return of_job
-
-
-def job(stage, launch="{wildcards.launch}", name="{wildcards.name}"):
-    """The shell command of a stage."""
+def command(rule, name="all"):
     in_conda = any(
         "conda" in str(m).lower() for m in workflow.deployment_settings.deployment_method
     )
     python = "python" if in_conda else shlex.quote(sys.executable)
-    package = shlex.quote(str(Path(macso.__file__).parents[1]))
+    package = shlex.quote(str(Path(macso.__file__).absolute().parents[1]))
     start = f"PYTHONPATH={package}${{PYTHONPATH:+:$PYTHONPATH}} {python} -P -m macso.jobs"
+    scheduled = " --scheduled" if workflow.remote_exec else ""
     return (
         start.replace("{", "{{").replace("}", "}}")
-        + f" {LAUNCHES}/{launch}/{SNAPSHOT} {stage} --threads {{threads}} --log {{log}}"
-        + (" --scheduled" if workflow.remote_exec else "")
-        + f" -- {name} 2>&1 | tee {{log}}"
+        + f' "${VARIABLE}" {rule} {name}{scheduled}'
+        + " --threads {threads} --log={log:q} 2>&1 | tee -- {log:q}"
     )

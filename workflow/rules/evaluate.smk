@@ -1,28 +1,32 @@
 rule evaluate:
     """Fit the calibrators, and score the selected runs' stored logits."""
     input:
-        after("evaluate"),
+        unpack(listed("evaluate", "winner")),
+        selection=f"{STUDY}/experiments/{{experiment}}/selection.json",
     output:
-        receipt("evaluate"),
+        scores=f"{STUDY}/experiments/{{experiment}}/scores.csv",
+        runs=f"{STUDY}/experiments/{{experiment}}/runs.json",
     log:
-        log_of("evaluate"),
+        f"{STUDY}/logs/evaluate/{{experiment}}.log",
     conda:
         ENVIRONMENT
     resources:
         mem_mb=8000,
         runtime=240,
     shell:
-        job("evaluate")
+        command("evaluate", "{wildcards.experiment}")
 
 
 rule shift:
     """Score the selected runs on shifted test sets."""
     input:
-        after("shift"),
+        unpack(listed("shift", "data", "weights", "shifted")),
+        selection=f"{STUDY}/experiments/{{experiment}}/selection.json",
+        runs=f"{STUDY}/experiments/{{experiment}}/runs.json",
     output:
-        receipt("shift"),
+        f"{STUDY}/experiments/{{experiment}}/shift.csv",
     log:
-        log_of("shift"),
+        f"{STUDY}/logs/shift/{{experiment}}.log",
     conda:
         ENVIRONMENT
     threads: needs("shift", "threads")
@@ -31,4 +35,4 @@ rule shift:
         mem_mb=needs("shift", "mem_mb"),
         runtime=needs("shift", "runtime"),
     shell:
-        job("shift")
+        command("shift", "{wildcards.experiment}")

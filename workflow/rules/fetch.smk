@@ -1,29 +1,26 @@
 # Local rules, since compute nodes often have no network.
+# `update` keeps Snakemake from deleting a file that was put there by hand, or by another study.
 rule fetch:
     """Download one file and check it."""
-    input:
-        after("fetch"),
     output:
-        receipt("fetch"),
+        update(f"{DATA}/downloads/{{format}}/{{file}}"),
     log:
-        log_of("fetch"),
+        f"{STUDY}/logs/fetch/{{file}}-{{format}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     shell:
-        job("fetch")
+        command("fetch", "{wildcards.file}-{wildcards.format}")
 
 
 rule weights:
     """Download a pretrained network."""
-    input:
-        after("weights"),
     output:
-        receipt("weights"),
+        update(f"{DATA}/weights/{{backbone}}.safetensors"),
     log:
-        log_of("weights"),
+        f"{STUDY}/logs/weights/{{backbone}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     shell:
-        job("weights")
+        command("weights", "{wildcards.backbone}")

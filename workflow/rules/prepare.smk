@@ -1,32 +1,32 @@
 rule prepare:
-    """Decode a data set into arrays."""
+    """Decode a data set into arrays, in a folder that is named by their content."""
     input:
-        after("prepare"),
+        unpack(listed("prepare", "files", "clean", flag=ancient)),
     output:
-        receipt("prepare"),
+        update(f"{DATA}/prepared/{{source}}/index.json"),
     log:
-        log_of("prepare"),
+        f"{STUDY}/logs/prepare/{{source}}.log",
     conda:
         ENVIRONMENT
     resources:
         mem_mb=8000,
         runtime=240,
     shell:
-        job("prepare")
+        command("prepare", "{wildcards.source}")
 
 
-rule check:
-    """Try the networks and the user's losses once, before any training starts."""
+rule trial:
+    """Try a data set's networks and the user's losses once, before it trains anything."""
     input:
-        after("check"),
+        unpack(listed("trial", "data", "weights")),
     output:
-        receipt("check"),
+        f"{STUDY}/trials/{{runs}}.json",
     log:
-        log_of("check"),
+        f"{STUDY}/logs/trial/{{runs}}.log",
     conda:
         ENVIRONMENT
     resources:
         mem_mb=8000,
         runtime=240,
     shell:
-        job("check")
+        command("trial", "{wildcards.runs}")

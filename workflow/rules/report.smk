@@ -1,14 +1,88 @@
-rule report:
-    """Gather the scores, and make the tables, the figures and the page."""
+rule plan:
+    """Store what the report is of. This runs first, and removes a report that is out of date."""
     input:
-        LAUNCH.last_receipts() if LAUNCH else [],
+        unpack(listed("plan", "handout")),
     output:
-        report(str(LAUNCH.page) if LAUNCH else "report.html", category="Results"),
-        touch(LAUNCH.receipt("report", "all")) if LAUNCH and LAUNCH.outdated else [],
+        plan=f"{STUDY}/plan.json",
+        config=f"{STUDY}/config.yaml",
     log:
-        f"{LAUNCH.folder if LAUNCH else LAUNCHES}/report.log",
+        f"{STUDY}/logs/plan/all.log",
+    priority: 100
     localrule: True
     conda:
         ENVIRONMENT
     shell:
-        job("report", LAUNCH and LAUNCH.folder.name, "all")
+        command("plan")
+
+
+rule aggregate:
+    """Gather all scores, and test the differences between methods."""
+    input:
+        unpack(listed("aggregate", "scores", "runs")),
+        plan=f"{STUDY}/plan.json",
+    output:
+        metrics=f"{STUDY}/metrics.csv",
+        comparisons=f"{STUDY}/comparisons.csv",
+        summary=f"{STUDY}/summary.json",
+    log:
+        f"{STUDY}/logs/aggregate/all.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        command("aggregate")
+
+
+rule tables:
+    """Each as CSV, Markdown and LaTeX."""
+    input:
+        metrics=f"{STUDY}/metrics.csv",
+        summary=f"{STUDY}/summary.json",
+    output:
+        for_report(HANDOUT.tables, "Tables"),
+    log:
+        f"{STUDY}/logs/tables/all.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        command("tables")
+
+
+rule figures:
+    """Each as PNG and PDF."""
+    input:
+        metrics=f"{STUDY}/metrics.csv",
+        comparisons=f"{STUDY}/comparisons.csv",
+        summary=f"{STUDY}/summary.json",
+    output:
+        for_report(HANDOUT.figures, "Figures"),
+        captions=f"{STUDY}/figures/captions.json",
+    log:
+        f"{STUDY}/logs/figures/all.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        command("figures")
+
+
+rule report:
+    """The findings, tables and figures in one page."""
+    input:
+        metrics=f"{STUDY}/metrics.csv",
+        comparisons=f"{STUDY}/comparisons.csv",
+        summary=f"{STUDY}/summary.json",
+        tables=[f"{STUDY}/{file}" for file in HANDOUT.tables],
+        figures=[f"{STUDY}/{file}" for file in HANDOUT.figures],
+        captions=f"{STUDY}/figures/captions.json",
+    output:
+        page=report(f"{STUDY}/report.html", category="Report"),
+        findings=f"{STUDY}/findings.txt",
+    log:
+        f"{STUDY}/logs/report/all.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        command("report")

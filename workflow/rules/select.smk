@@ -1,13 +1,14 @@
+# Not a checkpoint, which would hide the later jobs from a dry run.
 rule select:
-    """Rank a method's settings by validation NLL."""
+    """Choose a method's settings on validation data."""
     input:
-        after("select"),
+        unpack(listed("select", "searches")),
     output:
-        receipt("select"),
+        f"{STUDY}/experiments/{{experiment}}/selection.json",
     log:
-        log_of("select"),
+        f"{STUDY}/logs/select/{{experiment}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     shell:
-        job("select")
+        command("select", "{wildcards.experiment}")

@@ -1,11 +1,13 @@
+# A run's own files are not outputs, since Snakemake deletes those of forced and failed jobs.
+# Each job writes a summary of its runs instead, and skips those that have finished.
 rule train:
-    """One run, resumed from its checkpoint if it has one."""
+    """Some runs of a search, or of a method that has no grid."""
     input:
-        after("train"),
+        unpack(listed("train", "data", "weights", "trial")),
     output:
-        receipt("train"),
+        f"{STUDY}/trainings/{{runs}}.json",
     log:
-        log_of("train"),
+        f"{STUDY}/logs/train/{{runs}}.log",
     conda:
         ENVIRONMENT
     threads: needs("train", "threads")
@@ -14,17 +16,18 @@ rule train:
         mem_mb=needs("train", "mem_mb"),
         runtime=needs("train", "runtime"),
     shell:
-        job("train")
+        command("train", "{wildcards.runs}")
 
 
 rule train_winner:
-    """One more seed of the settings that won a search."""
+    """More seeds of the settings that won a search."""
     input:
-        after("train_winner"),
+        unpack(listed("train_winner", "data", "weights", "trial")),
+        selection=f"{STUDY}/experiments/{{experiment}}/selection.json",
     output:
-        receipt("train_winner"),
+        f"{STUDY}/experiments/{{experiment}}/seeds-{{seeds}}.json",
     log:
-        log_of("train_winner"),
+        f"{STUDY}/logs/train_winner/{{experiment}}-{{seeds}}.log",
     conda:
         ENVIRONMENT
     threads: needs("train_winner", "threads")
@@ -33,4 +36,4 @@ rule train_winner:
         mem_mb=needs("train_winner", "mem_mb"),
         runtime=needs("train_winner", "runtime"),
     shell:
-        job("train_winner")
+        command("train_winner", "{wildcards.experiment}-{wildcards.seeds}")

@@ -1,58 +1,63 @@
 """Figures of the losses, and of what happens during training."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from macso.evaluation.metrics import CLASSWISE, FLOORS
-from macso.report.figures.style import GREY, USUAL, Scene, band, floor_line, legend, panels
-from macso.report.units import UNITS
+from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS
+from macso.report.figures.scene import Scene
+from macso.report.figures.style import GREY, USUAL, band, floor_line, legend, panels
+from macso.report.results import Outcome
+
+
+def _by_epoch(ax: Axes, scene: Scene, outcome: Outcome, column: str, scale: float = 1) -> None:
+    by_seed = outcome.history.pivot(index="seed", columns="epoch", values=column)
+    band(ax, scale * by_seed, **scene.look(outcome) | {"marker": ""})
+    ax.set_xlabel("Epoch")
+    ax.locator_params(axis="x", integer=True)
 
 
 def convergence(scene: Scene) -> Figure | None:
     """Validation metrics, and each method's unweighted penalty, by epoch. Bands are one standard
     deviation over seeds. A noise floor is that of the kept epoch."""
-    runs = [(o, [seed.history for seed in o.seeds.values()]) for o in scene.outcomes]
-    metrics = [name for name in scene.view.metrics if runs and f"val_{name}" in runs[0][1][0][0]]
-    plots = [(f"val_{m}", f"Validation {UNITS[m].heading}", UNITS[m].scale, runs) for m in metrics]
-    plots += [
-        ("penalty", f"Penalty of {r[0].cell.title}", 1, [r])
-        for r in runs
-        if "penalty" in r[1][0][0]
-    ]
-    if not plots:
+    logged = {column for outcome in scene.outcomes for column in outcome.history}
+    metrics = [name for name in scene.view.metrics if f"val_{name}" in logged]
+    penalised = [outcome for outcome in scene.outcomes if "penalty" in outcome.history]
+    if not (metrics or penalised):
         return None
-    figure, axes = panels(len(plots), 1.7)
-    for ax, (key, label, scale, lines) in zip(axes, plots, strict=True):
-        for outcome, histories in lines:
-            values = scale * np.array([[row[key] for row in history] for history in histories]).T
-            band(
-                ax, range(1, len(values) + 1), list(values), **scene.look(outcome) | {"marker": ""}
-            )
-            if floor := FLOORS.get(key.removeprefix("val_")):
-                level = scale * np.mean([*outcome.by_seed(floor, "val").values()])
-                floor_line(ax, [1, len(values)], [level] * 2, scene.colour(outcome))
-        ax.set(xlabel="Epoch", ylabel=label)
-        ax.locator_params(axis="x", integer=True)
+    figure, axes = panels(len(metrics) + len(penalised), 1.7)
+    for ax, metric in zip(axes, metrics, strict=False):
+        unit = METRICS[metric].unit
+        for outcome in scene.outcomes:
+            _by_epoch(ax, scene, outcome, f"val_{metric}", unit.scale)
+            if metric in FLOORS:
+                level = unit.scale * outcome.by_seed(FLOORS[metric], "val").mean()
+                span = [1, outcome.history.epoch.max()]
+                floor_line(ax, span, [level, level], scene.colour(outcome.entry.method))
+        ax.set_ylabel(f"Validation {unit.heading}")
+    for ax, outcome in zip(axes[len(metrics) :], penalised, strict=True):
+        _by_epoch(ax, scene, outcome, "penalty")
+        ax.set_ylabel(f"Penalty of {outcome.title}")
     return legend(figure)
 
 
 def penalty(scene: Scene) -> Figure | None:
     """Each class's ECE against its term of the penalty, on one random training batch an epoch, for
     one seed. r is Pearson's correlation."""
-    probes = [(o, [row for row in o.first.history if "batch_ece" in row]) for o in scene.outcomes]
-    if not (probes := [(outcome, rows) for outcome, rows in probes if rows]):
+    outcomes = [outcome for outcome in scene.outcomes if "batch_ece" in outcome.history]
+    if not outcomes:
         return None
-    figure, axes = panels(len(probes), 1.7)
-    for ax, (outcome, rows) in zip(axes, probes, strict=True):
-        terms, errors = (
-            np.ravel([row[key] for row in rows]) for key in ("batch_penalty", "batch_ece")
-        )
-        colour, size = scene.colour(outcome), 5 if len(terms) > 500 else 10
+    figure, axes = panels(len(outcomes), 1.7)
+    for ax, outcome in zip(axes, outcomes, strict=True):
+        probed = outcome.history.dropna(subset="batch_ece")
+        probed = probed[probed.seed == probed.seed.min()]
+        terms, errors = np.ravel([*probed.batch_penalty]), np.ravel([*probed.batch_ece])
+        colour, size = scene.colour(outcome.entry.method), 5 if len(terms) > 500 else 10
         ax.scatter(
             terms, CLASSWISE.scale * errors, size, colour, alpha=0.5, linewidths=0, rasterized=True
         )
         r = f", r = {np.corrcoef(terms, errors)[0, 1]:.2f}" if terms.std() and errors.std() else ""
-        ax.set(title=outcome.cell.title + r, xlabel="The class's penalty", ylabel=CLASSWISE.heading)
+        ax.set(title=outcome.title + r, xlabel="The class's penalty", ylabel=CLASSWISE.heading)
     return figure
 
 

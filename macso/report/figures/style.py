@@ -1,10 +1,10 @@
 """One look for all figures: a text column wide, in 8-point type, with one colour per method."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,12 +14,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from macso.evaluation.metrics import METRICS
+from macso.files import atomic
 from macso.metrics.inputs import Array
 
 if TYPE_CHECKING:
-    from macso.config.schema import View
-    from macso.report.outcomes import Outcome
-    from macso.report.results import Results
+    import pandas as pd
 
 WIDTH = 5.5  # inches
 MAX_LINES = 8
@@ -60,24 +60,6 @@ def looks(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
     return {name: {"color": color, "marker": marker} for name, (color, marker) in pairs.items()}
 
 
-@dataclass(frozen=True)
-class Scene:
-    view: "View"
-    outcomes: "list[Outcome]"  # of one data set, each with a finished seed
-    results: "Results"
-    looks: dict[str, dict[str, Any]]
-
-    @property
-    def calibrator(self) -> str:
-        return self.view.calibrators[0]
-
-    def look(self, outcome: "Outcome") -> dict[str, Any]:
-        return self.looks[outcome.cell.method] | {"label": outcome.cell.title}
-
-    def colour(self, outcome: "Outcome") -> str:
-        return str(self.looks[outcome.cell.method]["color"])
-
-
 @contextmanager
 def styled() -> Iterator[None]:
     with mpl.rc_context(STYLE), warnings.catch_warnings():
@@ -108,17 +90,21 @@ def legend(figure: Figure) -> Figure:
     return figure
 
 
-def band(axes: Axes, x: Sequence[Any], samples: Sequence[Any], **look: Any) -> None:
-    """The mean of each x's samples, shaded by one standard deviation."""
-    mean = np.array([np.mean(values) for values in samples])
-    sd = np.array([np.std(values, ddof=1) if len(values) > 1 else 0 for values in samples])
-    axes.plot(x, mean, **look)
+def band(axes: Axes, samples: "pd.DataFrame", **look: Any) -> None:
+    """The mean of the samples in each x's column, shaded by one standard deviation."""
+    x, mean, sd = samples.columns, samples.mean(), samples.std().fillna(0)
+    axes.plot(x, mean.to_numpy(), **look)
     axes.fill_between(x, mean - sd, mean + sd, color=look["color"], alpha=0.15, linewidth=0)
 
 
 def floor_line(axes: Axes, x: Sequence[Any], floors: Sequence[Any], colour: str) -> None:
     axes.plot(x, floors, ":", color=colour, linewidth=0.8)
     axes.plot([], [], ":", color=GREY, label=FLOOR)
+
+
+def reliability_title(name: str, ece: float, floor: float) -> str:
+    unit = METRICS["ece"].unit
+    return f"{textwrap.fill(name, 26)}\nECE {unit.text(ece)}, floor {unit.text(floor)}"
 
 
 def reliability_grid(diagrams: list[tuple[str, str, Array]]) -> Figure:
@@ -158,7 +144,14 @@ def reliability_grid(diagrams: list[tuple[str, str, Array]]) -> Figure:
     return figure
 
 
+def notice(text: str) -> Figure:
+    figure = Figure((WIDTH, 0.6))
+    figure.text(0.5, 0.5, text, ha="center", va="center", wrap=True)
+    return figure
+
+
 def save(figure: Figure, *paths: Path) -> None:
     for path in paths:
-        figure.savefig(path)
+        with atomic(path) as stream:
+            figure.savefig(stream, format=path.suffix[1:].lower())
         figure.set_layout_engine("none")  # it is laid out now, which is the slow part

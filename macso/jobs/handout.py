@@ -1,0 +1,60 @@
+"""All that the rules and their jobs are told, fixed when the workflow starts.
+
+Jobs read this and never the config, so its files may be edited while they wait.
+"""
+
+import argparse
+import sys
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from pydantic import validate_call
+
+from macso.errors import UserError, cause_of
+from macso.files import read_json
+
+
+@dataclass(frozen=True)
+class Job:
+    function: str  # module:name, in macso.jobs
+    arguments: dict[str, Any]
+    inputs: dict[str, list[Path]] = field(default_factory=dict)  # that its rule cannot name itself
+    resources: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Handout:
+    study: Path
+    data: Path
+    tables: list[str]  # within the study's folder
+    figures: list[str]
+    jobs: dict[str, dict[str, Job]]  # by rule and name
+
+
+def do_job(command: list[str] | None = None) -> None:
+    """Whatever goes wrong, the job's last words start with "Error:"."""
+    parser = argparse.ArgumentParser(prog="python -m macso.jobs")
+    parser.add_argument("handout", type=Path)
+    parser.add_argument("rule")
+    parser.add_argument("name")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--log", help="where this job's output is being kept")
+    parser.add_argument("--scheduled", action="store_true", help="a scheduler has chosen the GPU")
+    given = parser.parse_args(command)
+    try:
+        if not (handout := read_json(given.handout)):
+            raise UserError(f"{given.handout} is gone; start the study again")
+        job = handout["jobs"][given.rule][given.name]
+        if machine := job["arguments"].get("machine"):
+            machine.update(threads=given.threads, log=given.log, scheduled=given.scheduled)
+        validate_call(resolve_name(f"macso.jobs.{job['function']}"))(**job["arguments"])
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if not isinstance(error, UserError | OSError):
+            traceback.print_exc()
+        sys.stdout.flush()
+        sys.exit(f"Error: {cause_of(error)}")

@@ -1,0 +1,168 @@
+"""Every job of a study, finished or not, with what it is handed. Snakemake picks those to run.
+
+A job that would only read stored runs has no data among its inputs, so that results can be
+rebuilt without the data.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from macso.config.schema import USUAL_MINUTES
+from macso.data.identity import Source
+from macso.data.prepared import INDEX, Prepared
+from macso.files import digest
+from macso.jobs.handout import Job
+from macso.jobs.machine import Machine
+from macso.runs.run import Run, readable
+from macso.runs.spec import Recipe
+from macso.study.experiment import Experiment
+from macso.study.packing import minutes_per_run, packed
+from macso.study.plan import Plan
+from macso.study.progress import Progress
+
+Key = tuple[str, str, str]  # of an experiment
+ONLY_READS = {"threads": 1, "gpu": 0, "mem_mb": 2000, "runtime": 30}
+
+
+def machine_of(plan: Plan) -> Machine:
+    top = plan.top
+    locks, cache = top.results_dir / "runs" / "gpus", top.data_dir / "compiled"
+    return Machine(top.device, top.compile, top.runs_per_gpu, locks, cache)
+
+
+def _name(label: str, runs: Sequence[Run]) -> str:
+    return f"{readable(label)}-{digest([str(run.folder) for run in runs])}".lstrip("-.")
+
+
+def _firsts(experiment: Experiment) -> list[Run]:
+    """A run of each candidate, any of which may win."""
+    return [candidate.first for candidate in experiment.candidates]
+
+
+def _data_inputs(runs: Sequence[Run]) -> dict[str, list[Path]]:
+    weights = sorted({run.weights for run in runs if run.weights})
+    return {"data": [runs[0].data / INDEX], "weights": weights}
+
+
+def _resources(experiment: Experiment, minutes: int) -> dict[str, int]:
+    return experiment.resources.model_dump(include={"threads", "gpu", "mem_mb"}) | {
+        "runtime": minutes
+    }
+
+
+class Listing:
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.plan = progress, progress.plan
+        self.machine = machine_of(self.plan)
+        self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)  # by rule and name
+        # By experiment, the outputs of its training jobs, each with its runs if they are known.
+        self.searches: dict[Key, dict[Path, Sequence[Run]]] = defaultdict(dict)
+        self.winners: dict[Key, dict[Path, Sequence[Run] | None]] = defaultdict(dict)
+        self._trials: dict[str, Path] = {}
+        for source in progress.sources:
+            self._add_data(source)
+        for path, backbone in progress.weights.items():
+            self.jobs["weights"][path.stem] = Job(
+                "data:weights", {"path": path, "backbone": backbone}
+            )
+        for dataset in self.plan.datasets:
+            self._add_trial(dataset)
+        self._add_searches()
+        for experiment in self.plan.experiments:
+            folder = self.plan.folder_of(experiment)
+            self._add_selection(experiment, folder)
+            self._add_scoring(experiment, folder)
+
+    def _add_data(self, source: Source) -> None:
+        inputs = {}
+        if not Prepared.open(source.folder):
+            downloads = {path: file for o in source.origins for path, file in o.downloads.items()}
+            for path, mirrors in downloads.items():
+                job = Job("data:fetch", {"path": path, "mirrors": mirrors})
+                self.jobs["fetch"][f"{path.name}-{path.parent.name}"] = job
+            inputs["files"] = [*downloads, *(o.path for o in source.origins if o.path)]
+            inputs["clean"] = [source.clean.folder / INDEX] if source.clean else []
+        self.jobs["prepare"][source.name] = Job("data:prepare", {"source": source}, inputs)
+
+    def _add_trial(self, dataset: str) -> None:
+        """Each network and recipe is tried once, and a user's code with each of its settings."""
+        trials: dict[tuple[str, Recipe], tuple[str, Run]] = {}
+        for experiment in (e for e in self.plan.experiments if e.dataset == dataset):
+            for run in self.progress.left_of(experiment):
+                parts = [run.spec.model, *(part for part in run.spec.parts if not part.built_in)]
+                trials.setdefault((repr(parts), run.spec.recipe), (experiment.method, run))
+        if runs := [run for _, run in trials.values()]:
+            name = _name(dataset, runs)
+            self._trials[dataset] = output = self.plan.folder / "trials" / f"{name}.json"
+            arguments = {"dataset": dataset, "runs": list(trials.values()), "output": output}
+            self.jobs["trial"][name] = Job("train:trial", arguments, _data_inputs(runs))
+
+    def _training(
+        self, function: str, experiment: Experiment, left: int, **arguments: object
+    ) -> Job:
+        arguments["machine"] = self.machine
+        if not left:
+            return Job(function, arguments, resources=ONLY_READS)
+        inputs = _data_inputs(_firsts(experiment)) | {"trial": [self._trials[experiment.dataset]]}
+        minutes = left * minutes_per_run(experiment)
+        return Job(function, arguments, inputs, _resources(experiment, minutes))
+
+    def _add_searches(self) -> None:
+        """Runs share a job only if the same experiments need them, so none waits for another's."""
+        users: dict[Path, list[Key]] = defaultdict(list)
+        for experiment in self.plan.experiments:
+            for run in experiment.search_runs:
+                users[run.folder].append(experiment.key)
+        groups: dict[tuple[Key, ...], list[Run]] = defaultdict(list)
+        for folder, keys in users.items():
+            groups[tuple(keys)].append(self.progress.runs[folder])
+        experiments = {experiment.key: experiment for experiment in self.plan.experiments}
+        for group, shared in groups.items():
+            first = experiments[group[0]]
+            for runs in packed(shared, first):
+                name = _name(f"{first.dataset}-{first.method}", runs)
+                output = self.plan.folder / "trainings" / f"{name}.json"
+                left = len(self.progress.waiting(runs))
+                job = self._training("train:train", first, left, runs=runs, output=output)
+                self.jobs["train"][name] = job
+                for key in group:
+                    self.searches[key][output] = runs
+
+    def _add_selection(self, experiment: Experiment, folder: Path) -> None:
+        searches = list(self.searches[experiment.key])
+        arguments = {"experiment": experiment, "searches": searches, "folder": folder}
+        self.jobs["select"][folder.name] = Job("evaluate:select", arguments, {"searches": searches})
+        decided = self.progress.selections[experiment.key].complete
+        later = self.progress.later_runs(experiment)
+        for seeds in packed(experiment.later_seeds, experiment):
+            runs = [run for run in later if run.spec.seed in seeds]
+            span = f"{seeds[0]}-{seeds[-1]}"
+            output = folder / f"seeds-{span}.json"
+            self.winners[experiment.key][output] = runs if decided else None
+            self.jobs["train_winner"][f"{folder.name}-{span}"] = self._training(
+                "train:train_winner",
+                experiment,
+                left=len(self.progress.waiting(runs) if decided else runs),
+                selection=folder / "selection.json",
+                seeds=list(seeds),
+                output=output,
+            )
+
+    def _add_scoring(self, experiment: Experiment, folder: Path) -> None:
+        scoring = self.plan.scoring
+        common = {"scoring": scoring, "code": scoring.shift_name, "folder": folder}
+        self.jobs["evaluate"][folder.name] = Job(
+            "evaluate:evaluate",
+            common | {"seeds": experiment.seeds},
+            {"winner": list(self.winners[experiment.key])},
+        )
+        if not experiment.shifts:
+            return
+        inputs, resources = {}, ONLY_READS
+        if unscored := self.progress.unscored[experiment.key]:
+            inputs = _data_inputs(_firsts(experiment))
+            inputs["shifted"] = [shift.source.folder / INDEX for shift in unscored]
+            resources = _resources(experiment, experiment.resources.runtime or USUAL_MINUTES)
+        arguments = common | {"shifts": experiment.shifts, "machine": self.machine}
+        self.jobs["shift"][folder.name] = Job("evaluate:shift", arguments, inputs, resources)

@@ -1,0 +1,82 @@
+"""The jobs that make a study's report. Each loads pandas or matplotlib only if it needs them."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from macso import typed_json
+from macso.files import read_json, write_text
+from macso.report import outputs
+from macso.report.outline import Outline
+from macso.study import scores
+from macso.study.outline import outline_of
+from macso.study.progress import Progress
+
+
+def plan(outline: Outline, trainings: list[Path], folder: Path) -> None:
+    """Say what the report will be of, and remove what belongs to another config."""
+    _withdraw(outline, folder)
+    for path in set(folder.glob("trainings/*.json")) - set(trainings):
+        path.unlink(missing_ok=True)
+    for path in set(folder.glob("experiments/*")) - {entry.folder for entry in outline.entries}:
+        shutil.rmtree(path, ignore_errors=True)
+    typed_json.save(folder / "plan.json", outline, indent=1)
+
+
+def _withdraw(outline: Outline, folder: Path) -> None:
+    """Delete the last report's files and no others, so that a failure leaves none to mislead."""
+    last = (read_json(folder / "summary.json") or {}).get("files", [])
+    for name in (*last, *outputs.all_files(outline), "summary.json"):
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            (folder / name).unlink(missing_ok=True)
+    write_text(folder / "config.yaml", outline.config)
+
+
+def aggregate(folder: Path) -> None:
+    from macso.report.aggregate import aggregate
+
+    aggregate(typed_json.load(folder / "plan.json", Outline), folder)
+
+
+def tables(folder: Path) -> None:
+    from macso.report.results import Results
+    from macso.report.tables import write_tables
+
+    write_tables(Results(folder))
+
+
+def figures(folder: Path) -> None:
+    from macso.report.figures.kinds import write_figures
+    from macso.report.results import Results
+
+    write_figures(Results(folder))
+
+
+def page(folder: Path) -> None:
+    from macso.report.page import write_page
+    from macso.report.results import Results
+
+    write_page(Results(folder))
+
+
+def report_so_far(progress: Progress) -> None:
+    """All the stages after training, in this process, on the runs that have finished.
+
+    The experiments' files go to a scratch folder, where the workflow cannot take them for whole.
+    """
+    from macso.report.aggregate import aggregate
+
+    study, outline = progress.plan, outline_of(progress.plan)
+    experiments = {experiment.key: experiment for experiment in study.experiments}
+    with tempfile.TemporaryDirectory() as scratch:
+        entries = [replace(e, folder=Path(scratch, e.folder.name)) for e in outline.entries]
+        for entry in entries:
+            selection, shifts = progress.selections[entry.key], experiments[entry.key].shifts
+            scores.write_scores(selection, entry.seeds, study.scoring, entry.folder)
+            scores.write_shifted(selection, shifts, study.scoring, entry.folder)
+        _withdraw(outline, study.folder)
+        unfinished = bool(progress.left) or any(progress.unscored.values())
+        aggregate(replace(outline, entries=entries), study.folder, unfinished)
+    for stage in (tables, figures, page):
+        stage(study.folder)

@@ -1,0 +1,62 @@
+"""Makes the files that Snakemake judges by agree with the stored runs.
+
+Snakemake never sees a run's own files, since it deletes the outputs of forced and failed jobs. It
+sees each training job's small summary of its runs, which may have changed behind its back.
+"""
+
+from pathlib import Path
+
+from pydantic_core import to_jsonable_python
+
+from macso.data.prepared import INDEX, Prepared
+from macso.files import read_json, write_json
+from macso.jobs.listing import Listing
+from macso.report.outline import Entry, Outline
+
+
+def _derived(entry: Entry) -> list[Path]:
+    return [entry.folder / "selection.json", entry.folder / "runs.json", *entry.score_files]
+
+
+def _delete(*paths: Path) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
+def _correct_summaries(listing: Listing, outline: Outline) -> None:
+    """A summary exists exactly if its runs have finished. What came of a wrong one is deleted."""
+    endings, corrections = listing.progress.endings, {}
+    for entry in outline.entries:
+        searches, winners = listing.searches[entry.key], listing.winners[entry.key]
+        for path, runs in (searches | winners).items():
+            true = None
+            if runs is not None and not listing.progress.waiting(runs):
+                true = {str(run.folder): endings[str(run.folder)] for run in runs}
+            if true is None or read_json(path) != true:
+                corrections[path] = true
+                _delete(*(_derived(entry) if path in searches else _derived(entry)[1:]))
+    for path, true in corrections.items():
+        if true is None:
+            _delete(path)
+        else:
+            write_json(path, true)
+
+
+def reconcile(listing: Listing, outline: Outline) -> bool:
+    """Returns whether the report is up to date. No file of the report is touched here."""
+    _correct_summaries(listing, outline)
+    for source in listing.progress.sources:
+        if not Prepared.open(source.folder):
+            _delete(source.folder / INDEX)
+    summary = read_json(listing.plan.folder / "summary.json") or {}
+    sizes = {Path(name): size for name, size in summary.get("sizes", {}).items()}
+    cut = {path for path in sizes if not path.exists() or path.stat().st_size != sizes[path]}
+    derived = [path for entry in outline.entries for path in _derived(entry)]
+    for path in derived:
+        if path in cut or (path.suffix == ".json" and read_json(path) is None):
+            _delete(path)
+    return (
+        summary.get("outline") == to_jsonable_python(outline)
+        and not cut
+        and all(path.exists() for path in derived)
+    )

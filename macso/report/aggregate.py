@@ -1,0 +1,39 @@
+"""Gathers the experiments' scores into a study's two CSV files and its summary."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from macso import typed_json
+from macso.evaluation import tidy
+from macso.files import atomic, inert, write_csv
+from macso.report import comparisons, outputs
+from macso.report.outline import Entry, ExperimentSummary, Outline, Summary
+from macso.report.results import NAMES, Results
+
+
+def _scores(entry: Entry) -> pd.DataFrame:
+    """As text, so that every digit is passed on as it is."""
+    parts = [pd.read_csv(path, dtype=str, keep_default_na=False) for path in entry.score_files]
+    rows = pd.concat(parts).sort_values("seed", key=lambda seeds: seeds.astype(int), kind="stable")
+    names = dict(zip(NAMES, map(inert, entry.key), strict=True))
+    return rows.assign(**names)[[*NAMES, *tidy.COLUMNS]]
+
+
+def aggregate(outline: Outline, folder: Path, unfinished: bool = False) -> None:
+    with atomic(folder / "metrics.csv") as stream:
+        for place, entry in enumerate(outline.entries):
+            _scores(entry).to_csv(stream, header=place == 0, index=False, lineterminator="\n")
+    summary = Summary(
+        outline,
+        [typed_json.load(e.folder / "runs.json", ExperimentSummary) for e in outline.entries],
+        unfinished,
+        files=outputs.all_files(outline),
+        sizes={},
+    )
+    rows = comparisons.compare(Results(folder, summary))
+    write_csv(folder / "comparisons.csv", comparisons.COLUMNS, rows)
+    behind = [path for entry in outline.entries for path in entry.score_files]
+    for path in (folder / "metrics.csv", folder / "comparisons.csv", *behind):
+        summary.sizes[str(path)] = path.stat().st_size
+    typed_json.save(folder / "summary.json", summary)

@@ -1,0 +1,67 @@
+"""The files of a study's report. Snakemake must know them before anything is trained."""
+
+from typing import NamedTuple
+
+from macso.config.schema import Figure, Table
+from macso.evaluation.calibrators import RAW
+from macso.files import slug
+from macso.report.outline import Entry, Outline
+from macso.report.pairs import comparable
+
+TABLE_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
+CAPTIONS = "figures/captions.json"
+OTHERS = ("metrics.csv", "comparisons.csv", CAPTIONS, "report.html", "findings.txt")
+WITHOUT_CALIBRATOR = ("selection", "cost", "published", "differences", "convergence", "penalty")
+
+
+class Picture(NamedTuple):
+    name: str
+    view: Figure
+    entries: list[Entry]  # of one data set
+
+
+def _applies(outline: Outline, view: Table | Figure, entry: Entry) -> bool:
+    """Whether an experiment can appear in a table or figure, if its runs go well."""
+    calibrators = view.calibrators if view.kind == "metrics" else view.calibrators[:1]
+    if view.kind not in WITHOUT_CALIBRATOR and not {RAW, *outline.calibrators} & set(calibrators):
+        return False
+    if (view.split == "shift" or view.kind == "severity") and not entry.shifted:
+        return False
+    if view.kind == "differences":
+        baselines = [e for e in outline.entries if e.key[:2] == (entry.dataset, outline.baseline)]
+        return entry.method != outline.baseline and any(comparable(entry, e) for e in baselines)
+    needs = {"sweep": entry.sweep, "penalty": entry.penalised, "published": entry.published}
+    return bool(needs.get(view.kind, True))
+
+
+def tables_of(outline: Outline) -> dict[str, Table]:
+    return {
+        name: view
+        for name, view in outline.tables.items()
+        if any(_applies(outline, view, e) for group in outline.shown(view).values() for e in group)
+    }
+
+
+def figures_of(outline: Outline) -> list[Picture]:
+    pictures = []
+    for label, view in outline.figures.items():
+        if view.kind == "distances":  # of made-up values, and so of no data set
+            pictures.append(Picture(label, view, []))
+            continue
+        for dataset, entries in outline.shown(view).items():
+            if any(_applies(outline, view, entry) for entry in entries):
+                pictures.append(Picture(f"{label}-{dataset}", view, entries))
+    return pictures
+
+
+def table_files(outline: Outline) -> list[str]:
+    return [f"tables/{slug(name)}{end}" for name in tables_of(outline) for end in TABLE_SUFFIXES]
+
+
+def figure_files(outline: Outline) -> list[str]:
+    names = [slug(picture.name) for picture in figures_of(outline)]
+    return [f"figures/{name}{end}" for name in names for end in FIGURE_SUFFIXES]
+
+
+def all_files(outline: Outline) -> list[str]:
+    return [*OTHERS, *table_files(outline), *figure_files(outline)]

@@ -1,0 +1,95 @@
+"""Describes a plan to the report, which knows nothing of configs or runs' names."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import yaml
+
+from macso import report
+from macso.config.merge import Config
+from macso.data.sources import FORMATS
+from macso.evaluation.calibrators import CALIBRATORS
+from macso.evaluation.metrics import METRICS
+from macso.files import digest, file_digest
+from macso.report import published
+from macso.report.outline import Entry, Outline
+from macso.runs import identity
+from macso.study.experiment import Experiment
+from macso.study.plan import Plan
+
+# Digests, so that an edit to config.yaml cannot pass for the paper's recipe.
+PAPERS_RECIPES = {
+    "3b2bb7d1f050": "cifar10",
+    "a7f975e08b1a": "cifar100",
+    "0c8e5265813e": "tiny-imagenet",
+    "8e0fb8e0515e": "svhn",
+    "409f5671661a": "mendeley",
+    "63d120a75e02": "20newsgroups",
+}
+
+
+def _setup(experiment: Experiment) -> str:
+    source, specs = experiment.source, [one.first.spec for one in experiment.candidates]
+    recipes = {digest(asdict(spec.model), asdict(spec.recipe), spec.pretrained) for spec in specs}
+    return digest(source.origins[0].format, source.image_size, source.channels, sorted(recipes))
+
+
+def _papers_methods(plan: Plan) -> set[str]:
+    """Those whose settings and grids are the catalogue's."""
+    if any(part.grids for part in plan.parts.values()):
+        return set()
+    config, catalogue = plan.config, Config(plan.config.layers[:1]).methods
+    return {
+        method
+        for method in plan.methods
+        if all(config.methods[m] == catalogue.get(m) for m in (method, *config.members(method)))
+    }
+
+
+def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entry:
+    origins, setup = experiment.source.origins, _setup(experiment)
+    in_paper = PAPERS_RECIPES.get(setup) if experiment.method in papers_methods else None
+    return Entry(
+        dataset=experiment.dataset,
+        method=experiment.method,
+        sweep=experiment.sweep,
+        variant=experiment.variant,
+        title=experiment.title,
+        seeds=experiment.seeds,
+        candidates=len(experiment.candidates),
+        setup=setup,
+        penalised=any(one.first.spec.penalty for one in experiment.candidates),
+        shifted=bool(experiment.shifts),
+        averaged=plan.config.datasets[experiment.dataset].averaged_corruptions,
+        published=in_paper if published.numbers(in_paper, experiment.title) else None,
+        has_official=bool(FORMATS[origins[0].format].downloads),
+        source_gone=any(origin.path and not origin.path.exists() for origin in origins),
+        folder=plan.folder_of(experiment),
+    )
+
+
+def _report_code() -> str:
+    folder = Path(report.__file__).parent
+    texts = [file_digest(folder / name) for name in ("page.html", "published.csv")]
+    modules = ("aggregate", "tables", "figures.kinds", "page")
+    code = identity.syntax_of(*(f"macso.report.{name}" for name in modules))
+    return digest(code, texts, METRICS, CALIBRATORS)  # the last two give titles and units
+
+
+def outline_of(plan: Plan) -> Outline:
+    papers_methods = _papers_methods(plan)
+    ordered = sorted(plan.experiments, key=lambda e: plan.datasets.index(e.dataset))
+    return Outline(
+        name=plan.name,
+        baseline=plan.baseline,
+        focus=plan.focus,
+        bins=plan.scoring.bins,
+        calibrators=plan.scoring.calibrators,
+        datasets=plan.datasets,
+        methods=plan.methods,
+        entries=[_entry(plan, experiment, papers_methods) for experiment in ordered],
+        tables=plan.views("tables"),
+        figures=plan.views("figures"),
+        config=yaml.safe_dump(plan.resolved(), sort_keys=False, default_flow_style=None),
+        code=_report_code(),
+    )

@@ -1,0 +1,72 @@
+"""How many runs are done, and how long the rest will take."""
+
+import time
+from pathlib import Path
+
+from macso.jobs.watch import Awaited, Watch
+from macso.runs import store
+from macso.words import in_time
+
+
+class Tally:
+    def __init__(self, watch: Watch) -> None:
+        self.watch, self.left = watch, list(watch.runs)
+        self.failed = 0
+        self._work_left = self._look()
+        # When training was first seen to go on, and the work left then: downloads come before it.
+        self._first: tuple[float, float] | None = None
+
+    def _folders(self, run: Awaited) -> list[Path] | None:
+        """The run's folder; none if no setting could win; None if that is not yet decided."""
+        from macso import typed_json
+        from macso.study.selection import Selection
+
+        if run.folder:
+            return [self.watch.directory / run.folder]
+        try:
+            winners = typed_json.load(self.watch.directory / run.selection, Selection).runs
+        except FileNotFoundError:
+            return None
+        return [self.watch.directory / one.folder for one in winners if one.spec.seed == run.seed]
+
+    def _look(self) -> float:
+        """Updates the counts, and returns the work that is left."""
+        left, work, self.failed = [], 0.0, 0
+        for run in self.left:
+            folders = self._folders(run)
+            if folders is not None and all(map(store.finished, folders)):
+                continue
+            left.append(run)
+            if folders and self._has_failed(folders[0]):
+                self.failed += 1
+            else:
+                epochs = store.epochs_done(folders[0]) if folders else 0
+                work += run.work * (1 - epochs / run.epochs)
+        self.left = left
+        return work
+
+    def _has_failed(self, folder: Path) -> bool:
+        try:
+            return (folder / store.FAILURE).stat().st_mtime >= self.watch.since
+        except FileNotFoundError:
+            return False
+
+    def line(self) -> str:
+        work, now, total = self._look(), time.monotonic(), len(self.watch.runs)
+        if self._first is None and work < self._work_left:
+            self._first = now, work
+        if not total:
+            return "Scoring and reporting"
+        done = f"{total - len(self.left):,} of {total:,} runs done"
+        if self.failed:
+            done += f", {self.failed:,} failed"
+        if not self.left:
+            return f"{done}; scoring and reporting"
+        if self._first is None:
+            return f"{done}; getting ready"
+        began, work_then = self._first
+        if work == 0 or work >= work_then:
+            return done
+        return (
+            f"{done}; about {in_time(work * (now - began) / (work_then - work))} of training left"
+        )

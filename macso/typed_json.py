@@ -1,0 +1,20 @@
+"""Typed objects as JSON files, for what one job hands to the next."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+
+from macso.files import atomic
+
+Kind = TypeVar("Kind")
+
+
+def save(path: Path, value: object, indent: int | None = None) -> None:
+    with atomic(path) as stream:
+        stream.write(to_json(value, indent=indent))
+
+
+def load(path: Path, kind: type[Kind]) -> Kind:
+    return TypeAdapter(kind).validate_python(from_json(path.read_bytes()))
