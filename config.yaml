@@ -92,6 +92,7 @@ datasets:
     <<: *fashion
     format: fashion-mini
     model: {name: mlp, width: 128}
+    resources: {gpu: 1, mem_mb: 4000, runtime: 5}
   # The two sets of docs/results.md, small enough for a laptop.
   fashion-12k:
     base: fashion-mnist

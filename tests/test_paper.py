@@ -38,7 +38,7 @@ def test_the_miniature_makes_every_table_and_figure(project):
             "downloads": downloads,
         }
         project.file.write_text(yaml.safe_dump(config))
-        assert project.snakemake() > 6 * 12
+        assert project.run() > 6 * 12
 
     results, metrics = (
         Path("results/paper"),
