@@ -3,133 +3,21 @@
 import inspect
 import math
 from pkgutil import resolve_name
-from statistics import correlation, fmean
+from statistics import correlation
 
 import pytest
 import torch
+from formulas import CASES, CATALOGUE, EPOCH, build, every_loss, pearson
 
 from macso import losses
-from macso.config.parts import BUILT_IN, grid
-from macso.training.build import instantiate
+from macso.config.parts import BUILT_IN
 
-ROWS, CLASSES, EPOCHS, EPOCH = 12, 4, 10, 4
-ALPHA = 0.8 * (EPOCH + 1) / EPOCHS
-
-
-def softmax(row):
-    return [math.exp(z) / sum(map(math.exp, row)) for z in row]
-
-
-def hard(y, smoothing=0.0):
-    return [1 - smoothing if k == y else smoothing / (CLASSES - 1) for k in range(CLASSES)]
-
-
-def gradual(y, before):
-    return [(1 - ALPHA) * a + ALPHA * b for a, b in zip(hard(y), before, strict=True)]
-
-
-def rowwise(formula):
-    return lambda zs, ys, olds: fmean(map(formula, zs, map(softmax, zs), ys, olds))
-
-
-def dot(a, b):
-    return sum(x * y for x, y in zip(a, b, strict=True))
-
-
-def kl(p, t):
-    pairs = [(a / sum(p), b / sum(t)) for a, b in zip(p, t, strict=True)]
-    return sum(b * math.log(b / a) for a, b in pairs if b)
-
-
-DISTANCES = {
-    "correlation": lambda p, t: 1 - correlation(p, t),
-    "mean": lambda p, t: abs(fmean(p) - fmean(t)),
-    "kl": kl,
-}
-TARGETS = {"gradual": gradual, "hard": lambda y, _: hard(y), "smoothed": lambda y, _: hard(y, 0.1)}
-
-
-def macso(targets, distance):
-    def formula(zs, ys, olds):
-        p, t = list(map(softmax, zs)), list(map(TARGETS[targets], ys, olds))
-        if distance == "sample-correlation":
-            return fmean(map(DISTANCES["correlation"], p, t))
-        return fmean(map(DISTANCES[distance], zip(*p, strict=True), zip(*t, strict=True)))
-
-    return formula
-
-
-def mmce(exponent):
-    def formula(zs, ys, _):
-        c = [max(softmax(z)) for z in zs]
-        right = [z.index(max(z)) == y for z, y in zip(zs, ys, strict=True)]
-        w = [(r - ci) / right.count(r) ** exponent for r, ci in zip(right, c, strict=True)]
-        pairs = [(i, j) for i in range(len(c)) for j in range(len(c))]
-        return math.sqrt(sum(w[i] * w[j] * math.exp(-abs(c[i] - c[j]) / 0.4) for i, j in pairs))
-
-    return formula
-
-
-def dca(zs, ys, _):
-    right = fmean(z.index(max(z)) == y for z, y in zip(zs, ys, strict=True))
-    return abs(fmean(max(softmax(z)) for z in zs) - right)
-
-
-def acls(z, p, y, _):
-    others = [max(max(z) - zk - 1, 0) ** 2 for zk in z if zk < max(z)]
-    return max(max(z) - 1, 0) ** 2 + 0.1 * fmean(others)
-
-
-def dual_focal(z, p, y, _):
-    q = max([pk for pk in p if pk < p[y]], default=0)
-    return -((1 - p[y] + q) ** 5) * math.log(p[y])
-
-
-def soft(gamma):
-    return rowwise(
-        lambda z, p, y, old: -dot(gradual(y, old), [(1 - pk) ** gamma * math.log(pk) for pk in p])
-    )
-
-
-def focal(gamma):
-    return rowwise(lambda z, p, y, _: -((1 - p[y]) ** gamma(p[y])) * math.log(p[y]))
-
-
-CASES = [
-    ("nll", {}, focal(lambda _: 0)),
-    ("focal", {"gamma": 0.5}, focal(lambda _: 0.5)),
-    ("flsd", {}, focal(lambda p: 5 if p < 0.2 else 3)),
-    ("adafocal", {}, focal(lambda _: 1)),
-    ("label-smoothing", {}, rowwise(lambda z, p, y, _: -dot(hard(y, 0.05), map(math.log, p)))),
-    ("brier", {}, rowwise(lambda z, p, y, _: math.dist(p, hard(y)) ** 2)),
-    ("bsce-gra", {"gamma": 1}, rowwise(lambda z, p, y, _: -math.dist(p, hard(y)) * math.log(p[y]))),
-    ("dual-focal", {}, rowwise(dual_focal)),
-    ("soft", {}, soft(0)),
-    ("soft", {"gamma": 2, "previous": "model"}, soft(2)),
-    ("mdca", {}, macso("hard", "mean")),
-    ("mbls", {"margin": 1}, rowwise(lambda z, *_: fmean(max(max(z) - zk - 1, 0) for zk in z))),
-    ("acls", {"margin": 1}, rowwise(acls)),
-    ("mmce", {}, mmce(2)),
-    ("mmce", {"form": "formula"}, mmce(1)),
-    ("dca", {}, dca),
-    ("macso", {"previous": "model"}, macso("gradual", "correlation")),
-    *(
-        ("macso", {"targets": targets, "distance": distance}, macso(targets, distance))
-        for targets in TARGETS
-        for distance in (*DISTANCES, "sample-correlation")
-    ),
-]
-CATALOGUE = {name: role for role in ("loss", "penalty") for name in BUILT_IN[role]}
-every_loss = pytest.mark.parametrize(
-    ("name", "settings", "formula"), CASES, ids=[f"{name} {given}" for name, given, _ in CASES]
-)
+ROWS, CLASSES = 12, 4
 
 
 def in_second_epoch(name, settings, earlier, labels):
     """The loss as a function of logits, after an epoch in which the logits were ``earlier``."""
-    part = grid(CATALOGUE[name], {"name": name, **settings})[0].part
-    sizes = {"num_samples": len(labels) + 3, "num_classes": earlier.shape[1], "epochs": EPOCHS}
-    loss = instantiate(part, **sizes).to(earlier.device)
+    loss = build(name, settings, len(labels) + 3, earlier.shape[1]).to(earlier.device)
     indices = torch.arange(len(labels), device=earlier.device).flip(0) + 3
     extra = {"previous": earlier.float().softmax(1)} if settings.get("previous") else {}
     loss(earlier, labels, indices, **extra)
@@ -141,6 +29,11 @@ def batch():
     generator = torch.Generator().manual_seed(0)
     logits, earlier = 2 * torch.randn(2, ROWS, CLASSES, generator=generator, dtype=torch.float64)
     return logits, earlier, torch.arange(ROWS) % CLASSES
+
+
+def test_the_formulas_correlation_is_pearsons():
+    a, b = batch()[0].T[:2].tolist()
+    assert pearson(a, b) == pytest.approx(correlation(a, b))
 
 
 def test_every_built_in_loss_has_a_formula_here():

@@ -1,12 +1,14 @@
 """What is particular to MACSO."""
 
+import warnings
+
 import pytest
 import torch
 import torch.distributed as dist
 import torch.multiprocessing as mp
 from torch.nn.functional import cross_entropy, one_hot
 
-from macso.losses import MACSOLoss, correlation_loss
+from macso.losses import MACSOLoss, SoftTargetLoss, correlation_loss
 
 
 def test_true_probabilities_are_a_fixed_point():
@@ -50,18 +52,72 @@ def test_targets_carry_no_gradient():
     assert targets.grad is None
 
 
+def softened(logits, labels, earlier, alpha):
+    targets = (1 - alpha) * one_hot(labels) + alpha * earlier.softmax(1)
+    return correlation_loss(logits.softmax(1), targets).item()
+
+
 def test_only_training_stores_predictions_and_the_state_dict_keeps_them():
     logits, labels, indices = torch.randn(8, 3), torch.arange(8) % 3, torch.arange(8)
     unseen = correlation_loss(logits.softmax(1), one_hot(labels)).item()
-    loss = MACSOLoss(8, 3, epochs=2)
+    loss = MACSOLoss(8, 3, epochs=3)
+    loss.set_epoch(0)
+    assert loss.eval()(logits, labels, indices).item() == pytest.approx(unseen)
     loss.set_epoch(1)
-    assert [loss.eval()(logits, labels, indices).item() for _ in "12"] == pytest.approx(
-        [unseen] * 2
-    )
     assert loss.train()(logits, labels, indices).item() == pytest.approx(unseen)
-    (restored := MACSOLoss(8, 3, epochs=2)).load_state_dict(loss.state_dict())
-    softened = correlation_loss(logits.softmax(1), 0.2 * one_hot(labels) + 0.8 * logits.softmax(1))
-    assert restored(logits, labels, indices).item() == pytest.approx(softened.item())
+    (restored := MACSOLoss(8, 3, epochs=3)).load_state_dict(loss.state_dict())
+    restored.set_epoch(2)
+    expected = softened(logits, labels, logits, 0.8)
+    assert restored(logits, labels, indices).item() == pytest.approx(expected)
+
+
+def test_the_previous_epoch_holds_however_often_a_sample_is_seen():
+    torch.manual_seed(0)
+    (first, second, third), labels, indices = torch.randn(3, 8, 3), torch.arange(8) % 3, range(8)
+    loss = MACSOLoss(8, 3, epochs=2)
+    loss.set_epoch(0)
+    assert loss(second, labels, indices) == loss(second, labels, indices)
+    loss(first, labels, indices)  # the last one counts
+    loss.set_epoch(1)
+    for logits in (second, third):
+        assert loss(logits, labels, indices) == pytest.approx(softened(logits, labels, first, 0.8))
+    (resumed := MACSOLoss(8, 3, epochs=2)).load_state_dict(loss.state_dict())
+    resumed.set_epoch(1)
+    assert resumed(third, labels, indices) == pytest.approx(softened(third, labels, first, 0.8))
+
+
+def test_a_checkpoint_of_the_first_release_resumes():
+    earlier, logits, labels = *torch.randn(2, 8, 3), torch.arange(8) % 3
+    state = {"alpha": torch.tensor(0.4), "table": earlier.softmax(1), "fresh": torch.ones(8) > 0}
+    (loss := MACSOLoss(8, 3, 2)).load_state_dict({f"gradual.{k}": v for k, v in state.items()})
+    loss.set_epoch(1)
+    assert loss(logits, labels, range(8)) == pytest.approx(softened(logits, labels, earlier, 0.8))
+
+
+def test_batches_too_small_for_a_correlation_get_a_warning_and_a_short_last_one_does_not():
+    def feed(*sizes):
+        (loss := MACSOLoss(8, 3, epochs=2)).set_epoch(0)
+        for size in sizes:
+            loss(torch.randn(size, 3), torch.arange(size) % 3, torch.arange(size))
+
+    for size in (1, 2):
+        with pytest.warns(UserWarning, match="use batches of 16 or more"):
+            feed(size)
+    with warnings.catch_warnings(action="error"):
+        feed(6, 2, 6, 2)
+
+
+@pytest.mark.parametrize("kind", [MACSOLoss, SoftTargetLoss])
+def test_a_forgotten_set_epoch_gets_a_warning(kind):
+    batch = torch.randn(8, 3), torch.arange(8) % 3, torch.arange(8)
+    never, once = kind(8, 3, epochs=20), kind(8, 3, epochs=20)
+    once.set_epoch(0)
+    with warnings.catch_warnings(action="error"):
+        never(*batch), once(*batch), once(*batch)
+    for loss, passes in ((never, 1), (once, 7)):
+        with pytest.warns(UserWarning, match=r"call the loss's set_epoch\(epoch\)"):
+            for _ in range(passes):
+                loss(*batch)
 
 
 def test_misuse_is_named():
@@ -69,6 +125,14 @@ def test_misuse_is_named():
         MACSOLoss(8, 3, 2)(torch.zeros(2, 3), torch.arange(2))
     with pytest.raises(ValueError, match="from 0 to 1, not 2"):
         MACSOLoss(8, 3, 2).set_epoch(2)
+    for indices, cause in (([0, 8], "num_samples is 8"), ([-1, 0], "from -1"), ([0], "2 integers")):
+        with pytest.raises(ValueError, match=cause):
+            MACSOLoss(8, 3, 2)(torch.zeros(2, 3), torch.arange(2), torch.tensor(indices))
+    with pytest.raises(ValueError, match="num_classes is 4"):
+        MACSOLoss(8, 4, 2)(torch.zeros(2, 3), torch.arange(2), torch.arange(2))
+    with pytest.raises(ValueError, match="take the softmax"):
+        by_model = MACSOLoss(8, 3, 2, previous="model")
+        by_model(torch.zeros(4, 3), torch.arange(4) % 3, previous=-torch.ones(4, 3))
 
 
 def _worker(rank, folder):

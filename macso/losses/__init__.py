@@ -1,8 +1,9 @@
 """Task losses and calibration penalties.
 
 Each is a module called as ``loss(logits, labels, indices)`` that returns a batch mean in float32
-or better. Only those that remember earlier predictions need ``indices``. A penalty is added to a
-task loss: ``task(...) + beta * penalty(...)``.
+or better. It takes what `cross_entropy` takes wherever its formula has a meaning, and otherwise
+raises a `ValueError`. Only those that remember earlier predictions need ``indices``. A penalty is
+added to a task loss: ``task(...) + beta * penalty(...)``.
 """
 
 from macso.losses.acls import ACLSLoss

@@ -1,13 +1,13 @@
 """The Brier score as a loss (Brier, 1950)."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
-from macso.losses.base import one_hot, precise
+from macso.losses.base import TaskLoss
+from macso.losses.inputs import Batch
 
 
-class BrierLoss(nn.Module):
+class BrierLoss(TaskLoss):
     """``sum_k (p_k - y_k)^2``."""
 
-    def forward(self, logits: Tensor, labels: Tensor, indices: Tensor | None = None) -> Tensor:
-        p = precise(logits).softmax(1)
-        return (p - one_hot(labels, p)).square().sum(1).mean()
+    def per_row(self, batch: Batch) -> Tensor:
+        return self.weighted((batch.logits.softmax(1) - batch.targets()).square().sum(1), batch)

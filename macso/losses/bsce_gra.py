@@ -1,20 +1,27 @@
 """Cross-entropy with its gradient weighted by a Brier score (Lin et al., 2025)."""
 
-from torch import Tensor, nn
+from typing import Unpack
 
-from macso.losses.base import at_label, constant, one_hot, precise
+from torch import Tensor
+
+from macso.losses.base import TaskLoss, TaskOptions, at_label, constant
+from macso.losses.inputs import Batch
 
 
-class BSCEGRALoss(nn.Module):
-    """``-|y - p|^gamma log p_y`` in the given ``norm``; the weight carries no gradient."""
+class BSCEGRALoss(TaskLoss):
+    """``-|y - p|^gamma log p_y`` in the given ``norm``; that factor carries no gradient."""
 
-    def __init__(self, gamma: float = 2.0, norm: float = 2.0) -> None:
-        super().__init__()
-        self.gamma = constant(gamma)
-        self.norm = constant(norm)
+    takes_probabilities = False
 
-    def forward(self, logits: Tensor, labels: Tensor, indices: Tensor | None = None) -> Tensor:
-        log_p = precise(logits).log_softmax(1)
-        error = (one_hot(labels, log_p) - log_p.detach().exp()).abs()
-        weight = (error**self.norm).sum(1) ** (self.gamma.to(error.dtype) / self.norm)
-        return -(weight * at_label(log_p, labels)).mean()
+    def __init__(
+        self, gamma: float = 2.0, norm: float = 2.0, **options: Unpack[TaskOptions]
+    ) -> None:
+        super().__init__(**options)
+        self.gamma = constant("gamma", gamma)
+        self.norm = constant("norm", norm, low=1e-6)
+
+    def per_row(self, batch: Batch) -> Tensor:
+        log_p = batch.logits.log_softmax(1)
+        error = (batch.targets() - log_p.detach().exp()).abs()
+        factor = (error**self.norm).sum(1) ** (self.gamma.to(error.dtype) / self.norm)
+        return self.weighted(-factor * at_label(log_p, batch.labels), batch)

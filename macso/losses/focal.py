@@ -1,17 +1,19 @@
 """Focal loss (Lin et al., 2017)."""
 
-from torch import Tensor, nn
+from typing import Unpack
 
-from macso.losses.base import at_label, constant, power, precise
+from torch import Tensor
+
+from macso.losses.base import TaskLoss, TaskOptions, constant, power
+from macso.losses.inputs import Batch
 
 
-class FocalLoss(nn.Module):
-    """``-(1 - p_y)^gamma log p_y``."""
+class FocalLoss(TaskLoss):
+    """``-(1 - p_y)^gamma log p_y``; for labels that are probabilities, its mean under them."""
 
-    def __init__(self, gamma: float = 1.0) -> None:
-        super().__init__()
-        self.gamma = constant(gamma)
+    def __init__(self, gamma: float = 1.0, **options: Unpack[TaskOptions]) -> None:
+        super().__init__(**options)
+        self.gamma = constant("gamma", gamma)
 
-    def forward(self, logits: Tensor, labels: Tensor, indices: Tensor | None = None) -> Tensor:
-        log_p = at_label(precise(logits).log_softmax(1), labels)
-        return -(power(1 - log_p.exp(), self.gamma) * log_p).mean()
+    def per_row(self, batch: Batch) -> Tensor:
+        return self.expected(lambda log_p: -(power(1 - log_p.exp(), self.gamma) * log_p), batch)

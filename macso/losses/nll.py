@@ -1,12 +1,14 @@
 """Cross-entropy."""
 
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
-from macso.losses.base import at_label, precise
+from macso.losses.base import TaskLoss
+from macso.losses.inputs import Batch
 
 
-class NLLLoss(nn.Module):
+class NLLLoss(TaskLoss):
     """``-log p_y``, from logits."""
 
-    def forward(self, logits: Tensor, labels: Tensor, indices: Tensor | None = None) -> Tensor:
-        return -at_label(precise(logits).log_softmax(1), labels).mean()
+    def per_row(self, batch: Batch) -> Tensor:
+        return self.expected(torch.neg, batch)

@@ -1,12 +1,14 @@
 """The task loss on softened targets: NLL-soft, FL-soft and PS-KD (Kim et al., 2021)."""
 
-from torch import Tensor, nn
+from typing import Unpack
 
-from macso.losses.base import constant, power, precise
+from torch import Tensor
+
+from macso.losses.base import TaskLoss, TaskOptions, constant, power
 from macso.losses.targets import GradualTargets
 
 
-class SoftTargetLoss(nn.Module):
+class SoftTargetLoss(TaskLoss):
     """``-sum_k t_k (1 - p_k)^gamma log p_k`` on `GradualTargets`. Gamma 0 is PS-KD."""
 
     def __init__(
@@ -17,9 +19,10 @@ class SoftTargetLoss(nn.Module):
         gamma: float = 0.0,
         alpha_max: float = 0.8,
         previous: str = "table",
+        **options: Unpack[TaskOptions],
     ) -> None:
-        super().__init__()
-        self.gamma = constant(gamma)
+        super().__init__(**options)
+        self.gamma = constant("gamma", gamma)
         self.gradual = GradualTargets(num_samples, num_classes, epochs, alpha_max, previous)
         self.needs_previous = previous == "model"
 
@@ -33,7 +36,10 @@ class SoftTargetLoss(nn.Module):
         indices: Tensor | None = None,
         previous: Tensor | None = None,
     ) -> Tensor:
-        log_p = precise(logits).log_softmax(1)
-        p = log_p.exp()
-        targets = self.gradual(p.detach(), labels, indices, previous)
-        return -(targets * power(1 - p, self.gamma) * log_p).sum(1).mean()
+        batch = self.batch(logits, labels)
+        targets = self.gradual(batch, indices, previous)
+
+        def focal(log_p: Tensor) -> Tensor:
+            return -power(1 - log_p.exp(), self.gamma) * log_p
+
+        return self.reduced(self.expected(focal, batch, targets), batch)

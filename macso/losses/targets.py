@@ -1,16 +1,27 @@
 """Gradually softened targets (Kim et al., 2021)."""
 
+from typing import Any
+
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from macso.losses.base import Loss, count, in_range
+from macso.losses.inputs import INTEGERS, Batch, as_rows, on_host
 
-class GradualTargets(nn.Module):
+MOST_PASSES = 8  # over the training set in one epoch, before set_epoch seems forgotten
+FORGOTTEN = (
+    "set_epoch seems to be forgotten, so the targets are not softened as they should be: call the "
+    "loss's set_epoch(epoch) before each epoch, counting from 0"
+)
+
+
+class GradualTargets(Loss):
     """``t = (1 - a) y + a p'``, where p' is the sample's prediction in the previous epoch.
 
-    ``a`` rises linearly to ``alpha_max`` in the last epoch, and ``t = y`` for a sample that has not
-    been seen. With ``previous="table"`` p' is remembered here, a row per training sample. With
-    ``previous="model"`` the caller passes it; a row of zeros stands for "not seen".
+    ``a`` rises linearly to ``alpha_max`` in the last epoch, and ``t = y`` for a sample that no
+    earlier epoch has seen. With ``previous="table"`` p' is remembered here, a row per training
+    sample. With ``previous="model"`` the caller passes it; a row of zeros stands for "not seen".
     """
 
     def __init__(
@@ -19,19 +30,28 @@ class GradualTargets(nn.Module):
         super().__init__()
         if previous not in ("table", "model"):
             raise ValueError(f"previous must be 'table' or 'model', not {previous!r}")
-        if not 0 <= alpha_max <= 1:
-            raise ValueError(f"alpha_max must be between 0 and 1, not {alpha_max}")
-        if epochs < 1:
-            raise ValueError(f"epochs must be at least 1, not {epochs}")
-        self.epochs, self.alpha_max, self.remembers = epochs, alpha_max, previous == "table"
-        rows = num_samples if self.remembers else 0
-        self.alpha = nn.Buffer(torch.tensor(alpha_max / epochs))
-        self.table = nn.Buffer(torch.zeros(rows, num_classes))
+        self.samples, classes = (
+            count("num_samples", num_samples),
+            count("num_classes", num_classes, 2),
+        )
+        self.epochs, self.alpha_max = (
+            count("epochs", epochs),
+            in_range("alpha_max", alpha_max, 0, 1),
+        )
+        self.remembers = previous == "table"
+        rows = self.samples if self.remembers else 0
+        self.epoch = nn.Buffer(torch.tensor(-1))
+        self.alpha = nn.Buffer(torch.tensor(self.alpha_max / self.epochs))
+        # The newest predictions, and those at the start of this epoch: a sample may come twice.
+        self.table = nn.Buffer(torch.zeros(rows, classes))
+        self.earlier = nn.Buffer(torch.zeros(rows, classes))
         self.fresh = nn.Buffer(torch.zeros(rows, dtype=torch.bool))
+        self.rows_allowed = self.samples  # until set_epoch is due
+        self.register_load_state_dict_pre_hook(_complete_first_release_state)
 
     def set_epoch(self, epoch: int) -> None:
         """Start an epoch, counted from 0. In a process group, every process must call this."""
-        if not 0 <= epoch < self.epochs:
+        if epoch not in range(self.epochs):
             raise ValueError(f"epoch must be from 0 to {self.epochs - 1}, not {epoch}")
         self.alpha.fill_(self.alpha_max * (epoch + 1) / self.epochs)
         if self.remembers and dist.is_available() and dist.is_initialized():
@@ -41,21 +61,87 @@ class GradualTargets(nn.Module):
             dist.all_reduce(counts)
             dist.all_reduce(sums)
             self.table.copy_(torch.where(counts > 0, sums / counts.clamp_min(1), self.table))
+        # A loop that resumes within an epoch announces that epoch again.
+        torch.where(self.epoch == epoch, self.earlier, self.table, out=self.earlier)
+        self.epoch.fill_(epoch)
         self.fresh.zero_()
+        self.rows_allowed = MOST_PASSES * self.samples
 
     @torch.no_grad()
-    def forward(
-        self, probs: Tensor, labels: Tensor, indices: Tensor | None, previous: Tensor | None
-    ) -> Tensor:
+    def forward(self, batch: Batch, indices: Tensor | None, previous: Tensor | None) -> Tensor:
+        if batch.logits.shape[1] != self.table.shape[1]:
+            raise ValueError(
+                f"num_classes is {self.table.shape[1]}, but the logits have {batch.logits.shape[1]}"
+            )
+        if self.alpha.device != batch.logits.device:
+            raise ValueError(
+                f"the loss is on {self.alpha.device}: call .to('{batch.logits.device}')"
+            )
         if self.remembers:
             if indices is None or previous is not None:
                 raise ValueError("previous='table' takes the samples' indices, and no `previous`")
-            previous = self.table[indices]
+            indices = self._checked_indices(indices, batch)
+            previous = self.earlier[indices]
             if self.training:
-                self.table[indices] = probs.to(self.table.dtype)
-                self.fresh[indices] = self.fresh.new_ones(())
-        elif previous is None:
-            raise ValueError("previous='model' needs the previous model's softmax as `previous=`")
-        soft = self.alpha * previous.to(probs.dtype)
+                self._remember(batch, indices)
+        else:
+            previous = self._checked_previous(previous, batch)
+        if self.training and not torch.compiler.is_compiling():
+            self.rows_allowed -= batch.shape[0] if batch.shape else 1
+            if self.rows_allowed < 0:
+                self.warn(FORGOTTEN)
+        soft = self.alpha * previous.to(batch.logits.dtype)
         # The label gets the rest of the row: 1 - a, or all of it if the sample has not been seen.
-        return soft.scatter_add_(1, labels[:, None].long(), 1 - soft.sum(1, keepdim=True))
+        return soft + (1 - soft.sum(1, keepdim=True)) * batch.targets()
+
+    def _remember(self, batch: Batch, indices: Tensor) -> None:
+        """A row that is ignored, or whose logits have overflowed, keeps what it had."""
+        probs = batch.logits.softmax(1).to(self.table.dtype)
+        usable = probs[:, 0].isfinite()  # softmax spreads a NaN over the whole row
+        if batch.kept is not None:
+            usable = usable & batch.kept
+        self.table[indices] = torch.where(usable[:, None], probs, self.table[indices])
+        self.fresh[indices] = self.fresh[indices] | usable
+
+    def _checked_indices(self, given: Any, batch: Batch) -> Tensor:
+        indices = torch.as_tensor(given)
+        if indices.dtype not in INTEGERS or indices.numel() != len(batch.logits):
+            message = (
+                f"indices must be {len(batch.logits)} integers, one for each label, but are "
+                f"{indices.dtype} of shape {tuple(indices.shape)}"
+            )
+            if len(batch.shape) > 1:
+                message += (
+                    ". The table has no rows for pixels: flatten them with logits.movedim(1, -1)"
+                    ".flatten(0, -2) and give each an index, or use previous='model'."
+                )
+            raise ValueError(message)
+        indices = indices.reshape(-1).long()
+        values = None if self.trusted else on_host(indices)
+        if values is not None and not 0 <= values.min() <= values.max() < self.samples:
+            raise ValueError(
+                f"the indices run from {values.min()} to {values.max()}, but num_samples is "
+                f"{self.samples}. With a subset, give the size of the set that they point into."
+            )
+        return indices
+
+    def _checked_previous(self, previous: Tensor | None, batch: Batch) -> Tensor:
+        if not isinstance(previous, Tensor) or previous.ndim == 0:
+            raise ValueError("previous='model' needs the previous model's softmax as `previous=`")
+        rows = as_rows(previous).to(batch.logits.dtype)
+        if rows.shape != batch.logits.shape:
+            raise ValueError(f"previous must have the logits' shape, not {tuple(previous.shape)}")
+        rows = batch.zeroed(rows)
+        values = None if self.trusted else on_host(rows)
+        if values is not None and (values.min() < 0 or values.sum(1).max() > 1.02):
+            raise ValueError("previous must hold probabilities: take the softmax of the logits")
+        return rows
+
+
+def _complete_first_release_state(
+    module: GradualTargets, state: dict[str, Tensor], prefix: str, *_: object
+) -> None:
+    """The checkpoint of a run that macso 0.1.0 left unfinished has one table, and no epoch."""
+    if f"{prefix}table" in state:
+        state.setdefault(f"{prefix}earlier", state[f"{prefix}table"])
+        state.setdefault(f"{prefix}epoch", module.epoch)

@@ -24,9 +24,8 @@ def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Pat
         if record and record["status"] == "finished":
             found, seed = scoring.of(run.folder), run.spec.seed
             rows += tidy(found["rows"], seed, record["data"]["classes"])
-            runs.append(
-                RunSummary(seed, run.folder, record, found["reliability"], found["warnings"])
-            )
+            warnings = found["warnings"] + record.get("warnings", [])
+            runs.append(RunSummary(seed, run.folder, record, found["reliability"], warnings))
         elif record:
             diverged += 1
     if not selection.runs:  # no setting has got through the search

@@ -46,6 +46,9 @@ class Objective(nn.Module):
         parts = spec.parts[1:]
         self.network = network
         self.losses = nn.ModuleList(build.instantiate(part, **context) for part in parts)
+        for part, loss in zip(parts, self.losses, strict=True):
+            if part.built_in:  # its labels were checked when the data was prepared
+                loss.apply(lambda module: setattr(module, "trusted", True))
         weights = [1.0, spec.beta or 0.0] if spec.penalty else [1.0]
         self.weights = nn.Buffer(torch.tensor(weights), persistent=False)
         self.half_precision = spec.recipe.precision == "bfloat16"

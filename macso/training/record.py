@@ -43,6 +43,11 @@ def write_record(
         **outcome,
         "ended": datetime.now(UTC).isoformat(),
         "training": asdict(spec),
+        "warnings": [
+            text
+            for loss in trainer.objective.losses.modules()
+            for text in getattr(loss, "warned", ())
+        ],
         "data": _describe_data(trainer, data),
         "cost": _cost(trainer, history.rows, compiled),
         "versions": {"macso": macso.__version__, "python": platform.python_version(), **libraries},
