@@ -28,7 +28,7 @@ def reader(project):
     Path("mine.yaml").write_text(blocks("yaml", studies)[0])
     runpy.run_path(str(ROOT / "examples/image_folder/draw_shapes.py"))
     Path("shapes").rename("photos")
-    np.savez("test.npz", logits=np.eye(3), labels=[0, 1, 1])
+    np.savez("test.npz", logits=3 * np.eye(3), labels=[0, 1, 1])
     for name, p in (("test", 0.7), ("val", 0.8)):
         Path(f"{name}.csv").write_text(f"label,prob\n1,{p}\n0,0.6\n1,0.5\n0,0.1\n")
     return project

@@ -165,6 +165,37 @@ def test_dirichlet_undoes_what_a_temperature_cannot():
     assert errors[0] < 0.015 < 0.04 < errors[1]
 
 
+def test_a_temperature_stays_near_1_when_no_row_is_wrong():
+    logits = 2 * np.eye(4)[np.arange(20) % 4]
+    with pytest.warns(UserWarning, match="too few to fit"):
+        found = TemperatureScaling().fit(logits, logits.argmax(1)).temperature
+    search = minimize_scalar(
+        lambda t: 20 * np.log1p(3 * np.exp(-2 / t)) + 4 * np.log(t) ** 2 / 2, bounds=(0.01, 5)
+    )
+    assert found == pytest.approx(search.x, rel=1e-4) and found > 0.3
+
+
+@pytest.mark.parametrize("source", ["cifar10", "imdb"])
+@pytest.mark.parametrize("rows", [20, 50, 200, 1000])
+def test_calibrators_do_no_harm_on_small_validation_sets(real_data, source, rows):
+    if source == "imdb":
+        stored = np.load(real_data / "predictions/imdb-binary.npz")
+        logits, labels = np.log(stored["probs"].astype(float)), stored["labels"]
+        val, test = (logits[::2], labels[::2]), (logits[1::2], labels[1::2])
+    else:
+        files = (real_data / f"predictions/cifar10-resnet50-{s}.npz" for s in ("val", "test"))
+        val, test = ((stored["logits"], stored["labels"]) for stored in map(np.load, files))
+    rng, found = np.random.default_rng(rows), {name: [] for name in CALIBRATORS}
+    for chosen in [np.arange(rows), *(rng.permutation(len(val[1]))[:rows] for _ in range(10))]:
+        fitted, _ = scores.fit(CALIBRATORS, val[0][chosen], val[1][chosen])
+        for name in CALIBRATORS:
+            found[name].append(metrics.nll(scores.probabilities(test[0], name, fitted), test[1]))
+    for values in found.values():
+        assert np.median(values) <= 1.15 * np.median(found["temperature"])
+        assert values[0] <= 1.15 * found["temperature"][0]
+        assert max(values) <= 3 * metrics.nll_from_logits(*test)
+
+
 def test_the_floor_of_a_real_network(real_data):
     floor = noise_floor(
         softmax(np.load(real_data / "predictions/cifar10-resnet50-test.npz")["logits"])

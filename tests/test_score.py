@@ -8,8 +8,10 @@ import pytest
 from studies import output_of
 
 from macso.errors import UserError
-from macso.metrics import softmax
-from macso.report.score import score_file
+from macso.evaluation.scores import score_split
+from macso.metrics import ece, softmax
+from macso.posthoc import TemperatureScaling
+from macso.report.score import describe, score_file
 
 CLEAN = "label,prob_cat,prob_dog\ncat,0.95,0.05\ndog,1.0,0.0\ndog,0.25,0.75\n"
 SAME = {
@@ -24,6 +26,14 @@ SAME = {
     "one column": "label,prob_dog\ncat,.05\ndog,0\ndog,.75",
     "numbered classes": "label,prob_1,prob_0\n0.0,.05,.95\n1.0,0,1\n1.0,.75,.25",
     "true and false": "label,prob\nFalse,.05\nTrue,0\nTrue,.75",
+    "other names": CLEAN.replace("label", "y_true").replace("prob_", "proba_"),
+    "plural and dots": CLEAN.replace("label", "Labels").replace("prob_", "prob."),
+    "no separator": "target,prob0,prob1,problem\n0,.95,.05,a\n1,1,0,b\n1,.25,.75,c",
+    "brackets": CLEAN.replace("prob_cat", "Probability (cat)").replace("prob_dog", "prob[dog]"),
+    "one-hot": "label_cat,label_dog,prob_cat,prob_dog\n1,0,.95,.05\n0,1,1,0\nFalse,True,.25,.75",
+    "its prediction": "true label,pred,y,prob_dog\ncat,cat,7,.05\ndog,cat,8,0\ndog,dog,9,.75",
+    "another threshold": "label,pred,prob\n0,1,.05\n1,0,0\n1,1,.75",
+    "rounded beyond": CLEAN.replace("1.0,0.0", "1.00001,-0.00001"),
     "logits": f"label,logit_0,logit_1\n0,{np.log(19)},0\n1,0,-inf\n1,0,{np.log(3)}",
 }
 WRONG = {
@@ -39,6 +49,19 @@ WRONG = {
     "separate the columns by semicolons": CLEAN.replace(".", ","),
     "negative value; are they logits": CLEAN.replace("0.25", "-0.25"),
     "sums to 100": "label,prob_0,prob_1\n0,95,5",
+    "not the most probable one. If it is the top": "label,pred,prob\n0,0,.9\n1,1,.8\n1,0,.6",
+    "not the most probable": "label,pred,prob_0,prob_1,prob_2\n0,2,.8,.1,.1",
+    "is not the most probable": "label,correct,prob\n0,1,.9\n1,1,.8",
+    "no probability is below 0.5": "label,prob\n" + "0,.9\n1,.8\n" * 20,
+    "If prob is the top class's": "label,pred,prob\n3,3,.9\n5,2,.7",
+    "Rename them": CLEAN.replace("prob_", "logit_"),
+    "look like probabilities": "label,logit\n" + "0,.1\n1,.8\n" * 20,
+    "percentages": "label,prob\n1,95",
+    "which of the columns label, true_label": "label,true_label,prob\n1,0,.9",
+    "need the labels and the predicted": "label,confidence\n1,.9",
+    "a confidence is 90": "label,pred,confidence\n1,1,90",
+    "look like class 1's": "label,pred,confidence\n" + "0,0,.1\n1,1,.8\n" * 20,
+    "must be one-hot": "label_0,label_1,prob\n1,1,.9",
     "no rows": "label,prob\n\n",
     "not UTF-8": CLEAN.encode("utf-16").decode("latin-1"),
 }
@@ -62,11 +85,69 @@ def test_a_wrong_file_is_explained(tmp_path, cause):
         scored(tmp_path, WRONG[cause])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "true_label,pred_label,confidence\n3,3,0.9\n5,2,0.7",
+        "Correct;Max prob\nTRUE;0,9\nFALSE;0,7",
+    ],
+)
+def test_the_top_confidence_alone_gives_the_top_label_metrics(tmp_path, text):
+    found = scored(tmp_path, text)
+    assert (found["accuracy"], found["ece"]) == pytest.approx((0.5, (0.1 + 0.7) / 2))
+    assert "nll" not in found and "NLL" not in describe(found).splitlines()[2]
+    # Each bin has one row, which is off by 1 - c with the chance c, and else by c.
+    assert found["ece_floor"] == pytest.approx(0.9 * 0.1 + 0.7 * 0.3, abs=0.03)
+
+
+def test_a_probability_just_above_1(tmp_path):
+    assert scored(tmp_path, "label,prob\n1,1.00001\n0,0.2")["ece"] == pytest.approx(0.1)
+
+
+def test_scores_from_logits_are_exact(tmp_path):
+    np.savez(path := tmp_path / "mine.npz", logits=[[0, 1000], [0, 1]], labels=[0, 1])
+    found = score_file(path, None, None, 15)
+    assert found["nll"] == pytest.approx(500.157, abs=1e-3) and not found["notes"]
+    fitted = {"temperature": {"temperature": 0.5}}
+    rows = score_split("test", [[0, 1000], [0, 1]], [0, 1], fitted, 15)
+    assert [row["scores"]["nll"] for row in rows] == pytest.approx([500.157, 1000.063], abs=1e-3)
+
+
+def test_arrays_as_people_name_them(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "mine.npz"
+    z, other, y = *(3 * rng.normal(size=(2, 40, 3))), rng.integers(0, 3, 40)
+    p, expected = softmax(z), ece(softmax(z), y)
+    for arrays in (
+        {"y_true": y, "y_proba": p, "y_pred": p.argmax(1)},
+        {"Logits": z, "targets": np.eye(3)[y]},
+        {"confidence": p.max(1), "preds": p.argmax(1), "labels": y},
+        {"test_logits": z, "test_labels": y, "val_logits": other, "val_labels": y},
+    ):
+        np.savez(path, **arrays)
+        assert score_file(path, None, None, 15)["ece"] == pytest.approx(expected)
+    assert (
+        score_file(path, path, None, 15)["temperature"]
+        == TemperatureScaling().fit(other, y).temperature
+    )
+
+
+@pytest.mark.parametrize("name", ["mine.npy", "mine.pt"])
+def test_a_file_without_names_gets_the_line_that_converts_it(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(UserError, match=rf"np.savez\('test.npz', logits=\w+.load\('.*{name}'\)"):
+        score_file(tmp_path / name, None, None, 15)
+
+
 def test_npz_names_say_what_the_numbers_are(tmp_path):
     path, values = tmp_path / "mine.npz", [[0.9, 0.1], [0.9, 0.1]]
-    for name, ece in (("probs", 0.1), ("logits", 1 / (1 + np.exp(0.8)))):
-        np.savez(path, labels=[0, 0], **{name: values})
-        assert score_file(path, None, None, 15)["ece"] == pytest.approx(ece)
+    np.savez(path, labels=[0, 0], logits=values)
+    with pytest.raises(UserError, match="Rename them to `probs`"):
+        score_file(path, None, None, 15)
+    with pytest.warns(UserWarning, match="look like probabilities"):
+        TemperatureScaling().predict_proba(values)
+    for name, numbers in (("probs", values), ("logits", np.log(values))):
+        np.savez(path, labels=[0, 0], **{name: numbers})
+        assert score_file(path, None, None, 15)["ece"] == pytest.approx(0.1)
     with pytest.raises(UserError, match="holds the test predictions"):
         score_file(path, path, None, 15)
     np.savez(path, labels=[0, 0], scores=values)

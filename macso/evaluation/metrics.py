@@ -25,16 +25,30 @@ class Metric(NamedTuple):
     target: str
     unit: Unit
     higher_is_better: bool = False
+    top_label: bool = False  # it needs only each row's confidence, and whether that is right
+    from_logits: str | None = None  # a more exact function, for where there are logits
+
+
+def _percent(name: str) -> Unit:
+    return Unit(name, "%", 100)
 
 
 METRICS = {
-    "accuracy": Metric("macso.metrics.scores:accuracy", Unit("Accuracy", "%", 100), True),
-    "nll": Metric("macso.metrics.scores:nll", Unit("NLL", digits=3)),
+    "accuracy": Metric(
+        "macso.metrics.scores:accuracy", _percent("Accuracy"), higher_is_better=True, top_label=True
+    ),
+    "nll": Metric(
+        "macso.metrics.scores:nll",
+        Unit("NLL", digits=3),
+        from_logits="macso.metrics.scores:nll_from_logits",
+    ),
     "brier": Metric("macso.metrics.scores:brier", Unit("Brier", digits=4)),
-    "ece": Metric("macso.metrics.binned:ece", Unit("ECE", "%", 100)),
+    "ece": Metric("macso.metrics.binned:ece", _percent("ECE"), top_label=True),
     "sce": Metric("macso.metrics.binned:sce", Unit("SCE", "1e-3", 1000)),
-    "adaptive_ece": Metric("macso.metrics.binned:adaptive_ece", Unit("Adaptive ECE", "%", 100)),
-    "smooth_ece": Metric("macso.metrics.smooth:smooth_ece", Unit("Smooth ECE", "%", 100)),
+    "adaptive_ece": Metric(
+        "macso.metrics.binned:adaptive_ece", _percent("Adaptive ECE"), top_label=True
+    ),
+    "smooth_ece": Metric("macso.metrics.smooth:smooth_ece", _percent("Smooth ECE"), top_label=True),
 }
 FLOORS = {"ece": "ece_floor", "sce": "sce_floor"}  # those that `noise_floor` gives
 CLASSWISE = Unit("Class-wise ECE", "%", 100)

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from macso.errors import UserError
+from macso.evaluation.columns import ONE_HOT, VALUES, Contents, class_in, places_of, role_of
+from macso.evaluation.predictions_npz import from_one_hot
 from macso.metrics.inputs import Array
 
 HEADER_WITHIN = 50  # lines
-COLUMN = re.compile(r"(prob|logit)s?(?:[_ -](.+))?")
+NAMED = ("label", "label if no other", "predicted", "correct")  # columns of names, not numbers
 TRUTH = {"true": "1", "false": "0"}
 
 
@@ -32,17 +34,18 @@ def _header(path: Path) -> tuple[int, str, list[str]]:
     if "\0" in "".join(lines):
         raise UserError("this is not UTF-8 text. Save it as CSV (UTF-8), or as .npz.")
     for number, line in enumerate(lines, start=1):
+        if not re.search("prob|logit|conf", line.lower()):
+            continue
         for separator in ",;\t|":
-            if "label" in line.lower():
-                (cells,) = csv.reader(
-                    [line.lstrip("# ")], delimiter=separator, skipinitialspace=True
-                )
-                names = [cell.strip().casefold() for cell in cells]
-                if "label" in names and any(map(COLUMN.fullmatch, names)):
-                    return number, separator, names
+            (cells,) = csv.reader([line.lstrip("# ")], delimiter=separator, skipinitialspace=True)
+            names = [cell.strip().casefold() for cell in cells]
+            has_truth = places_of("label", names) or places_of("correct", names)
+            has_numbers = any(map(VALUES.fullmatch, names)) or places_of("confidence", names)
+            if has_numbers and (has_truth or any(map(ONE_HOT.fullmatch, names))):
+                return number, separator, names
     raise UserError(
-        "found no header with a `label` column and `prob_CLASS` or `logit_CLASS` columns. "
-        "The names must say which kind the numbers are."
+        "found no header with a `label` column, and `prob_CLASS` or `logit_CLASS` columns or "
+        "`predicted` and `confidence`. The names must say which kind the numbers are."
     )
 
 
@@ -65,7 +68,7 @@ def _table(path: Path, line: int, separator: str, names: list[str]) -> pd.DataFr
             sep=separator,
             skiprows=line,
             names=range(len(names) + 1),  # a spare column shows rows that are too long
-            dtype={names.index("label"): str},
+            dtype={place: str for place, name in enumerate(names) if role_of(name) in NAMED},
             na_values=[""],
             keep_default_na=False,
             skip_blank_lines=False,
@@ -84,37 +87,105 @@ def _table(path: Path, line: int, separator: str, names: list[str]) -> pd.DataFr
     return table.dropna(how="all")
 
 
-def from_csv(path: Path) -> tuple[str, Array, Array, list[str]]:
-    """The kind of numbers, the numbers, the labels and the classes."""
-    line, separator, names = _header(path)
-    matches = {place: m for place, name in enumerate(names) if (m := COLUMN.fullmatch(name))}
-    kind = min(match[1] for match in matches.values())  # logits, if there are both
-    places = [(_name(m[2] or "1"), place) for place, m in matches.items() if m[1] == kind]
-    if len(columns := dict(places)) < len(places) or names.count("label") > 1:
-        raise UserError(f"line {line}: a column's name occurs twice")
-    bare = any(match[2] is None for match in matches.values())
-    if {_name(m[2] or "1") for m in matches.values()} != set(columns) or (
-        bare and len(columns) > 1
+def _names_in(role: str, table: pd.DataFrame, names: list[str]) -> pd.Series | None:
+    """The column that has a role, with each class's name in its plain form."""
+    columns = []
+    for place in places_of(role, names):
+        given = table[place].fillna("")
+        columns.append(given.map({text: _name(text) for text in given.unique()}))
+    if any(not column.equals(columns[0]) for column in columns):
+        found = ", ".join(names[place] for place in places_of(role, names))
+        raise UserError(f"it is unclear which of the columns {found} to use; keep one")
+    return columns[0] if columns else None
+
+
+def _correct(table: pd.DataFrame, names: list[str]) -> Array | None:
+    column = _names_in("correct", table, names)
+    return None if column is None else _numbers(column, "correct")
+
+
+def _top_label(table: pd.DataFrame, names: list[str]) -> Contents:
+    place, *others = places_of("confidence", names)
+    if others:
+        raise UserError(f"it is unclear whether to use {names[place]} or {names[others[0]]}")
+    columns = [_names_in(role, table, names) for role in ("label", "predicted")]
+    for column in columns:
+        if column is not None and (column == "").any():
+            raise UserError(f"line {(column == '').idxmax()}: a class is empty")
+    labels, predicted = (None if column is None else column.to_numpy(str) for column in columns)
+    if (
+        labels is not None
+        and predicted is not None
+        and len(table) >= 10
+        and not set(labels) & set(predicted)
     ):
+        raise UserError("no predicted class is among the labels; are they spelt in two ways?")
+    confidence = _numbers(table[place], names[place])
+    return Contents("confidence", confidence, labels, [], predicted, _correct(table, names))
+
+
+def _class_columns(names: list[str]) -> tuple[str, dict[str, int], bool]:
+    """The kind of numbers, each class's column, and whether that is one without a class's name."""
+    matches = {place: m for place, name in enumerate(names) if (m := VALUES.fullmatch(name))}
+    kind = "logit" if any(match[1] for match in matches.values()) else "prob"
+    classes = {place: _name(class_in(match) or "1") for place, match in matches.items()}
+    places = [place for place, match in matches.items() if (match[1] or match[2]) == kind]
+    columns = {classes[place]: place for place in places}
+    if len(columns) < len(places):
+        raise UserError("a column's name occurs twice")
+    bare = any(class_in(match) is None for match in matches.values())
+    if set(classes.values()) != set(columns) or (bare and len(columns) > 1):
         found = ", ".join(match[0] for match in matches.values())
-        raise UserError(f"line {line}: it is unclear which of {found} are the classes' columns")
+        raise UserError(f"it is unclear which of {found} are the classes' columns")
+    order = sorted(columns, key=lambda name: (len(name) if name.isdecimal() else 0, name))
+    return kind, {name: columns[name] for name in order}, bare
+
+
+def _labels(table: pd.DataFrame, names: list[str]) -> pd.Series:
+    if (labels := _names_in("label", table, names)) is not None:
+        return labels
+    matches = {place: m for place, name in enumerate(names) if (m := ONE_HOT.fullmatch(name))}
+    if len(matches) < 2:
+        raise UserError(
+            "there is no `label` column. With `correct`, name the numbers `confidence`."
+        )
+    marks = [_numbers(table[place].astype(str).map(_name), names[place]) for place in matches]
+    classes = np.array([_name(str(class_in(match))) for match in matches.values()])
+    return pd.Series(classes[from_one_hot(np.column_stack(marks))], table.index)
+
+
+def from_csv(path: Path) -> Contents:
+    line, separator, names = _header(path)
     table = _table(path, line, separator, names)
     if table.empty:
         raise UserError("there are no rows below the header")
-    classes = sorted(columns, key=lambda name: (len(name) if name.isdecimal() else 0, name))
-    values = np.column_stack([_numbers(table[columns[c]], names[columns[c]]) for c in classes])
-
-    given = table[names.index("label")].fillna("")
-    labels = given.map({text: _name(text) for text in given.unique()})
+    if not any(map(VALUES.fullmatch, names)):
+        return _top_label(table, names)
+    kind, columns, bare = _class_columns(names)
+    values = np.column_stack([_numbers(table[place], names[place]) for place in columns.values()])
+    classes, labels = list(columns), _labels(table, names)
     if len(classes) == 1:  # a binary task: beside a named class, the commonest other label
         others = labels[~labels.isin([*classes, ""])].mode()
         named = not bare and (labels == classes[0]).any()
         classes.insert(0, others[0] if named and len(others) else "1" if classes == ["0"] else "0")
-    numbers = labels.map({name: number for number, name in enumerate(classes)})
-    if numbers.isna().any():
-        line = numbers.isna().idxmax()
+    number = {name: place for place, name in enumerate(classes)}
+    unknown = ~labels.isin(classes)
+    if unknown.any():
+        line = unknown.idxmax()
+        hint = f" If {kind} is the top class's, name it `confidence`." if bare else ""
         raise UserError(
-            f"line {line}: the label {given[line]!r} is none of the classes "
-            f"{', '.join(classes[:12])}. Labels are matched by name to the {kind}_ columns."
+            f"line {line}: the label {labels[line]!r} is none of the classes "
+            f"{', '.join(classes[:12])}. Labels are matched by name to the {kind}_ columns.{hint}"
         )
-    return kind, values, numbers.to_numpy(), classes
+    predicted = _names_in("predicted", table, names)
+    if predicted is not None and not predicted.isin(classes).all():
+        predicted = None  # some other use of the word, such as a score
+    return Contents(
+        kind,
+        values,
+        labels.map(number).to_numpy(),
+        classes,
+        None if predicted is None else predicted.map(number).to_numpy(),
+        _correct(table, names),
+        bare,
+    )

@@ -32,7 +32,7 @@ class Scoring:
     @cached_property
     def name(self) -> str:
         """Of these settings and the code that applies them."""
-        metrics = {name: metric.target for name, metric in METRICS.items()}
+        metrics = {name: metric.from_logits or metric.target for name, metric in METRICS.items()}
         calibrators = [(name, CALIBRATORS[name].target) for name in self.calibrators]
         targets = [*metrics.values(), *dict(calibrators).values()]
         code = identity.changes(scores.__name__, *(target.partition(":")[0] for target in targets))

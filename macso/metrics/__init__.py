@@ -7,7 +7,7 @@ returns fractions. None guesses whether it was given logits: use `softmax` first
 from macso.metrics.binned import adaptive_ece, classwise_ece, ece, reliability, sce
 from macso.metrics.floor import NoiseFloor, noise_floor
 from macso.metrics.inputs import log_softmax, softmax
-from macso.metrics.scores import accuracy, brier, nll
+from macso.metrics.scores import accuracy, brier, nll, nll_from_logits
 from macso.metrics.smooth import smooth_ece
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "ece",
     "log_softmax",
     "nll",
+    "nll_from_logits",
     "noise_floor",
     "reliability",
     "sce",

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.binned import bin_of, class_bins
-from macso.metrics.inputs import as_matrix, blocks
+from macso.metrics.binned import bin_of, binned_error, class_bins
+from macso.metrics.inputs import Array, as_matrix, blocks
 
 
 class NoiseFloor(NamedTuple):
@@ -16,6 +16,17 @@ class NoiseFloor(NamedTuple):
     sce: float
     ece_sd: float
     sce_sd: float
+
+
+def _usual_draws(rows: int) -> int:
+    return max(10, min(200, 10_000_000 // rows))
+
+
+def top_label_floor(confidence: Array, bins: int = 15, seed: int = 0) -> float:
+    """The noise floor of ECE, where only the confidences are known."""
+    rng, place = np.random.default_rng(seed), bin_of(confidence, bins)
+    draws = (rng.random(len(place)) < confidence for _ in range(_usual_draws(len(place))))
+    return float(np.mean([binned_error(place, confidence, right) for right in draws]))
 
 
 def noise_floor(
@@ -28,7 +39,7 @@ def noise_floor(
     """
     matrix = as_matrix(probs, "probabilities")
     size, classes = matrix.shape
-    draws = max(10, min(200, 10_000_000 // size)) if draws is None else draws
+    draws = _usual_draws(size) if draws is None else draws
     if draws < 1:
         raise ValueError(f"draws must be at least 1, not {draws}")
     unused_labels = np.zeros(size, np.intp)

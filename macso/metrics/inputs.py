@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 BLOCK_VALUES = 2**17  # fits a core's cache
+SMALLEST_LOG = float(np.log(np.finfo(np.float64).tiny))  # what a probability of 0 counts as
 
 
 class Block(NamedTuple):
@@ -16,6 +17,16 @@ class Block(NamedTuple):
     values: Array
     sums: Array
     labels: Array
+
+
+class TopLabel(NamedTuple):
+    """Predictions known only by each row's confidence, and whether it is right.
+
+    The top-label metrics take this in place of probabilities, and then need no labels.
+    """
+
+    confidence: Array
+    right: Array
 
 
 def as_array(values: Any) -> Array:
@@ -86,14 +97,26 @@ def _row_sums(values: Array, start: int) -> Array:
     return np.where(error < 1e-12, 1.0, sums)
 
 
-def top_label(probs: ArrayLike, labels: ArrayLike) -> tuple[Array, Array]:
-    """Each row's confidence, and whether its prediction is right."""
+def look_like_probabilities(logits: Array) -> bool:
+    """Whether every row sums to 1 or 100, or many values all lie from 0 to 1. Logits do neither."""
+    if not logits.min() >= 0 or logits.max() == 0:
+        return False
+    sums = logits.sum(1, dtype=np.float64)
+    totals = (1, 100) if len(logits) >= 10 else (1,)  # [[100, 0]] may well be logits
+    if logits.shape[1] > 1 and any(np.allclose(sums, total, rtol=0.02) for total in totals):
+        return True
+    return logits.size >= 20 and bool(logits.max() <= 1.01)
+
+
+def top_label(probs: ArrayLike, labels: ArrayLike) -> TopLabel:
+    if isinstance(probs, TopLabel):
+        return probs
     confidence, right = [], []
     for values, sums, targets in blocks(probs, labels):
         predicted = values.argmax(1)
         confidence.append(values[np.arange(len(values)), predicted] / sums)
         right.append(predicted == targets)
-    return np.concatenate(confidence), np.concatenate(right)
+    return TopLabel(np.concatenate(confidence), np.concatenate(right))
 
 
 def log_softmax(logits: ArrayLike) -> Array:

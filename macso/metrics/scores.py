@@ -3,7 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import blocks, top_label
+from macso.metrics.inputs import (
+    BLOCK_VALUES,
+    SMALLEST_LOG,
+    as_labels,
+    as_matrix,
+    blocks,
+    log_softmax,
+    top_label,
+)
 
 
 def accuracy(probs: ArrayLike, labels: ArrayLike) -> float:
@@ -15,6 +23,18 @@ def nll(probs: ArrayLike, labels: ArrayLike) -> float:
     """Mean ``-log p_y``. A probability of 0 counts as the smallest float64, so costs 708."""
     p = np.concatenate([v[np.arange(len(y)), y] / sums for v, sums, y in blocks(probs, labels)])
     return float(-np.log(np.maximum(p, np.finfo(np.float64).tiny)).mean())
+
+
+def nll_from_logits(logits: ArrayLike, labels: ArrayLike) -> float:
+    """The same from logits, and so exact where a probability would round to 0."""
+    matrix = as_matrix(logits, "logits")
+    targets, total = as_labels(labels, matrix), 0.0
+    step = max(1, BLOCK_VALUES // matrix.shape[1])
+    for start in range(0, len(matrix), step):
+        log_p = log_softmax(matrix[start : start + step])
+        at_label = log_p[np.arange(len(log_p)), targets[start : start + step]]
+        total -= np.nan_to_num(at_label, neginf=SMALLEST_LOG).sum()
+    return float(total / len(matrix))
 
 
 def brier(probs: ArrayLike, labels: ArrayLike) -> float:

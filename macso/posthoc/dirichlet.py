@@ -7,20 +7,25 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import Array, as_labels, softmax
-from macso.posthoc.temperature import finite_log_probs
+from macso.metrics.inputs import Array, as_labels, log_softmax, softmax
+from macso.posthoc.inputs import finite_log_probs
+from macso.posthoc.temperature import best_temperature
 
 OFF_DIAGONAL_PENALTIES = (1e4, 1e2, 1.0, 1e-2)
 BIAS_PENALTIES = (1e2, 1e-2)
 FOLDS = 3
+PRIOR_SD = 0.3  # of each entry of W around temperature scaling's, in units of 1 / T
+STANDARD_ERRORS = 2  # that a cross-validated gain must exceed
 
 
 @dataclass
 class DirichletCalibration:
-    """``softmax(W log p + b)``, fitted from ``W = I, b = 0``.
+    """``softmax(W log p + b)``, shrunk towards temperature scaling: ``W = I / T, b = 0``.
 
     The mean square of W's off-diagonal and that of b are penalised. Their two weights are chosen
-    by 3-fold cross-validation inside the data given to `fit`.
+    by 3-fold cross-validation inside the data given to `fit`. Unless that shows a clear gain over
+    temperature scaling, and every class occurs, the result is temperature scaling, and
+    ``penalties`` is None.
     """
 
     weights: ArrayLike | None = None
@@ -28,30 +33,50 @@ class DirichletCalibration:
     penalties: tuple[float, float] | None = None
 
     def fit(self, logits: ArrayLike, labels: ArrayLike) -> Self:
-        x = _features(logits)
-        y = as_labels(labels, x[:, :-1])
+        z = finite_log_probs(logits)
+        y = as_labels(labels, z)
         if len(y) < 2:
             raise ValueError("cross-validation needs at least 2 rows")
-        fold = np.random.default_rng(0).permutation(len(y)) % FOLDS
-
-        def held_out_nll(penalties: tuple[float, float]) -> float:
-            splits = (fold == k for k in np.unique(fold))
-            return sum(_nll(_solve(x[~s], y[~s], *penalties), x[s], y[s])[0] for s in splits)
-
-        self.penalties = min(product(OFF_DIAGONAL_PENALTIES, BIAS_PENALTIES), key=held_out_nll)
-        solution = _solve(x, y, *self.penalties)
-        self.weights, self.bias = solution[:, :-1], solution[:, -1]
+        temperature = best_temperature(z, y)
+        # [log p / T, 1], so that one matrix holds W and b, and the identity is temperature scaling.
+        x = np.pad(z / temperature, [(0, 0), (0, 1)], constant_values=1)
+        self.penalties = _cross_validated(x, y)
+        matrix = _solve(x, y, *self.penalties) if self.penalties else _identity(x)
+        self.weights, self.bias = matrix[:, :-1] / temperature, matrix[:, -1]
         return self
 
-    def predict_proba(self, logits: ArrayLike) -> Array:
+    def transform(self, logits: ArrayLike) -> Array:
+        """The calibrated logits."""
         if self.weights is None or self.bias is None:
             raise ValueError("call fit before predict_proba")
-        return softmax(finite_log_probs(logits) @ np.transpose(self.weights) + np.array(self.bias))
+        z, weights = finite_log_probs(logits), np.asarray(self.weights)
+        if z.shape[1] != len(weights):
+            raise ValueError(f"it was fitted on {len(weights)} classes, not {z.shape[1]}")
+        return z @ weights.T + np.array(self.bias)
+
+    def predict_proba(self, logits: ArrayLike) -> Array:
+        return softmax(self.transform(logits))
 
 
-def _features(logits: ArrayLike) -> Array:
-    """``[log p, 1]``, so that one matrix holds W and b."""
-    return np.pad(finite_log_probs(logits), [(0, 0), (0, 1)], constant_values=1)
+def _identity(x: Array) -> Array:
+    return np.eye(x.shape[1] - 1, x.shape[1])
+
+
+def _cross_validated(x: Array, y: Array) -> tuple[float, float] | None:
+    """The best penalties, or None if they do not clearly beat temperature scaling."""
+    if len(np.unique(y)) < x.shape[1] - 1:  # it would learn that a missing class never occurs
+        return None
+    fold, rows = np.random.default_rng(0).permutation(len(y)) % FOLDS, np.arange(len(y))
+    scaled = log_softmax(x[:, :-1])[rows, y]
+    gains = {}
+    for penalties in product(OFF_DIAGONAL_PENALTIES, BIAS_PENALTIES):
+        logits = np.empty_like(x[:, :-1])
+        for held in (fold == k for k in np.unique(fold)):
+            logits[held] = x[held] @ _solve(x[~held], y[~held], *penalties).T
+        gains[penalties] = log_softmax(logits)[rows, y] - scaled
+    best = max(gains, key=lambda penalties: gains[penalties].mean())
+    error = gains[best].std(ddof=1) / np.sqrt(len(y))
+    return best if gains[best].mean() > STANDARD_ERRORS * error else None
 
 
 def _nll(matrix: Array, x: Array, y: Array) -> tuple[float, Array]:
@@ -69,19 +94,21 @@ def _nll(matrix: Array, x: Array, y: Array) -> tuple[float, Array]:
 def _solve(x: Array, y: Array, off_diagonal: float, bias: float) -> Array:
     from scipy.optimize import minimize  # a slow import, which scoring alone does without
 
-    classes = x.shape[1] - 1
-    identity = np.eye(classes, classes + 1)
-    decay = (1 - identity) * off_diagonal / (classes * (classes - 1))
-    decay[:, -1] = bias / classes
+    classes, identity = x.shape[1] - 1, _identity(x)
+    # A weak prior besides, which only a few rows feel: for a class with no wrong row, nothing else
+    # would hold its weights back.
+    decay = np.full(identity.shape, 0.5 / PRIOR_SD**2 / len(y))
+    decay[:, :-1] += (1 - np.eye(classes)) * off_diagonal / (classes * (classes - 1))
+    decay[:, -1] = bias / classes + 0.5 / len(y)
     # The parameters' curvatures differ by orders of magnitude. Dividing them out (by their values
     # at the start) saves L-BFGS most of its steps.
-    p = np.exp(x[:, :-1])
+    p = softmax(x[:, :-1])
     scale = ((p * (1 - p)).T @ x**2 / len(y) + 2 * decay + 1e-4) ** -0.5
 
     def objective(step: Array) -> tuple[float, Array]:
-        matrix = identity + scale * step.reshape(scale.shape)
-        value, gradient = _nll(matrix, x, y)
-        return value + (decay * matrix**2).sum(), (scale * (gradient + 2 * decay * matrix)).ravel()
+        change = scale * step.reshape(scale.shape)
+        value, gradient = _nll(identity + change, x, y)
+        return value + (decay * change**2).sum(), (scale * (gradient + 2 * decay * change)).ravel()
 
     options = {"maxiter": 500, "ftol": 1e-8}
     found = minimize(objective, np.zeros(scale.size), jac=True, method="L-BFGS-B", options=options)

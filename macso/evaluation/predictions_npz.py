@@ -1,0 +1,55 @@
+"""Predictions in an `.npz` file, a run's own among them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from macso.errors import UserError
+from macso.evaluation.columns import VALUES, Contents, class_in, places_of
+from macso.files import load_arrays
+from macso.metrics.inputs import Array
+
+
+def _column(values: Array) -> Array:
+    return values.ravel() if values.shape[1:] == (1,) else values
+
+
+def _one_of(role: str, arrays: dict[str, Array]) -> Array | None:
+    names = [list(arrays)[place] for place in places_of(role, list(arrays))]
+    if any(not np.array_equal(arrays[name], arrays[names[0]]) for name in names[1:]):
+        raise UserError(f"it is unclear which of {', '.join(names)} to use; keep one")
+    return _column(arrays[names[0]]) if names else None
+
+
+def from_one_hot(labels: Array) -> Array:
+    if not (np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()):
+        raise UserError("labels with a column per class must be one-hot: a single 1 in each row")
+    return labels.argmax(1)
+
+
+def from_npz(path: Path, split: str) -> Contents:
+    """Where arrays start with `val_` or `test_`, those of ``split`` are read."""
+    stored = {name.lower(): values for name, values in load_arrays(path).items()}
+    of_split = {n.removeprefix(f"{split}_"): stored[n] for n in stored if n.startswith(f"{split}_")}
+    arrays = of_split if len(of_split) > 1 else stored
+    labels, predicted, correct = (_one_of(r, arrays) for r in ("label", "predicted", "correct"))
+    matches = [m for name in arrays if (m := VALUES.fullmatch(name)) and not class_in(m)]
+    logits = [match for match in matches if match[1]]
+    if len(chosen := logits or matches) > 1:
+        raise UserError(
+            f"it is unclear which of {', '.join(m[0] for m in chosen)} to use; keep one"
+        )
+    confidence = _one_of("confidence", arrays)
+    if not chosen and confidence is not None:
+        return Contents("confidence", confidence, labels, [], predicted, correct)
+    if not chosen or labels is None:
+        raise UserError(f"expected `logits` or `probs`, and `labels`, but found {list(stored)}")
+    values = _column(arrays[chosen[0][0]])
+    if labels.ndim == 2:
+        if labels.shape[1] != (values.shape[1] if values.ndim == 2 else 2):
+            raise UserError(f"the labels have shape {labels.shape}, and the numbers {values.shape}")
+        labels = from_one_hot(labels)
+    if predicted is not None and (predicted.ndim != 1 or predicted.dtype.kind not in "iub"):
+        predicted = None  # some other use of the word
+    kind = "logit" if logits else "prob"
+    return Contents(kind, values, labels, [], predicted, correct, bare=values.ndim == 1)
