@@ -135,13 +135,14 @@ def with_recipe(**changes):
 
 def of_the_loop():
     normalised = {"mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4)}
+    adaptive = {"lr": 0.01, "weight_decay": 0.1, "val_share": Recipe.val_share}
     cases = {
         "sgd": (BASE, "images"),
         "an early best epoch": (with_recipe(epochs=8, milestones=(), train_size=30), "images"),
         "augmented": (with_recipe(crop=1, flip=True, turn=True, **normalised), "images"),
-        "adam": (with_recipe(optimizer="adam", lr=0.01, weight_decay=0.1), "features"),
-        "adamw": (
-            with_recipe(optimizer="adamw", lr=0.01, weight_decay=0.1, schedule="cosine"),
+        "adam, standardised": (with_recipe(optimizer="adam", **adaptive), "features"),
+        "adamw, scaled as given": (
+            with_recipe(optimizer="adamw", schedule="cosine", mean=(1,), std=(2,), **adaptive),
             "features",
         ),
         "stratified": (with_recipe(train_size=80), "one block"),
@@ -222,11 +223,15 @@ def sources():
     )
     np.savez(folder / "fractions.npz", x=images.transpose(0, 3, 1, 2) / 255, y=labels)
     np.savez(folder / "features.npz", x=images.mean((2, 3)), y=np.array(list("cab"))[labels])
+    np.savez(folder / "deep.npz", x=images * 7.3 - 100, y=labels)
     for number, (image, label) in enumerate(zip(images, labels, strict=True)):
         path = folder / f"photos/{['train', 'test'][number % 2]}/{'cab'[label]}/{number}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
         mode = ["RGB", "L", "RGBA", "P"][number % 4]
         Image.fromarray(image).convert(mode).resize((8 + number, 9)).save(path)
+        path = folder / "x-rays" / path.relative_to(folder / "photos")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[..., 0].astype(np.uint16) * 16).save(path)
     return folder
 
 
@@ -249,9 +254,13 @@ def decoded(kind, name="", clean=None, **options):
 
 def of_the_readers():
     cases = {
-        "images": [{"name": "photos"}, {"name": "photos", "image_size": 5, "channels": 1}],
+        "images": [
+            {"name": "photos"},
+            {"name": "x-rays"},
+            {"name": "photos", "image_size": 5, "channels": 1},
+        ],
         "arrays": [
-            *({"name": f"{name}.npz"} for name in ("images", "fractions", "features")),
+            *({"name": f"{name}.npz"} for name in ("images", "fractions", "features", "deep")),
             {"name": "images.npz", "image_size": 5, "channels": 1},
         ],
         "generated": [{"clean": "fashion-mnist"}],
@@ -315,9 +324,14 @@ def shifted():
 def of_the_scores():
     for name, metric in METRICS.items():
         module = metric.target.partition(":")[0]
+        if metric.from_logits:
+            exact = partial(
+                lambda f: {"value": resolve_name(f)(*predictions())}, metric.from_logits
+            )
+            yield f"metric: {name}, from logits", Reference(module, exact, 1e-6)
         yield f"metric: {name}", Reference(module, partial(measured, metric.target), 1e-6)
     for name, calibrator in CALIBRATORS.items():
-        for rows in (30, 300):
+        for rows in (6, 30, 300):
             compute = partial(calibrated, calibrator.target, rows)
             module = calibrator.target.partition(":")[0]
             yield f"calibrator: {name}, {rows} rows", Reference(module, compute, 1e-3)

@@ -55,6 +55,10 @@ MISTAKES = {
     "studies.tiny.baseline: unknown method 'fl'": {"tiny": {"baseline": "fl"}},
     "studies.tiny.include: 'tiny' includes itself": {"tiny": {"include": ["tiny"]}},
     "datasets.toy: the milestone 5 lies beyond the 2 epochs": {"toy": {"milestones": [5]}},
+    "datasets.toy: momentum does not apply": {"toy": {"optimizer": "adam", "momentum": 0.5}},
+    "datasets.toy: milestones and decay do not": {"toy": {"schedule": "cosine", "milestones": 1}},
+    "datasets.toy: glove_source applies to": {"toy": {"glove_source": "toy.npz"}},
+    "tables.cost: metrics do not apply": {"tables": {"cost": {"metrics": "ece"}}},
     "datasets.toy: needs a `source`": {"toy": {"source": None}},
     "datasets.toy.model: unknown model 'resnet9'": {"toy": {"model": "resnet9"}},
     "datasets.toy.base: unknown data set 'cifar1'": {"toy": {"base": "cifar1"}},
@@ -101,6 +105,25 @@ def test_a_file_as_windows_saves_it_means_the_same(project):
     for content in (codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")):
         project.file.write_bytes(content)
         assert keys(project.plan()) == before
+
+
+def test_numbers_are_decimal(project):
+    text = project.file.read_text()
+    for typed, seeds in (("010", 10), ("09", 9), ("1_0", 10)):
+        project.file.write_text(text.replace("seeds: 1", f"seeds: {typed}"))
+        assert project.plan().study.seeds == seeds
+    project.file.write_text(text.replace("epochs: 2", "resources: {runtime: 4:00:00}"))
+    with pytest.raises(UserError, match="runtime: should be a valid integer"):
+        project.plan()
+
+
+def test_layers_of_diamonds_plan(project):
+    studies = {f"{side}0": {"include": "tiny"} for side in "ab"}
+    for layer in range(1, 41):
+        studies |= {
+            f"{side}{layer}": {"include": [f"a{layer - 1}", f"b{layer - 1}"]} for side in "ab"
+        }
+    assert len(project.configure(studies=studies, study="a40").plan().experiments) == 2
 
 
 def test_a_run_is_named_by_values_and_not_by_their_spelling(project):

@@ -120,7 +120,6 @@ def test_arrays_as_people_save_them(tmp_path, arrays):
         ({"x": IMAGES, "x_train": IMAGES, "y": LABELS}, "are both the train inputs"),
         ({"arr_0": IMAGES}, "but found arr_0"),
         ({"images": IMAGES, "labels": LABELS[:5]}, "12 inputs but 5 labels"),
-        ({"images": IMAGES / 100 - 1, "labels": LABELS}, "run from -1"),
         ({"images": IMAGES, "labels": np.eye(3)[LABELS]}, "one whole number or name per row"),
         ({"images": IMAGES, "labels": LABELS.astype(object)}, "holds Python objects"),
     ],

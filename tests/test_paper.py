@@ -19,7 +19,7 @@ def test_the_miniature_makes_every_table_and_figure(project):
     xray = {"backbone": "test_resnet", "pretrained": False}
     datasets = dict.fromkeys(("cifar10", "cifar100", "svhn", "tiny-imagenet"), image) | {
         "mendeley": small | {"image_size": 32, "model": xray},
-        "20newsgroups": small | {"model": {"width": 2}},
+        "20newsgroups": {"epochs": 3, "batch_size": 16, "model": {"width": 2}},
     }
     firsts = {"focal.gamma": 1, "soft.gamma": 1, "label-smoothing.alpha": 0.1, "mbls.margin": 5}
     grids = firsts | {f"{name}.beta": 1 for name in ("mmce", "mdca", "macso")}

@@ -113,6 +113,11 @@ def test_a_partly_finished_study_says_what_is_missing(project):
     assert "1 finished run" in status["estimate"]["basis"][0]
 
 
+def test_a_losss_warning_reaches_the_report(project):
+    project.configure({"methods": "mine"}, {"batch_size": 2, "epochs": 1}).run()
+    assert "In 1 run, a correlation across batches of 1 or 2 rows" in project.page()
+
+
 def test_a_short_timing_gives_an_estimate(project):
     assert "No estimate for 2 trainings" in project.macso("plan", "mine.yaml")
     assert "a timing of" in project.macso("plan", "mine.yaml", "--time")

@@ -24,7 +24,7 @@ class Layer:
 
 
 class _Loader(yaml.SafeLoader):
-    """Keys and dates stay text, and `1e-4` is a number."""
+    """Keys and dates stay text, `1e-4` is a number, and `010` is ten."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         self.flatten_mapping(node)
@@ -35,6 +35,23 @@ _EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
 _Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("-+.0123456789"))
 for _tag in ("timestamp", "binary"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def _integer(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    """YAML 1.1 would read `010` as octal, and `4:00` as 240."""
+    if ":" in node.value:
+        return str(node.value)
+    decimal = re.fullmatch(r"[-+]?[\d_]+", node.value)
+    return int(node.value.replace("_", "")) if decimal else loader.construct_yaml_int(node)
+
+
+def _float(loader: _Loader, node: yaml.ScalarNode) -> float | str:
+    return str(node.value) if ":" in node.value else loader.construct_yaml_float(node)
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"0\d+$"), ["0"])
+_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
+_Loader.add_constructor("tag:yaml.org,2002:float", _float)
 
 
 def _inspect(root: yaml.Node) -> None:

@@ -25,7 +25,7 @@ def merge(old: Any, new: Any) -> Any:
 
 
 def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
-    """A merge in which milestones scale with epochs, and another optimiser drops the rate."""
+    """Milestones scale with epochs. Another optimiser or schedule drops the old one's settings."""
     parent = dict(parent)
     if "epochs" in child and parent.get("milestones"):
         with suppress(TypeError, ValueError, ArithmeticError):  # the check reports these
@@ -35,6 +35,10 @@ def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
             parent["milestones"] = [max(1, round(m * scale)) for m in parent["milestones"]]
     if child.get("optimizer") not in (None, parent.get("optimizer", "sgd")):
         parent.pop("lr", None)
+        parent.pop("momentum", None)
+    if child.get("schedule") not in (None, parent.get("schedule", "step")):
+        parent.pop("milestones", None)
+        parent.pop("decay", None)
     names = {k: {"name": v} for k, v in child.items() if k in BUILT_IN and isinstance(v, str)}
     return dict(merge(parent, child | names))
 
@@ -71,6 +75,8 @@ class Config:
 
         try:
             yield
+        except RecursionError:
+            raise UserError("`base` or `include` is nested hundreds of levels deep") from None
         except Mistake as mistake:
             place = mistake.place
             layer = max(reversed(self.layers), key=lambda layer: depth(layer.values, place))

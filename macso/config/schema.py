@@ -39,6 +39,18 @@ Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
 CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]
 USUAL_MINUTES = 240  # of a job
 OTHER_SPLITS = {"metrics": ("val", "shift"), "sweep": ("val", "shift"), "differences": ("shift",)}
+TAKEN_BY = {
+    "metrics": ("metrics", "differences", "severity", "sweep", "convergence"),
+    "calibrators": (
+        "metrics",
+        "classwise",
+        "reliability",
+        "errors",
+        "examples",
+        "severity",
+        "sweep",
+    ),
+}
 DataFormat = Literal[
     "images",
     "arrays",
@@ -103,6 +115,14 @@ class Dataset(Settings):
             raise ValueError(f"the milestone {late[0]} lies beyond the {self.epochs} epochs")
         if self.corruptions_source and self.corruptions in ("generated", None):
             raise ValueError("corruptions_source needs a published set as `corruptions`")
+        if self.glove_source and self.format != "20newsgroups":
+            raise ValueError("glove_source applies to 20 Newsgroups only")
+        if self.optimizer != "sgd" and self.momentum != Recipe.momentum:
+            raise ValueError(f"momentum does not apply to {self.optimizer}")
+        if self.schedule != "step" and (self.milestones or self.decay != Recipe.decay):
+            raise ValueError(f"milestones and decay do not apply to a {self.schedule} schedule")
+        if self.milestones == () and self.decay != Recipe.decay:
+            raise ValueError("decay does not apply without milestones")
         return self
 
     def recipe(self) -> Recipe:
@@ -139,6 +159,12 @@ class View(Settings):
     def _has_splits(self) -> Self:
         if self.split not in ("test", *OTHER_SPLITS.get(kind := getattr(self, "kind", ""), ())):
             raise ValueError(f"the kind '{kind}' cannot show the split '{self.split}'")
+        for setting, kinds in TAKEN_BY.items():
+            unusual = getattr(self, setting) != View.model_fields[setting].default
+            if unusual and getattr(self, "kind", kinds[0]) not in kinds:
+                raise ValueError(
+                    f"{setting} do not apply to the kind '{getattr(self, 'kind', '')}'"
+                )
         return self
 
 

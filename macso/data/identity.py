@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from macso.data.members import locate
+from macso.data.members import Members, locate
 from macso.data.prepared import Prepared
 from macso.data.sources import FORMATS, Download
 from macso.errors import UserError
@@ -20,7 +22,9 @@ class Origin:
     place: str  # where the config names it
     path: Path | None = None
     downloads: dict[Path, Download] = field(default_factory=dict)
-    reader: int | str = 1  # names the code that reads it
+    reader: str | None = None  # names the code that reads it, unless that is the first release's
+    # Such as "deep". The first release read those files in another way, and the rest as today.
+    peculiarity: str | None = None
     size: int = 0  # in bytes
 
     def files(self) -> dict[str, Path]:
@@ -29,6 +33,9 @@ class Origin:
         if not self.path.exists():
             raise UserError(f"{self.path} does not exist")
         return locate(self.path, FORMATS[self.format])
+
+    def members(self) -> Members:
+        return Members(self.files(), FORMATS[self.format].members, self.path)
 
 
 @dataclass(frozen=True)
@@ -43,15 +50,23 @@ class Source:
 
     @cached_property
     def name(self) -> str:
-        made_from = [(origin.content, origin.reader) for origin in self.origins]
+        """By content. The 1 is where the first release had its readers' version."""
+        made_from = [(origin.content, 1) for origin in self.origins]
         clean = self.clean and self.clean.name
         return (
             f"{self.origins[0].format}-{digest(made_from, self.image_size, self.channels, clean)}"
         )
 
+    @cached_property
+    def decoding(self) -> str | None:
+        """Names how it is decoded, unless that is as in the first release."""
+        parts = [part for o in self.origins for part in (o.reader, o.peculiarity)]
+        parts.append(self.clean.decoding if self.clean else None)
+        return digest(parts) if any(parts) else None
+
     @property
     def folder(self) -> Path:
-        return self.data_dir / "prepared" / self.name
+        return self.data_dir / "prepared" / "-".join(filter(None, (self.name, self.decoding)))
 
     @property
     def at_hand(self) -> bool:
@@ -67,10 +82,20 @@ def content_digest(files: dict[str, Path]) -> str:
     return digest([file_digest(path) for path in files.values()], len(files) > 1 and list(files))
 
 
-def measured(origin: Origin, memo: Path | None) -> Origin:
-    """With the digest and size of its files. Given a memo, they are read only once touched.
+def _peculiarity(origin: Origin, shifted: bool) -> str | None:
+    if not FORMATS[origin.format].own:
+        return None
+    reader = import_module(FORMATS[origin.format].target.partition(":")[0])
+    try:
+        return reader.peculiarity(origin.members(), shifted)
+    except Exception:  # `prepare` will say why, and hold up no other data set
+        return "refused"
 
-    If they are gone, the digest is the one last seen, so that tables can be rebuilt without them.
+
+def measured(origin: Origin, memo: Path | None, shifted: bool) -> Origin:
+    """With what its files are like. Given a memo, they are read only once touched.
+
+    If they are gone, it is what was last seen, so that tables can be rebuilt without them.
     """
     assert origin.path
     seen, here = (memo and read_json(memo)) or {}, digest(str(origin.path))
@@ -78,13 +103,22 @@ def measured(origin: Origin, memo: Path | None) -> Origin:
         # Results that were copied know the source from another place, but it must be only one.
         known = [seen[here]] if here in seen else list(seen.values())
         if len({entry["content"] for entry in known}) == 1:
-            return replace(origin, content=known[0]["content"], size=known[0].get("size", 0))
+            return _as_seen(origin, known[0])
     files = origin.files()
     stats = {name: path.stat() for name, path in files.items()}
-    state = digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()])
-    size = sum(stat.st_size for stat in stats.values())
+    times = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()]
+    state = digest(times, origin.reader)
     if seen.get(here, {}).get("state") != state:
-        seen[here] = {"state": state, "content": content_digest(files), "size": size}
+        seen[here] = {
+            "state": state,
+            "content": content_digest(files),
+            "size": sum(stat.st_size for stat in stats.values()),
+            "peculiarity": _peculiarity(origin, shifted),
+        }
         if memo:
             write_json(memo, seen)
-    return replace(origin, content=seen[here]["content"], size=size)
+    return _as_seen(origin, seen[here])
+
+
+def _as_seen(origin: Origin, entry: dict[str, Any]) -> Origin:
+    return replace(origin, **{key: value for key, value in entry.items() if key != "state"})

@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -26,19 +28,51 @@ def open_image(content: bytes) -> Image.Image:
         raise UserError(
             f"{image.width} x {image.height} is over the limit of {MAX_PIXELS:,} pixels"
         )
+    # A camera's JPEG (MPO) may carry a preview or a depth map behind its picture.
+    if getattr(image, "is_animated", False) and image.format != "MPO":
+        raise UserError("it holds several pictures; save each that you want as a file of its own")
     return image
 
 
-def pixels(image: Image.Image, size: tuple[int, int], channels: int) -> Array:
-    """Upright, on white where it is transparent, and stretched to ``size`` (height, width)."""
+def is_deep(image: Image.Image) -> bool:
+    """Grey, with more than 8 bits."""
+    return image.mode.startswith(("I", "F"))
+
+
+def is_deep_colour(image: Image.Image) -> bool:
+    """Pillow reads only the upper 8 bits of these. Ask before the pixels are loaded."""
+    stored_deep = any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
+    return stored_deep and not is_deep(image) and image.format in ("PNG", "TIFF")
+
+
+def is_grey(image: Image.Image) -> bool:
+    return is_deep(image) or image.mode in ("1", "L", "LA")
+
+
+def pixels(
+    image: Image.Image,
+    size: tuple[int, int],
+    channels: int,
+    to_8_bits: Callable[[Array], Array],
+    changes: Counter[str],
+) -> Array:
+    """Upright, on white where it is transparent, and stretched to ``size`` (height, width).
+
+    ``changes`` counts the images that lose something on the way.
+    """
+    if is_deep_colour(image):
+        changes["Colour images of 16 bits, of which the upper 8 were read"] += 1
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these
-        full = 1 if image.mode == "F" else 65535
-        values = np.asarray(image, np.float64) / full
-        if not 0 <= values.min() <= values.max() <= 1:
-            raise UserError(f"has values outside 0 to {full}; save it with 8 or 16 bits")
-        image = Image.fromarray((values * 255).round().astype(np.uint8))
+    if is_deep(image):  # Pillow's own conversion would clip these
+        image = Image.fromarray(to_8_bits(np.asarray(image)))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = image.convert("RGBA")
+        if image.getchannel("A").getextrema() != (255, 255):
+            changes["Images whose transparent parts were made white"] += 1
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    if channels == 1 and not is_grey(image):
+        changes["Colour images that were made grey"] += 1
+    if image.size != size[::-1]:
+        changes[f"Images that were resized to {size[1]} x {size[0]} pixels"] += 1
     image = image.convert("L" if channels == 1 else "RGB")
     return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR)).reshape(*size, channels)

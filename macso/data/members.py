@@ -106,6 +106,7 @@ class Members:
 
     files: dict[str, Path]
     globs: tuple[str, ...]
+    source: Path | None = None  # what the user named
     current: str = ""  # the member being read, for error messages
 
     def __iter__(self) -> Iterator[Member]:
@@ -122,6 +123,17 @@ class Members:
                     self.current = full
                     yield name, partial(_decompressed, full, read)
         self.current = ""
+
+    def folders(self) -> list[str]:
+        """Those of a user's folder or zip file, the empty ones too."""
+        names: list[str] = []
+        if self.source and self.source.is_dir():
+            walked = os.walk(self.source, followlinks=True)
+            names = [Path(parent).relative_to(self.source).as_posix() for parent, _, _ in walked]
+        elif self.source and zipfile.is_zipfile(self.source):
+            with zipfile.ZipFile(self.source) as zipped:
+                names = [name.rstrip("/") for name in zipped.namelist() if name.endswith("/")]
+        return sorted(filter(None, (_wanted(name, EVERYTHING) for name in names)))
 
     def load(self, *names: str) -> dict[str, bytes]:
         """The contents of members that must all be there."""

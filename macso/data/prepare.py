@@ -39,12 +39,12 @@ def _decode(source: Source, clean: Prepared | None) -> None:
     with ExitStack() as closing:
         out = Writer(source.folder, size, source.channels, clean, closing)
         if clean:
-            out.classes = clean.classes
+            out.classes, out.levels = clean.classes, clean.levels
             if clean.dtype == "uint8":
                 out.size, out.channels = (clean.shape[0], clean.shape[1]), clean.shape[2]
         members: list[Members] = []
         try:
-            members += [Members(o.files(), FORMATS[o.format].members) for o in origins]
+            members += [origin.members() for origin in origins]
             resolve_name(FORMATS[origins[0].format].target)(*members, out)
             if any(o.path and content_digest(o.files()) != o.content for o in origins):
                 raise UserError("the files changed after the study was started; start it again")

@@ -40,6 +40,7 @@ class Prepared:
     stratify: bool
     notes: list[str]
     sizes: dict[str, int]
+    levels: tuple[float, float] | None = None  # the values of deep images that became 0 and 255
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared | None":

@@ -18,6 +18,7 @@ class Format:
     members: tuple[str, ...]
     downloads: dict[str, Download] = field(default_factory=dict)
     packaged: Path | None = None
+    own: bool = False  # a user's data, whose reader has a `peculiarity`
     corruptions: tuple[str, ...] = ()  # that a shifted set may hold
 
     @property
@@ -56,8 +57,8 @@ _CORRUPTIONS = (
 EVERYTHING = ("**",)
 
 FORMATS = {
-    "images": Format("folders:read", EVERYTHING),
-    "arrays": Format("arrays:read", ("*",)),
+    "images": Format("folders:read", EVERYTHING, own=True),
+    "arrays": Format("arrays:read", ("*",), own=True),
     "generated": Format(
         "generated:read", (), corruptions=tuple(f"generated_{name}" for name in _GENERATED)
     ),

@@ -1,9 +1,10 @@
 """What a reader writes to. Rows go straight to disk, so a set may be larger than memory."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from macso.data.images import open_image, pixels
+from macso.data.levels import Scaler
 from macso.data.prepared import INDEX, Array, Prepared
 from macso.errors import UserError
 from macso.files import write_json
@@ -28,15 +30,31 @@ class Writer:
     official: bool = True
     stratify: bool = False
     notes: list[str] = field(default_factory=list)
+    levels: tuple[float, float] | None = None  # the values of deep images that become 0 and 255
     labels: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     _hashes: dict[str, list[bytes]] = field(default_factory=lambda: defaultdict(list))
     _streams: dict[str, BinaryIO] = field(default_factory=dict)
     _first: Array | None = None
+    _scalers: dict[str, Scaler] = field(default_factory=dict)
+    _changes: Counter[str] = field(default_factory=Counter)
+
+    def to_8_bits(
+        self, block: str, image: Array, usual: tuple[float, float] | None = None
+    ) -> Array:
+        """By the training images' range; if they have 8 bits, by the ``usual`` one."""
+        if not (levels := self.levels or usual):
+            raise UserError("it has more than 8 bits, but no training image has; save them alike")
+        return self._scalers.setdefault(block, Scaler(*levels)).to_8_bits(image)
+
+    def _pixels(
+        self, block: str, image: Image.Image, size: tuple[int, int], channels: int
+    ) -> Array:
+        return pixels(image, size, channels, partial(self.to_8_bits, block), self._changes)
 
     def add_file(self, block: str, content: bytes, label: int) -> None:
         image = open_image(content)
         self.size = self.size or (image.height, image.width)
-        self._add(block, pixels(image, self.size, self.channels or 3), label)
+        self._add(block, self._pixels(block, image, self.size, self.channels or 3), label)
 
     def add(self, block: str, inputs: Array, labels: ArrayLike) -> None:
         targets = np.asarray(labels).astype(np.int64).tolist()
@@ -47,7 +65,7 @@ class Writer:
                 size, channels = self.size or row.shape[:2], self.channels or row.shape[2]
                 if row.shape != (*size, channels):
                     image = Image.fromarray(row[..., 0] if row.shape[2] == 1 else row)
-                    row = pixels(image, size, channels)
+                    row = self._pixels(block, image, size, channels)
             self._add(block, row, label)
 
     def _add(self, block: str, row: Array, label: int) -> None:
@@ -75,11 +93,29 @@ class Writer:
     def hashes(self, block: str) -> Array:
         return np.frombuffer(b"".join(self._hashes[block]), np.int64)
 
+    def _note_changes(self) -> None:
+        if self.levels and self._scalers:
+            self.notes.append(
+                f"Images of more than 8 bits are scaled by the training images' range, so that "
+                f"{self.levels[0]:g} is black and {self.levels[1]:g} is white."
+            )
+        for block, scaler in self._scalers.items():
+            scaler.check(block)
+            if scaler.clipped:
+                self.notes.append(
+                    f"Values beyond {scaler.low:g} to {scaler.high:g} were clipped: "
+                    f"{scaler.clipped:,} of {scaler.values:,} in {block}."
+                )
+        self.notes += [f"{change}: {count:,}." for change, count in self._changes.items()]
+
     def finish(self) -> None:
         if self._first is None or not (self.clean or "train" in self._streams):
             raise UserError("found nothing to read" if self.clean else "found no training data")
         if len(self.classes) < 2:
             raise UserError(f"there must be at least two classes, but found {self.classes}")
+        if self._first.dtype != np.uint8 and (self.size or self.channels) and not self.clean:
+            raise UserError("image_size and channels do not apply, since these are not images")
+        self._note_changes()
         self.closing.close()
         for number, block in enumerate(self._streams):
             np.save(
@@ -93,6 +129,7 @@ class Writer:
             "official": self.official,
             "stratify": self.stratify,
             "notes": self.notes,
+            "levels": self.levels,
             "sizes": {path.name: path.stat().st_size for path in self.folder.iterdir()},
         }
         write_json(self.folder / INDEX, index)

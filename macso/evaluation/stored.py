@@ -50,11 +50,11 @@ class Scoring:
         key = digest(self.shift_name, shifted, store.content(run.folder), code or run.code_name)
         return run.folder / f"shift-{key}.json"
 
-    def shifted(self, run: Run, shifted: str) -> list[scores.Row]:
-        """The stored scores, if any. For a reused run, those by its own code come first."""
+    def shifted(self, run: Run, shifted: str) -> dict[str, Any] | None:
+        """The stored `rows`, and the set's `notes`. A reused run's own code comes first."""
         own_code = run.folder.name.rpartition("-")[2]
         paths = self.shift_path(run, shifted, own_code), self.shift_path(run, shifted)
-        return next(filter(None, map(read_json, paths)), [])
+        return next(filter(None, map(read_json, paths)), None)
 
     def of(self, folder: Path) -> dict[str, Any]:
         """The run's `scores.evaluate`, worked out now unless it is stored."""

@@ -59,11 +59,11 @@ def shift(
 def _sets_to_score(run: Run, shifts: tuple[Shift, ...], scoring: Scoring) -> list[Prepared]:
     sets = []
     for one in shifts:
-        if scoring.shifted(run, one.source.name):
+        if scoring.shifted(run, one.source.folder.name):
             continue
         data = Prepared.open(one.source.folder)
         can_be_run = data and (run.folder / store.WEIGHTS).exists()
-        if not can_be_run and scores.stored_shifted(run, one, scoring):
+        if not can_be_run and scores.stored_shifted(run, one, scoring)[0]:
             continue  # the first release's scores stand
         if not data:
             raise UserError(f"{one.source.origins[0].place}: its data is needed, but is gone")
@@ -84,4 +84,6 @@ def _score_shifted(run: Run, sets: list[Prepared], scoring: Scoring, machine: Ma
     fitted = scoring.of(run.folder)["fitted"]
     for shifted in sets:
         rows = score_shifted(network, shifted, device, fitted, scoring.bins)
-        write_json(scoring.shift_path(run, shifted.folder.name), rows)
+        write_json(
+            scoring.shift_path(run, shifted.folder.name), {"rows": rows, "notes": shifted.notes}
+        )

@@ -46,7 +46,7 @@ class Launch:
                 folder,
                 {
                     "scores": [path for entry in entries for path in entry.score_files],
-                    "runs": [entry.folder / "runs.json" for entry in entries],
+                    "summaries": [path for entry in entries for path in entry.summary_files],
                 },
             ),
             "tables": Job("report:tables", folder),

@@ -83,7 +83,7 @@ class Listing:
                 self.jobs["fetch"][f"{path.name}-{path.parent.name}"] = job
             inputs["files"] = [*downloads, *(o.path for o in source.origins if o.path)]
             inputs["clean"] = [source.clean.folder / INDEX] if source.clean else []
-        self.jobs["prepare"][source.name] = Job("data:prepare", {"source": source}, inputs)
+        self.jobs["prepare"][source.folder.name] = Job("data:prepare", {"source": source}, inputs)
 
     def _add_trial(self, dataset: str) -> None:
         """Each network and recipe is tried once, and a user's code with each of its settings."""

@@ -15,7 +15,7 @@ from macso.report.outline import Entry, Outline
 
 
 def _derived(entry: Entry) -> list[Path]:
-    return [entry.folder / "selection.json", entry.folder / "runs.json", *entry.score_files]
+    return [entry.folder / "selection.json", *entry.summary_files, *entry.score_files]
 
 
 def _delete(*paths: Path) -> None:

@@ -1,12 +1,13 @@
 """Gathers the experiments' scores into a study's two CSV files and its summary."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from macso import typed_json
 from macso.evaluation import tidy
-from macso.files import atomic, inert, write_csv
+from macso.files import atomic, inert, read_json, write_csv
 from macso.report import comparisons, outputs
 from macso.report.outline import Entry, ExperimentSummary, Outline, Summary
 from macso.report.results import NAMES, Results
@@ -20,13 +21,19 @@ def _scores(entry: Entry) -> pd.DataFrame:
     return rows.assign(**names)[[*NAMES, *tidy.COLUMNS]]
 
 
+def _summary(entry: Entry) -> ExperimentSummary:
+    summary = typed_json.load(entry.folder / "runs.json", ExperimentSummary)
+    notes = read_json(entry.folder / "shift-notes.json") if entry.shifted else []
+    return replace(summary, shift_notes=tuple(notes))
+
+
 def aggregate(outline: Outline, folder: Path, unfinished: bool = False) -> None:
     with atomic(folder / "metrics.csv") as stream:
         for place, entry in enumerate(outline.entries):
             _scores(entry).to_csv(stream, header=place == 0, index=False, lineterminator="\n")
     summary = Summary(
         outline,
-        [typed_json.load(e.folder / "runs.json", ExperimentSummary) for e in outline.entries],
+        [_summary(entry) for entry in outline.entries],
         unfinished,
         files=outputs.all_files(outline),
         sizes={},

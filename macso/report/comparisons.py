@@ -35,12 +35,16 @@ def compare(results: Results) -> Iterator[tuple]:
 
 def _row(results: Results, pair: Pair, split: str, metric: str, test: Difference) -> tuple:
     reasons = [test.doubt] if test.doubt else []
+    verdict = test.verdict(METRICS[metric].higher_is_better)
+    winner = {"better": pair.method, "worse": pair.baseline}.get(verdict)
+    if winner and results.outcomes[winner.key].learnt_nothing:
+        verdict, reasons = "unresolved", ["the side that is ahead learnt nothing"]
     if any(results.outcomes[side.key].summary.diverged for side in (pair.method, pair.baseline)):
         reasons.append("seeds that diverged are left out")
     return (
         *(*pair.method.key, pair.calibrator),
         *(pair.baseline.method, pair.baseline.variant, pair.baseline_calibrator, split, metric),
         *(test.seeds, test.difference, test.low, test.high, test.p, test.p_adjusted),
-        test.verdict(METRICS[metric].higher_is_better),
+        verdict,
         "; ".join(reasons),
     )

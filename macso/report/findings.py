@@ -55,7 +55,16 @@ def findings(results: Results, dataset: str) -> Iterator[tuple[str, str]]:
     if not outcomes:
         yield "No results.", "No run has finished without diverging."
         return
-    best = min(outcomes, key=lambda outcome: outcome.by_seed("ece").mean())
+    if useless := [outcome for outcome in outcomes if outcome.learnt_nothing]:
+        runs = (f"{o.learnt_nothing} of {len(o.runs)} of {o.title}" for o in useless)
+        yield (
+            "Some runs learnt nothing:",
+            f"{listed(runs)}. They are no better than predicting the classes' shares.",
+        )
+    useful = [outcome for outcome in outcomes if not outcome.learnt_nothing]
+    if not useful:
+        return
+    best = min(useful, key=lambda outcome: outcome.by_seed("ece").mean())
     yield (
         f"The lowest mean ECE is {best.title}'s, {_mean(best, 'ece')},",
         f"at {_mean(best, 'accuracy')} accuracy. Sampling alone would give it an ECE of "
@@ -131,6 +140,7 @@ def caveats(results: Results, dataset: str) -> Iterator[str]:
         yield "Corruptions named generated are made here. They are not the published ones."
     if runs:
         yield from _about_data(next(outcome for outcome in outcomes if outcome.runs))
+    yield from dict.fromkeys(note for o in outcomes for note in o.summary.shift_notes)
 
 
 def _about_data(outcome: Outcome) -> Iterator[str]:

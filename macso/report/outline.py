@@ -36,6 +36,11 @@ class Entry:
         names = ["scores.csv", "shift.csv"] if self.shifted else ["scores.csv"]
         return [self.folder / name for name in names]
 
+    @property
+    def summary_files(self) -> list[Path]:
+        names = ["runs.json", "shift-notes.json"] if self.shifted else ["runs.json"]
+        return [self.folder / name for name in names]
+
 
 @dataclass(frozen=True)
 class Outline:
@@ -89,6 +94,7 @@ class ExperimentSummary:
     runs: list[RunSummary]
     diverged: int  # of the selected runs
     reused: int
+    shift_notes: tuple[str, ...] = ()  # from shift-notes.json
 
 
 @dataclass(frozen=True)

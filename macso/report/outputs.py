@@ -11,7 +11,6 @@ from macso.report.pairs import comparable
 TABLE_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
 CAPTIONS = "figures/captions.json"
 OTHERS = ("metrics.csv", "comparisons.csv", CAPTIONS, "report.html", "findings.txt")
-WITHOUT_CALIBRATOR = ("selection", "cost", "published", "differences", "convergence", "penalty")
 
 
 class Picture(NamedTuple):
@@ -23,7 +22,7 @@ class Picture(NamedTuple):
 def _applies(outline: Outline, view: Table | Figure, entry: Entry) -> bool:
     """Whether an experiment can appear in a table or figure, if its runs go well."""
     calibrators = view.calibrators if view.kind == "metrics" else view.calibrators[:1]
-    if view.kind not in WITHOUT_CALIBRATOR and not {RAW, *outline.calibrators} & set(calibrators):
+    if not {RAW, *outline.calibrators} & set(calibrators):
         return False
     if (view.split == "shift" or view.kind == "severity") and not entry.shifted:
         return False

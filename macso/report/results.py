@@ -1,7 +1,9 @@
 """A study's two CSV files and its summary, read back for tables, figures and the page."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from macso.errors import UserError, unknown
 from macso.evaluation.calibrators import RAW
 from macso.files import inert, read_json
 from macso.report.outline import Entry, ExperimentSummary, RunSummary, Summary
+from macso.report.skill import scores_to_beat
 from macso.runs import store
 
 NAMES = ["dataset", "method", "variant"]
@@ -84,6 +87,19 @@ class Outcome:
         """Shifted sets are averaged within each seed, over all severities unless one is given."""
         key = metric, split, calibrator, severity
         return self._by_seed[key].dropna() if key in self._by_seed else pd.Series(dtype=float)
+
+    @cached_property
+    def learnt_nothing(self) -> int:
+        """How many of its runs beat no constant prediction, even after temperature scaling."""
+        count = 0
+        for run in self.runs:
+            counts = run.record["data"]["counts"]
+            limits = scores_to_beat(counts["train"], counts["test"])
+            count += not any(
+                self.by_seed(metric, "test", calibrator).get(run.seed, math.inf) < limits[metric]
+                for metric, calibrator in product(limits, (RAW, "temperature"))
+            )
+        return count
 
     def by_class(self, calibrator: str) -> pd.DataFrame:
         """Class-wise ECE on the test set: a row per seed, and a column per class's number."""

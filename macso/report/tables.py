@@ -14,6 +14,7 @@ from macso.report.formats import Number, Sheet, write_sheet
 from macso.report.published import numbers
 from macso.report.results import SPLITS, Outcome, Results
 from macso.report.statistics import among_best
+from macso.words import listed
 
 Row = list[Number | str]
 COSTS = {
@@ -40,6 +41,8 @@ def metrics(results: Results, view: View) -> Sheet:
             outcomes = [outcome for outcome in outcomes if outcome.entry.shifted]
             if names := max((outcome.corruptions for outcome in outcomes), default=[]):
                 caption += f" {dataset} is a mean over all severities of {', '.join(names)}."
+        if useless := [outcome.title for outcome in outcomes if outcome.learnt_nothing]:
+            caption += f" On {dataset}, runs of {listed(useless)} learnt nothing."
         rows += _rivals(list(product(outcomes, calibrators)), view)
     return Sheet(caption, header, rows)
 
@@ -53,7 +56,10 @@ def _rivals(lines: list[tuple[Outcome, str]], view: View) -> list[Row]:
     for name in view.metrics:
         metric = METRICS[name]
         values = [outcome.by_seed(name, view.split, c).to_dict() for outcome, c in lines]
-        marks = among_best(values, metric.higher_is_better)
+        useful: list[dict[int, float]] = [
+            {} if o.learnt_nothing else x for (o, _), x in zip(lines, values, strict=True)
+        ]
+        marks = among_best(useful, metric.higher_is_better)
         for row, found, bold in zip(rows, values, marks, strict=True):
             row.append(Number.of(found.values(), metric.unit, bold))
         if name in FLOORS:

@@ -67,12 +67,12 @@ def changes(*roots: str) -> dict[str, str]:
     return found
 
 
-def of_reader(kind: str) -> int | str:
-    """The code that decodes a format. The first release called its own version 1."""
+def of_reader(kind: str) -> str | None:
+    """Names the code that decodes a format, unless it behaves as in the first release."""
     if not FORMATS[kind].reader:
-        return 1
+        return None
     found = changes("macso.data.prepare", FORMATS[kind].target.partition(":")[0])
-    return digest(found) if found else 1
+    return digest(found) if found else None
 
 
 def _first_release(roots: Iterable[str]) -> dict[str, str]:
@@ -90,6 +90,7 @@ class Code:
     modules: tuple[str, ...]
     folders: Folders = ()
     files: tuple[Path, ...] = ()
+    decoding: str | None = None  # of its data
 
     def name(self) -> str:
         """Of the files as they were when first read, or since `forget`."""
@@ -111,7 +112,8 @@ def _name(code: Code) -> str:
     ours = [name for name in reached if is_ours(name)]
     theirs = {name: read(name).syntax for name in reached if not is_ours(name)}
     files = [_content(path) for path in code.files]
-    return digest(_first_release(ours) | changes(*ours) | theirs | {"files": files or None})
+    beside = {"its files": files or None, "its decoding": code.decoding}
+    return digest(_first_release(ours) | changes(*ours) | theirs | beside)
 
 
 @cache

@@ -113,7 +113,7 @@ class Expansion:
             losses.append(penalty)
         texts = [text for choice in (model, *losses) for text in choice.texts]
         modules = (TRAINING, *(part.module for part in spec.parts))
-        code = Code(modules, self.config.folders, tuple(self._files_named(texts)))
+        code = Code(modules, self.config.folders, tuple(self._files_named(texts)), source.decoding)
         top, weights = self.config.top, None
         if model.pretrained:
             weights = top.data_dir / "weights" / f"{slug(model.pretrained)}.safetensors"

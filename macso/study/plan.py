@@ -48,7 +48,7 @@ class Plan:
             [str(one.first.folder), one.first.code_name, one.label, one.edges, str(one.stand_ins)]
             for one in experiment.candidates
         ]
-        shifts = [(shift.source.name, shift.block) for shift in experiment.shifts]
+        shifts = [(shift.source.folder.name, shift.block) for shift in experiment.shifts]
         seeds = experiment.seeds, experiment.search_seeds
         name = digest(experiment.key, runs, seeds, shifts, self._scoring_code)
         label = readable("-".join(filter(None, experiment.key)))

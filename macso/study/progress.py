@@ -60,10 +60,10 @@ class Progress:
     def _lacks(self, experiment: Experiment, shift: Shift) -> bool:
         scoring, source = self.plan.scoring, shift.source
         for run in self.selections[experiment.key].finished_runs():
-            if scoring.shifted(run, source.name):
+            if scoring.shifted(run, source.folder.name):
                 continue
             can_be_run = (run.folder / store.WEIGHTS).exists() and source.at_hand
-            if can_be_run or not first_release.has_shifted(run.folder, source.name, scoring):
+            if can_be_run or not first_release.has_shifted(run.folder, source.folder.name, scoring):
                 return True
         return False
 
@@ -74,7 +74,7 @@ class Progress:
         for experiment in self.plan.experiments:
             shifted = [shift.source for shift in self.unscored[experiment.key]]
             if shifted or self.left_of(experiment):
-                needed |= {source.name: source for source in (experiment.source, *shifted)}
+                needed |= {source.folder.name: source for source in (experiment.source, *shifted)}
         return list(needed.values())
 
     @cached_property

@@ -67,7 +67,7 @@ class Sources:
                 name = digest(origin.place, self.config.as_typed[path])
                 memo = top.results_dir / "runs" / "sources" / f"{name}.json"
             try:
-                self._measured[key] = measured(origin, memo)
+                self._measured[key] = measured(origin, memo, shifted="shifts" in place[2:])
             except (UserError, OSError) as error:
                 raise Mistake(place, str(error)) from None
         return self._measured[key]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
-from macso.data.batches import Transform
+from macso.data.batches import Standardiser, Transform
+from macso.data.splits import split
 from macso.errors import UserError
 
 if TYPE_CHECKING:
@@ -27,6 +28,26 @@ def instantiate(part: "Part", **context: Any) -> Any:
     return builder(**given | part.settings)
 
 
+def _check_recipe(recipe: "Recipe", data: "Prepared") -> None:
+    """A setting that does not apply to the data is an error, never ignored."""
+    kind = {"uint8": "images", "float32": "feature vectors"}.get(data.dtype, "texts")
+    unfit = {"images": (), "feature vectors": ("crop", "flip", "turn")}
+    for name in unfit.get(kind, ("crop", "flip", "turn", "mean", "std")):
+        if getattr(recipe, name):
+            raise UserError(f"{name} does not apply to {kind}")
+    if recipe.turn and data.shape[0] != data.shape[1]:
+        raise UserError(
+            f"turn needs square images, but these are {data.shape[1]} x {data.shape[0]}"
+        )
+    if any(
+        len(values) not in (1, data.shape[-1]) for values in (recipe.mean, recipe.std) if values
+    ):
+        each = "channels" if kind == "images" else "features"
+        raise UserError(f"mean and std need one value, or one for each of {data.shape[-1]} {each}")
+    if "val" in data.blocks and recipe.val_share != type(recipe).val_share:
+        raise UserError("val_share does not apply, since the data has its own validation split")
+
+
 class Network(nn.Module):
     """From stored rows to float32 logits."""
 
@@ -34,8 +55,7 @@ class Network(nn.Module):
         super().__init__()
         recipe, vectors = spec.recipe, data.embeddings()
         height, width, channels = data.shape if len(data.shape) == 3 else (1, *data.shape, 1)
-        if recipe.turn and height != width:
-            raise UserError(f"turn needs square images, but these are {width} x {height}")
+        _check_recipe(recipe, data)
         self.model = instantiate(
             spec.model,
             num_classes=len(data.classes),
@@ -46,16 +66,18 @@ class Network(nn.Module):
         )
         usual = getattr(self.model, "pretrained_cfg", {}) if weights and channels == 3 else {}
         mean, std = recipe.mean or usual.get("mean", [0.5]), recipe.std or usual.get("std", [0.25])
-        if {len(mean), len(std)} - {1, channels}:
-            raise UserError(f"mean and std need one value, or one for each of {channels} channels")
         self.transform = Transform(mean, std, recipe.crop, recipe.flip, recipe.turn)
+        self.standardiser: nn.Module = nn.Identity()
+        if data.dtype == "float32":
+            rows = split(data, spec.seed, recipe.train_size, recipe.val_share).train
+            self.standardiser = Standardiser(rows, recipe.mean, recipe.std)
         # A user's network may call `view`, which channels-last would break.
         self.channels_last = spec.model.built_in
         if self.channels_last:
             self.model.to(memory_format=torch.channels_last)
 
     def forward(self, inputs: torch.Tensor, draws: torch.Tensor | None = None) -> torch.Tensor:
-        x = self.transform(inputs, draws)
+        x = self.standardiser(self.transform(inputs, draws))
         return self.model(x if self.channels_last else x.contiguous()).float()
 
 

@@ -24,7 +24,8 @@ rule shift:
         selection=f"{STUDY}/experiments/{{experiment}}/selection.json",
         runs=f"{STUDY}/experiments/{{experiment}}/runs.json",
     output:
-        f"{STUDY}/experiments/{{experiment}}/shift.csv",
+        scores=f"{STUDY}/experiments/{{experiment}}/shift.csv",
+        notes=f"{STUDY}/experiments/{{experiment}}/shift-notes.json",
     log:
         f"{STUDY}/logs/shift/{{experiment}}.log",
     conda:

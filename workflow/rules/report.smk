@@ -18,7 +18,7 @@ rule plan:
 rule aggregate:
     """Gather all scores, and test the differences between methods."""
     input:
-        unpack(listed("aggregate", "scores", "runs")),
+        unpack(listed("aggregate", "scores", "summaries")),
         plan=f"{STUDY}/plan.json",
     output:
         metrics=f"{STUDY}/metrics.csv",

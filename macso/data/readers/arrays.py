@@ -1,10 +1,12 @@
 """A user's `.npz` of images or feature vectors, and their labels."""
 
 import io
+import zipfile
 from collections import defaultdict
 
 import numpy as np
 
+from macso.data.levels import range_of
 from macso.data.members import Members
 from macso.data.prepared import Array
 from macso.data.readers.own import class_numbers, note_copies, split_of, words
@@ -13,29 +15,104 @@ from macso.errors import UserError
 from macso.files import load_arrays
 
 KINDS = {"images": "inputs", "x": "inputs", "labels": "labels", "y": "labels"}
+CHANNELS = (1, 3)
+ROWS_AT_A_TIME = 256
 
 
-def _rows(inputs: Array) -> Array:
-    """Images as uint8 with channels last; feature vectors as float32."""
+def _kind_of(key: str) -> str | None:
+    kinds = [KINDS[word] for word in words(key) if word in KINDS]
+    return kinds[0] if len(kinds) == 1 and len(words(key)) == 1 + bool(split_of(key)) else None
+
+
+def peculiarity(members: Members, _shifted: bool) -> str | None:
+    """What sets this file apart from plain 8-bit images, if anything."""
+    (path,) = members.files.values()
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            if _kind_of(name.removesuffix(".npy")) != "inputs":
+                continue
+            with archive.open(name) as stream:
+                np.lib.format.read_magic(stream)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+            if len(shape) == 2:
+                return "features"
+            if dtype != np.uint8 and not _full_scale(load_arrays(path)[name.removesuffix(".npy")]):
+                return "deep"
+    return None
+
+
+def _full_scale(images: Array) -> int | None:
+    """255 or 1, if these are 8-bit pixels that were saved as whole numbers or as fractions."""
+    low, high = images.min(), images.max()
+    if low < 0 or high > 255 or 1 < high < 128:
+        return None
+    full = 1 if high <= 1 else 255
+    for start in range(0, len(images), ROWS_AT_A_TIME):
+        levels = images[start : start + ROWS_AT_A_TIME].astype(np.float64) * (255 / full)
+        # Half precision is off by up to a sixteenth of a level.
+        if np.abs(levels - levels.round()).max() > (0.07 if images.itemsize == 2 else 1e-3):
+            return None
+    return full
+
+
+def _channels_last(images: Array) -> Array:
+    if images.ndim == 3:
+        return images[..., None]
+    first, last = (images.ndim == 4 and images.shape[axis] in CHANNELS for axis in (1, -1))
+    if first and last:
+        raise UserError(f"in the shape {images.shape}, it is unclear where the channels are")
+    if not (first or last):
+        raise UserError("images must have a height, a width, and 1 or 3 channels")
+    return images.transpose(0, 2, 3, 1) if first else images
+
+
+def _features(inputs: Array, split: str) -> Array:
+    with np.errstate(over="ignore"):
+        rows = inputs.astype(np.float32)
+    if inputs.itemsize >= 4 and inputs.dtype != np.float32:
+        # The spread, and not the size, is what standardising leaves.
+        spread = inputs.std(0)
+        lost = ~(np.abs(rows - inputs).max(0) <= 0.01 * spread) & (
+            spread > 1e-12 * np.abs(inputs[0])
+        )
+        if lost.any():
+            raise UserError(
+                f"column {lost.argmax()} of the {split} features is too large for float32 beside "
+                "its spread; subtract its mean from it"
+            )
+    return rows
+
+
+def _add(split: str, inputs: Array, labels: list[int], out: Writer) -> None:
     if inputs.dtype.kind not in "fiub" or not inputs.size or not np.isfinite(inputs).all():
         raise UserError("inputs must be finite numbers, and not empty")
     if inputs.ndim == 2:
-        return inputs.astype(np.float32)
-    if inputs.ndim == 3:
-        inputs = inputs[..., None]
-    elif inputs.ndim == 4 and inputs.shape[3] not in (1, 3):
-        inputs = inputs.transpose(0, 2, 3, 1)
-    if inputs.ndim != 4 or inputs.shape[3] not in (1, 3):
-        raise UserError("images must have a height, a width, and 1 or 3 channels")
-    low, high = inputs.min(), inputs.max()
-    if inputs.dtype.kind in "fb" and 0 <= low <= high <= 1:
-        return (inputs * 255.0).round().astype(np.uint8)
-    if not 0 <= low <= high <= 255 or (inputs.dtype.kind == "f" and (inputs % 1).any()):
+        out.add(split, _features(inputs, split), labels)
+        if split == "train":
+            out.notes.append(
+                "Each feature is standardised on a run's training rows, or by `mean` and `std` if "
+                "they are set."
+            )
+        return
+    images = _channels_last(inputs)
+    if split == "train" and images.dtype != np.uint8 and not _full_scale(images):
+        out.levels = range_of(images)
+    if images.dtype != np.uint8:
+        # Beside 8-bit training images, others are on one of the two usual scales.
+        usual = (0, 1) if images.max() <= 2 else (0, 255)
+        images = np.stack([out.to_8_bits(split, image, usual) for image in images])
+    elif out.levels:
         raise UserError(
-            f"images must be whole numbers from 0 to 255 or fractions from 0 to 1, but these "
-            f"run from {low:g} to {high:g}"
+            f"the {split} images have 8 bits, and the training images more; save them alike"
         )
-    return inputs.astype(np.uint8, copy=False)
+    out.add(split, images, labels)
+
+
+def _label_names(labels: Array, split: str) -> list[str]:
+    labels = labels.squeeze()
+    if labels.ndim != 1 or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
+        raise UserError(f"the {split} labels must be one whole number or name per row")
+    return list(labels.astype(int if labels.dtype.kind in "fb" else labels.dtype).astype(str))
 
 
 def read(members: Members, out: Writer) -> None:
@@ -44,11 +121,11 @@ def read(members: Members, out: Writer) -> None:
         raise UserError("the source must be one .npz file")
     arrays, found = files[0], defaultdict[str, dict[str, Array]](dict)
     for key, values in arrays.items():
-        kinds, split = [KINDS[word] for word in words(key) if word in KINDS], split_of(key)
-        if len(kinds) != 1 or len(words(key)) != 1 + bool(split):
+        kind, split = _kind_of(key), split_of(key) or "train"
+        if not kind:
             out.notes.append(f"The array '{key}' is not used.")
-        elif found[split or "train"].setdefault(kinds[0], values) is not values:
-            raise UserError(f"'{key}' and another array are both the {split or 'train'} {kinds[0]}")
+        elif found[split].setdefault(kind, values) is not values:
+            raise UserError(f"'{key}' and another array are both the {split} {kind}")
     if not found or any(len(pair) < 2 for pair in found.values()):
         raise UserError(
             "expected `images` and `labels`, or `train_images`, `train_labels`, `test_images` and "
@@ -58,13 +135,8 @@ def read(members: Members, out: Writer) -> None:
         if len(found) > 1:
             raise UserError("a shifted set has `images` and `labels`, and no splits")
         found["test"] = found.popitem()[1]
-    names = {}
-    for split, pair in found.items():
-        labels = pair["labels"].squeeze()
-        if labels.ndim != 1 or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
-            raise UserError(f"the {split} labels must be one whole number or name per row")
-        names[split] = labels.astype(int if labels.dtype.kind in "fb" else labels.dtype).astype(str)
-    numbers = class_numbers({split: list(values) for split, values in names.items()}, out)
-    for split, pair in found.items():
-        out.add(split, _rows(pair["inputs"]), numbers[split])
+    names = {split: _label_names(pair["labels"], split) for split, pair in found.items()}
+    numbers = class_numbers(names, out)
+    for split in sorted(found, key=lambda split: split != "train"):  # which decides the range
+        _add(split, found[split]["inputs"], numbers[split], out)
     note_copies({s: [f"{s} row {n}" for n in range(len(names[s]))] for s in names}, out)

@@ -47,6 +47,8 @@ def _read(members: Members, out: Writer, column: int) -> None:
     missing = [name for name in MD5 if f"{name}/1" not in out.labels]
     if missing and out.clean.official:
         raise UserError(f"these corruptions are missing: {', '.join(missing)}")
+    if missing or not out.official:
+        out.notes.append("It is not the whole official set.")
 
 
 def read_10(members: Members, out: Writer) -> None:

@@ -29,6 +29,7 @@ def class_numbers(names: dict[str, list[str]], out: Writer) -> dict[str, list[in
         if "train" not in names:
             raise UserError(f"found {' and '.join(names)}, but no train split")
         found = sorted(set(map(str, names["train"])))
+        _check_unlabelled(found, out)
         out.classes = sorted(found, key=int) if all(map(str.isdecimal, found)) else found
     number = {name.casefold(): label for label, name in enumerate(out.classes)}
     if len(number) < len(out.classes):
@@ -38,9 +39,24 @@ def class_numbers(names: dict[str, list[str]], out: Writer) -> dict[str, list[in
         present = {name.casefold(): name for name in values}
         if extra := [name for key, name in present.items() if key not in number]:
             raise UserError(f"{split} has the class '{extra[0]}', which the training data lacks")
-        if not out.clean and (absent := [c for c in out.classes if c.casefold() not in present]):
+        absent = [name for name in out.classes if name.casefold() not in present]
+        if absent and not out.clean:
             raise UserError(f"{split} lacks the class '{absent[0]}', which the training data has")
+        if absent:
+            out.notes.append(f"Classes that it lacks: {len(absent)} ({', '.join(absent[:5])}).")
     return {split: [number[name.casefold()] for name in names[split]] for split in names}
+
+
+def _check_unlabelled(classes: list[str], out: Writer) -> None:
+    if classes == ["-1", "1"]:
+        out.notes.append("The labels -1 and 1 are read as two classes.")
+        return
+    for name in classes:
+        if re.fullmatch(r"-\d+|\s*|nan|<NA>", name):
+            raise UserError(
+                f"the label '{name}' usually marks rows without a label. Leave those rows out, or "
+                "give their class another name."
+            )
 
 
 def note_copies(names: dict[str, list[str]], out: Writer) -> None:

@@ -37,10 +37,15 @@ def read_corrupted(members: Members, out: Writer) -> None:
     """These are other crops than the clean test images, so only their folders label them."""
     assert out.clean
     label = {wnid: number for number, wnid in enumerate(out.classes)}
+    surplus = 0
     for name, content in members:
         corruption, severity, wnid, _ = name.split("/")
         if wnid in label:  # one release has surplus class folders
             out.add_file(f"{corruption}/{severity}", content(), label[wnid])
+        else:
+            surplus += 1
+    if surplus:
+        out.notes.append(f"Images skipped, as of no class of Tiny-ImageNet: {surplus:,}.")
     corruptions = sorted({block.split("/")[0] for block in out.labels})
     for block in (f"{name}/{severity}" for name in corruptions for severity in range(1, 6)):
         _require(out, block, len(out.clean.rows("test").labels) // len(label))

@@ -9,6 +9,7 @@ from typing import Any
 from macso.files import slug, write_json
 from macso.report import outputs
 from macso.report.figures import learning, predictions, summaries
+from macso.report.figures.fonts import make_legible
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import MAX_LINES, USUAL, looks, notice, save, styled
 from macso.report.results import Results
@@ -42,8 +43,8 @@ def write_figures(results: Results) -> None:
         with styled():
             figure = draw(Scene(view, outcomes, results, looks(outline.methods)))
             if figure:
-                captions[name] = caption
+                captions[name] = caption + make_legible(figure)
             else:  # Snakemake was promised the files
-                figure = notice(f"{name}: no finished run has what this figure shows.")
+                figure = notice("No finished run has what this figure shows.")
             save(figure, *(stem.with_name(stem.name + end) for end in outputs.FIGURE_SUFFIXES))
     write_json(results.folder / outputs.CAPTIONS, captions)

@@ -2,9 +2,8 @@
 
 import math
 import textwrap
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,11 +59,8 @@ def looks(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
     return {name: {"color": color, "marker": marker} for name, (color, marker) in pairs.items()}
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    with mpl.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
-        yield
+def styled() -> AbstractContextManager[None]:
+    return mpl.rc_context(STYLE)
 
 
 def panels(
