@@ -57,6 +57,11 @@ def test_code_helpers_and_their_packages_count(of):
     assert len(set(edits)) == 7
 
 
+def test_only_what_never_runs_is_left_out(of):
+    for opening, count in (("if TYPE_CHECKING:", 1), ("if not typing.TYPE_CHECKING:", 2)):
+        assert len({of(f"{SOURCE}{opening}\n    SCALE = {n}") for n in (1, 5)}) == count
+
+
 def test_the_identity_file_is_of_this_code():
     shipped = json.loads(identity.SHIPPED.read_text())
     assert shipped["syntax"] == refresh_identity.present_syntax(), "run `make identity`"

@@ -52,6 +52,24 @@ def test_deep_arrays_give_the_8_bit_copys_pixels(tmp_path, deep):
     assert np.array_equal(found.rows("train").inputs, GREY)
 
 
+def test_noise_beyond_1_does_not_change_the_scale(tmp_path):
+    noisy = GREY / 255 + np.random.default_rng(0).normal(0, 0.45, GREY.shape)
+    np.savez(tmp_path / "set.npz", x=GREY / 255, y=LABELS, x_test=noisy, y_test=LABELS)
+    found = prepared_from(tmp_path, "arrays", tmp_path / "set.npz").rows("test").inputs
+    assert noisy.max() > 2 and np.array_equal(found, (255 * noisy.clip(0, 1)).round())
+
+
+def test_folders_of_two_depths_are_refused(tmp_path):
+    save_grey(tmp_path / "set/train", twelve_bits(GREY)), save_grey(tmp_path / "set/test", GREY)
+    with pytest.raises(UserError, match="save them alike"):
+        prepared_from(tmp_path, "images", tmp_path / "set")
+
+
+def test_a_split_within_a_folder_of_its_own_name(tmp_path):
+    names = [f"seg_{s}/seg_{s}/{c}/1.png" for s in ("train", "test") for c in "ab"]
+    assert prepared_from(tmp_path, "images", save(tmp_path / "set", names)).classes == ["a", "b"]
+
+
 def test_a_hot_pixel_does_not_squeeze_the_rest(tmp_path):
     deep = twelve_bits(noisy_images(900, channels=1)[0])
     deep[5, 5, 5] = 65535
@@ -128,6 +146,7 @@ def test_a_setting_that_does_not_apply_to_features(features, recipe, cause):
     [
         ({"x": GREY, "y": LABELS - 1}, {}, "the label '-1' usually marks"),
         ({"x": GREY, "y": np.array(["", "a", "b"])[LABELS]}, {}, "usually marks"),
+        ({"x": GREY // 128, "y": LABELS}, {}, "all are black"),
         ({"x": GREY[:, :3], "y": LABELS}, {}, "unclear where the channels are"),
         ({"x": GREY[:, 0, :, 0], "y": LABELS}, {"image_size": 8}, "do not apply"),
         ({"x": GREY[:, 0, :, 0] / 9 + 1.7e9, "y": LABELS}, {}, "too large for float32"),

@@ -86,6 +86,15 @@ def test_the_previous_epoch_holds_however_often_a_sample_is_seen():
     assert resumed(third, labels, indices) == pytest.approx(softened(third, labels, first, 0.8))
 
 
+def test_padding_stores_nothing_whatever_its_index():
+    (first, second), labels = torch.randn(2, 8, 3), torch.arange(8) % 3
+    (loss := MACSOLoss(8, 3, epochs=2)).set_epoch(0)
+    padded = torch.cat([first, second[:2]]), torch.cat([labels, torch.tensor([-100, -100])])
+    loss(*padded, torch.tensor([*range(8), -1, 0]))
+    loss.set_epoch(1)
+    assert loss(second, labels, range(8)) == pytest.approx(softened(second, labels, first, 0.8))
+
+
 def test_a_checkpoint_of_the_first_release_resumes():
     earlier, logits, labels = *torch.randn(2, 8, 3), torch.arange(8) % 3
     state = {"alpha": torch.tensor(0.4), "table": earlier.softmax(1), "fresh": torch.ones(8) > 0}

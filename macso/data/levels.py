@@ -39,6 +39,7 @@ class Scaler:
 
     low: float
     high: float
+    images: int = 0
     values: int = 0
     clipped: int = 0
     lowest: float = np.inf
@@ -50,6 +51,7 @@ class Scaler:
         self.lowest = min(self.lowest, float(image.min()))
         self.highest = max(self.highest, float(image.max()))
         levels = ((image.astype(np.float64) - self.low) * (255 / (self.high - self.low))).round()
+        self.images += 1
         self.values += levels.size
         self.clipped += int(((levels < 0) | (levels > 255)).sum())
         return levels.clip(0, 255).astype(np.uint8)

@@ -18,6 +18,8 @@ from macso.data.prepared import INDEX, Array, Prepared
 from macso.errors import UserError
 from macso.files import write_json
 
+DARK, BLACK = 64, 8  # of 255
+
 
 @dataclass
 class Writer:
@@ -36,6 +38,7 @@ class Writer:
     _streams: dict[str, BinaryIO] = field(default_factory=dict)
     _first: Array | None = None
     _scalers: dict[str, Scaler] = field(default_factory=dict)
+    _brightest: int = 0  # of the training images, until one is bright enough
     _changes: Counter[str] = field(default_factory=Counter)
 
     def to_8_bits(
@@ -78,6 +81,8 @@ class Writer:
         if block not in self._streams:
             path = self.folder / f"{len(self._streams)}.bin"
             self._streams[block] = self.closing.enter_context(path.open("wb"))
+        if block == "train" and self._brightest < DARK and row.dtype == np.uint8:
+            self._brightest = max(self._brightest, int(row.max()))
         content = row.tobytes()
         self._streams[block].write(content)
         self._hashes[block].append(hashlib.sha256(content).digest()[:8])
@@ -94,7 +99,24 @@ class Writer:
         return np.frombuffer(b"".join(self._hashes[block]), np.int64)
 
     def _note_changes(self) -> None:
-        if self.levels and self._scalers:
+        is_image = self._first is not None and self._first.dtype == np.uint8
+        if is_image and not self.clean and self._brightest < DARK:
+            dark = f"No training image is brighter than {self._brightest} of 255"
+            if self._brightest < BLACK:
+                raise UserError(f"{dark}, so all are black to a network. Scale them up to 255.")
+            self.notes.append(f"{dark}. Scale them up to 255, or set `mean` and `std`.")
+        if self.levels:
+            if plain := [block for block in self._streams if block not in self._scalers]:
+                raise UserError(
+                    f"the {plain[0]} images have 8 bits, and the training images more; "
+                    "save them alike"
+                )
+            if mixed := sum(map(len, self.labels.values())) - sum(
+                s.images for s in self._scalers.values()
+            ):
+                self.notes.append(
+                    f"Images of 8 bits among deeper ones, read as they are: {mixed:,}."
+                )
             self.notes.append(
                 f"Images of more than 8 bits are scaled by the training images' range, so that "
                 f"{self.levels[0]:g} is black and {self.levels[1]:g} is white."

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from macso.losses.inputs import Batch, checked, on_host
 
+MASKED = -1e30  # -inf, or the lowest float that often stands for it
+
 
 class PenaltyOptions(TypedDict, total=False):
     ignore_index: int
@@ -76,7 +78,7 @@ class Loss(nn.Module):
     def refuse_masked_classes(self, batch: Batch) -> None:
         """For a formula that is infinite at a logit of -inf. An overflow is left to show itself."""
         values = None if self.trusted else on_host(batch.logits)
-        if values is not None and values.min() == -math.inf and values.max() < math.inf:
+        if values is not None and values.min() < MASKED and values.max() < math.inf:
             raise ValueError(
                 f"{type(self).__name__} is infinite at a logit of -inf, since it pulls on every "
                 "class. Leave the masked classes' columns out."

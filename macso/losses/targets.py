@@ -92,16 +92,24 @@ class GradualTargets(Loss):
                 self.warn(FORGOTTEN)
         soft = self.alpha * previous.to(batch.logits.dtype)
         # The label gets the rest of the row: 1 - a, or all of it if the sample has not been seen.
-        return soft + (1 - soft.sum(1, keepdim=True)) * batch.targets()
+        rest = 1 - soft.sum(1, keepdim=True)
+        if batch.soft:
+            return soft + rest * batch.labels
+        return soft.scatter_add_(1, batch.labels[:, None], rest)
 
     def _remember(self, batch: Batch, indices: Tensor) -> None:
-        """A row that is ignored, or whose logits have overflowed, keeps what it had."""
-        probs = batch.logits.softmax(1).to(self.table.dtype)
-        usable = probs[:, 0].isfinite()  # softmax spreads a NaN over the whole row
-        if batch.kept is not None:
-            usable = usable & batch.kept
-        self.table[indices] = torch.where(usable[:, None], probs, self.table[indices])
-        self.fresh[indices] = self.fresh[indices] | usable
+        # A row whose logits have overflowed is all NaN, and so becomes one that was not seen.
+        probs = batch.logits.softmax(1).nan_to_num_().to(self.table.dtype)
+        if batch.kept is None:
+            self.table[indices] = probs
+            self.fresh[indices] = self.fresh.new_ones(())
+            return
+        # To leave ignored rows out without a wait for the device, they repeat a kept row's write.
+        rows = torch.arange(len(indices), device=batch.kept.device)
+        rows = torch.where(batch.kept, rows, batch.kept.int().argmax())
+        places, kept = indices[rows], batch.kept[rows]
+        self.table[places] = torch.where(kept[:, None], probs[rows], self.table[places])
+        self.fresh[places] = self.fresh[places] | kept
 
     def _checked_indices(self, given: Any, batch: Batch) -> Tensor:
         indices = torch.as_tensor(given)
@@ -117,6 +125,8 @@ class GradualTargets(Loss):
                 )
             raise ValueError(message)
         indices = indices.reshape(-1).long()
+        if batch.kept is not None:  # padding may have any index
+            indices = batch.zeroed(indices.to(batch.kept.device))
         values = None if self.trusted else on_host(indices)
         if values is not None and not 0 <= values.min() <= values.max() < self.samples:
             raise ValueError(

@@ -57,7 +57,8 @@ def _is_library(module: str, path: Path) -> bool:
 
 def _counts(node: object) -> bool:
     if isinstance(node, ast.If):
-        return not ast.unparse(node.test).endswith("TYPE_CHECKING")
+        only_for_types = ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING")
+        return bool(node.orelse) or not only_for_types
     return not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 

@@ -99,12 +99,9 @@ def _add(split: str, inputs: Array, labels: list[int], out: Writer) -> None:
         out.levels = range_of(images)
     if images.dtype != np.uint8:
         # Beside 8-bit training images, others are on one of the two usual scales.
-        usual = (0, 1) if images.max() <= 2 else (0, 255)
+        # Noise may take fractions well beyond 1, but whole numbers that low would be black.
+        usual = (0, 1) if images.max() < 16 else (0, 255)
         images = np.stack([out.to_8_bits(split, image, usual) for image in images])
-    elif out.levels:
-        raise UserError(
-            f"the {split} images have 8 bits, and the training images more; save them alike"
-        )
     out.add(split, images, labels)
 
 

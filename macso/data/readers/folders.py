@@ -12,12 +12,11 @@ from macso.data.levels import range_of
 from macso.data.members import Members
 from macso.data.readers.layout import layout_of
 from macso.data.readers.own import class_numbers, note_copies
-from macso.data.writer import Writer
+from macso.data.writer import DARK, Writer
 from macso.errors import UserError
 
 LARGEST_DEFAULT_SIZE = 64
 CLUTTER = ("thumbs.db", "desktop.ini")
-DARK = 64  # of 255: 16-bit colour that stays below this has most of its detail in the lower bits
 
 
 def _images(members: Members, names: set[str]) -> Iterator[Image.Image]:

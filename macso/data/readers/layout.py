@@ -25,6 +25,9 @@ def layout_of(names: list[str], shifted: bool) -> Layout:
         if shifted:
             raise UserError("a shifted set has a folder per class, and no splits")
         paths = {name: [splits[p[0]], *p[1:]] for name, p in paths.items() if p[0] in splits}
+        for parts in paths.values():  # archives often unpack to seg_train/seg_train/CLASS
+            if len(parts) > 3 and splits.get(parts[1]) == parts[0]:
+                del parts[1]
     else:
         paths = {name: ["test" if shifted else "train", *parts] for name, parts in paths.items()}
     if loose := [name for name, parts in paths.items() if len(parts) < 3]:
