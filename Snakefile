@@ -6,6 +6,7 @@ HOME = str(workflow.current_basedir.get_path_or_uri(secret_free=True))
 sys.path.insert(0, HOME)
 
 
+# Earlier stages have a higher priority, so that no long chain of jobs is left for the end.
 include: "workflow/rules/common.smk"
 include: "workflow/rules/fetch.smk"
 include: "workflow/rules/prepare.smk"

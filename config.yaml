@@ -17,6 +17,7 @@ datasets:
     milestones: [80, 120]
     batch_size: 128
     lr: 0.1
+    keep: accuracy
     crop: 4
     flip: true
     mean: [0.4914, 0.4822, 0.4465]  # the paper's base code uses these for SVHN too
@@ -45,6 +46,7 @@ datasets:
     milestones: [40, 60]
     batch_size: 64
     lr: 0.1
+    keep: accuracy
     crop: 4
     flip: true
     mean: [0.485, 0.456, 0.406]
@@ -61,6 +63,7 @@ datasets:
     batch_size: 8
     optimizer: adam
     lr: 1.0e-4
+    keep: accuracy
     flip: true
     turn: true
     mean: 0
@@ -77,6 +80,7 @@ datasets:
     optimizer: adam
     lr: 1.0e-3
     weight_decay: 0
+    keep: accuracy
     resources: {gpu: 1, mem_mb: 8000, runtime: 60}
   fashion-mnist: &fashion
     format: fashion-mnist
@@ -99,6 +103,7 @@ datasets:
     model: {name: mlp, width: 128}
     train_size: 12000
     val_share: 0.1667
+    keep: accuracy
   cifar10-4k:
     base: cifar10
     corruptions: generated
@@ -113,50 +118,68 @@ datasets:
 
 # A list is a grid. It is searched on validation data, and only the winner is reported.
 methods:
-  nll: {loss: nll}
-  ls: {loss: {name: label-smoothing, alpha: [0.05, 0.1]}}
-  fl: {loss: &focal {name: focal, gamma: [1, 2, 3]}}
-  brier: {loss: brier}
-  mmce: {loss: nll, penalty: {name: mmce, beta: [2, 4]}}
-  flsd: {loss: flsd}
-  nll+mdca: {loss: nll, penalty: &mdca {name: mdca, beta: &betas [1, 5, 10, 15, 20, 25]}}
-  fl+mdca: {loss: *focal, penalty: *mdca}
-  nll+mbls: {loss: nll, penalty: &mbls {name: mbls, beta: 0.1, margin: [5, 6, 8, 10, 15, 20, 25]}}
-  fl+mbls: {loss: *focal, penalty: *mbls}
-  nll+macso: {loss: nll, penalty: &macso {name: macso, beta: *betas, alpha_max: 0.8}}
-  fl+macso: {loss: *focal, penalty: *macso}
-  nll/fl+macso: {best_of: [nll+macso, fl+macso]}
+  nll: {title: Cross-entropy, loss: nll}
+  ls: {title: Label smoothing, loss: {name: label-smoothing, alpha: [0.05, 0.1]}}
+  fl: {title: Focal loss, loss: &focal {name: focal, gamma: [1, 2, 3]}}
+  brier: {title: Brier loss, loss: brier}
+  mmce: {title: MMCE, loss: nll, penalty: {name: mmce, beta: [2, 4]}}
+  flsd: {title: Sample-dependent focal, loss: flsd}
+  nll+mdca:
+    title: Cross-entropy + MDCA
+    loss: nll
+    penalty: &mdca {name: mdca, beta: &betas [1, 5, 10, 15, 20, 25]}
+  fl+mdca: {title: Focal + MDCA, loss: *focal, penalty: *mdca}
+  nll+mbls:
+    title: Cross-entropy + MbLS
+    loss: nll
+    penalty: &mbls {name: mbls, beta: 0.1, margin: [5, 6, 8, 10, 15, 20, 25]}
+  fl+mbls: {title: Focal + MbLS, loss: *focal, penalty: *mbls}
+  nll+macso:
+    title: Cross-entropy + MACSO
+    loss: nll
+    penalty: &macso {name: macso, beta: *betas, alpha_max: 0.8}
+  fl+macso: {title: Focal + MACSO, loss: *focal, penalty: *macso}
+  nll/fl+macso: {title: Either loss + MACSO, best_of: [nll+macso, fl+macso]}
 
   # MACSO's ablations search beta at gamma 1.
-  macso-corr: {base: fl+macso, loss: {gamma: 1}}
-  macso-mean: {base: macso-corr, penalty: {distance: mean}}
-  macso-kl: {base: macso-corr, penalty: {distance: kl}}
-  macso-per-sample: {base: macso-corr, penalty: {distance: sample-correlation}}
-  macso-hard: {base: macso-corr, penalty: {targets: hard}}
-  macso-corr-ls0.05: {base: macso-corr, penalty: {targets: smoothed, smoothing: 0.05}}
-  macso-mean-ls0.05: {base: macso-corr-ls0.05, penalty: {distance: mean}}
-  macso-kl-ls0.05: {base: macso-corr-ls0.05, penalty: {distance: kl}}
-  macso-corr-ls0.1: {base: macso-corr, penalty: {targets: smoothed, smoothing: 0.1}}
-  macso-mean-ls0.1: {base: macso-corr-ls0.1, penalty: {distance: mean}}
-  macso-kl-ls0.1: {base: macso-corr-ls0.1, penalty: {distance: kl}}
-  nll-soft: {loss: {name: soft, gamma: 0}}
-  fl-soft: {loss: {name: soft, gamma: [1, 2, 3]}}
+  macso-corr: {title: MACSO at gamma 1, base: fl+macso, loss: {gamma: 1}}
+  macso-mean: {title: "MACSO, mean distance", base: macso-corr, penalty: {distance: mean}}
+  macso-kl: {title: "MACSO, KL distance", base: macso-corr, penalty: {distance: kl}}
+  macso-per-sample:
+    {title: "MACSO, per sample", base: macso-corr, penalty: {distance: sample-correlation}}
+  macso-hard: {title: "MACSO, hard targets", base: macso-corr, penalty: {targets: hard}}
+  macso-corr-ls0.05:
+    {title: "MACSO, smoothed 0.05", base: macso-corr, penalty: {targets: smoothed, smoothing: 0.05}}
+  macso-mean-ls0.05:
+    {title: "MACSO, mean, smoothed 0.05", base: macso-corr-ls0.05, penalty: {distance: mean}}
+  macso-kl-ls0.05:
+    {title: "MACSO, KL, smoothed 0.05", base: macso-corr-ls0.05, penalty: {distance: kl}}
+  macso-corr-ls0.1:
+    {title: "MACSO, smoothed 0.1", base: macso-corr, penalty: {targets: smoothed, smoothing: 0.1}}
+  macso-mean-ls0.1:
+    {title: "MACSO, mean, smoothed 0.1", base: macso-corr-ls0.1, penalty: {distance: mean}}
+  macso-kl-ls0.1:
+    {title: "MACSO, KL, smoothed 0.1", base: macso-corr-ls0.1, penalty: {distance: kl}}
+  nll-soft: {title: "Cross-entropy, soft targets", loss: {name: soft, gamma: 0}}
+  fl-soft: {title: "Focal, soft targets", loss: {name: soft, gamma: [1, 2, 3]}}
 
   # Its sweeps hold the rest at gamma 1 and beta 1.
-  macso-beta: {base: macso-corr, penalty: {beta: 1}}
-  macso-alpha: {base: macso-beta}
-  macso-batch: {base: macso-beta}
+  macso-beta: {title: MACSO by weight, base: macso-corr, penalty: {beta: 1}}
+  macso-alpha: {title: MACSO by softness, base: macso-beta}
+  macso-batch: {title: MACSO by batch size, base: macso-beta}
 
   # Later rivals.
-  dca: {loss: nll, penalty: {name: dca, beta: [1, 5, 10]}}
-  acls: {loss: nll, penalty: {name: acls, beta: 0.1, margin: [6, 10]}}
-  dual-focal: {loss: {name: dual-focal, gamma: [2, 3, 4, 5, 6]}}
-  adafocal: {loss: adafocal}
-  bsce-gra: {loss: {name: bsce-gra, gamma: [1, 2], norm: [1, 2]}}
-  ps-kd: {loss: {name: soft, gamma: 0, alpha_max: 0.8}}
+  dca: {title: DCA, loss: nll, penalty: {name: dca, beta: [1, 5, 10]}}
+  acls: {title: ACLS, loss: nll, penalty: {name: acls, beta: 0.1, margin: [6, 10]}}
+  dual-focal: {title: Dual focal loss, loss: {name: dual-focal, gamma: [2, 3, 4, 5, 6]}}
+  adafocal: {title: AdaFocal, loss: adafocal}
+  bsce-gra: {title: BSCE-GRA, loss: {name: bsce-gra, gamma: [1, 2], norm: [1, 2]}}
+  ps-kd: {title: PS-KD, loss: {name: soft, gamma: 0, alpha_max: 0.8}}
 
 # Every study makes these where they apply. Set one to null to go without it.
 tables:
+  overview: {kind: overview, metrics: [accuracy, ece, brier]}
+  datasets: {kind: datasets, metrics: [accuracy, ece], calibrators: [none, temperature]}
   test: {kind: metrics}
   test-temperature: {kind: metrics, calibrators: [temperature]}
   test-dirichlet: {kind: metrics, calibrators: [dirichlet]}
@@ -167,7 +190,7 @@ tables:
   cost: {kind: cost}
   published: {kind: published}
 figures:
-  differences: {kind: differences}
+  differences: {kind: differences, metrics: [ece, brier, accuracy]}
   reliability: {kind: reliability}
   severity: {kind: severity, metrics: [accuracy, ece, sce]}
   sweep: {kind: sweep, metrics: [accuracy, ece, sce]}
@@ -176,15 +199,18 @@ studies:
   demo:
     datasets: [fashion-mini]
     methods: [nll, fl, fl+mdca, nll+mbls, fl+macso]
-    seeds: 3
+    seeds: 5
     shift: true
-    grids: {focal.gamma: [1, 2], mdca.beta: [1], macso.beta: [1], mbls.margin: [6, 10]}
-    search_seeds: 1
+    calibrators: [temperature]
+    # The penalties keep the weight of their papers' headline results.
+    grids:
+      {focal.gamma: [0.5, 1, 2, 4, 8], mdca.beta: [1], macso.beta: [1], mbls.margin: [4, 8, 16]}
 
   paper:
     include:
       [cifar10, cifar100, tiny-imagenet, svhn, mendeley, 20newsgroups,
        targets, distances, soft-targets, beta, batch-size, alpha-max]
+    search_seeds: all
     without_gpu: >-
       On CPUs the paper's study would take years. Try `snakemake --cores 8 --config study=demo`,
       or send it to a cluster with `--profile profiles/slurm`.
@@ -235,6 +261,7 @@ studies:
     datasets: [cifar10]
     methods: [nll, ls, fl, brier, mmce, flsd, nll+mdca, fl+mdca, nll+mbls, fl+mbls,
               nll+macso, fl+macso, nll/fl+macso]
+    search_seeds: all
     shift: true
   cifar100: {<<: *main, datasets: [cifar100]}
   tiny-imagenet: {<<: *main, datasets: [tiny-imagenet]}
@@ -248,14 +275,17 @@ studies:
     methods: [macso-corr, macso-mean, macso-kl, macso-hard,
               macso-corr-ls0.05, macso-mean-ls0.05, macso-kl-ls0.05,
               macso-corr-ls0.1, macso-mean-ls0.1, macso-kl-ls0.1]
+    search_seeds: all
     tables: {table-07-targets: {kind: metrics}}
   distances:
     datasets: *three
     methods: [macso-corr, macso-mean, macso-kl]
+    search_seeds: all
     tables: {table-11-distances: {kind: metrics}}
   soft-targets:
     datasets: [cifar10, cifar100, svhn]
     methods: [nll-soft, fl-soft, fl+macso]
+    search_seeds: all
     tables: {table-09-soft-targets: {kind: metrics}}
   beta:
     datasets: [cifar10]

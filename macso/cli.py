@@ -27,6 +27,7 @@ Options = Annotated[
     list[str] | None,
     typer.Option("--config", metavar="KEY=VALUE", help="A top-level setting. May be repeated."),
 ]
+Bins = Annotated[int, typer.Option(min=1, max=1000, help="Bins of ECE and SCE.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -128,7 +129,7 @@ def score(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the reliability diagram in this PNG, PDF or SVG.")
     ] = None,
-    bins: Annotated[int, typer.Option(min=1, max=1000, help="Bins of ECE and SCE.")] = 15,
+    bins: Bins = 15,
     as_json: AsJson = False,
 ) -> None:
     """Print every metric of your own predictions, with its noise floor."""
@@ -136,6 +137,23 @@ def score(
 
     scores = score_file(file, val, plot, bins)
     print(json.dumps(scores, indent=2) if as_json else describe(scores))
+
+
+@app.command()
+def compare(
+    folder: Annotated[Path, typer.Argument(help="Holds METHOD/SEED/test.* and val.*.")],
+    out: Annotated[Path, typer.Option(help="The folder to write the report to.")],
+    baseline: Annotated[
+        str | None, typer.Option(help="What the rest are compared with; by default nll.")
+    ] = None,
+    bins: Bins = 15,
+) -> None:
+    """Make a study's report from predictions that were trained anywhere."""
+    from macso.report.compare import compare_folder
+
+    compare_folder(folder, out, baseline, bins)
+    print((out / "findings.txt").read_text(encoding="utf-8"))
+    print(f"Report: {out.absolute() / 'report.html'}")
 
 
 def main() -> None:

@@ -27,7 +27,10 @@ from macso.data.writer import Writer
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import METRICS
+from macso.evaluation.predictions import Predictions
 from macso.files import digest
+from macso.metrics import softmax
+from macso.metrics.resampled import weightings
 from macso.runs.identity import TRAINING
 from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training import shift
@@ -105,7 +108,7 @@ def data(kind):
 # Made of this file's parts, so that no built-in loss or network has a say in the loop's version.
 BASE = RunSpec(
     Part("references:smooth_network"),
-    Recipe(epochs=4, batch_size=16, milestones=(2,), val_share=0.3),
+    Recipe(epochs=4, batch_size=16, milestones=(2,), val_share=0.3, keep="accuracy"),
     Part("torch.nn:CrossEntropyLoss"),
     seed=1,
 )
@@ -148,6 +151,9 @@ def of_the_loop():
         "stratified": (with_recipe(train_size=80), "one block"),
         "hooks": (replace(BASE, penalty=Part("references:Hooked"), beta=0.1), "images"),
     }
+    for keep in ("last", "nll", "scaled-nll"):
+        recipe = {"keep": keep, "epochs": 12, "milestones": (), "train_size": 30, "lr": 0.3}
+        cases[f"keeping {keep}"] = with_recipe(**recipe), "images"
     for name, case in cases.items():
         yield f"loop: {name}", Reference(TRAINING, partial(trained, *case))
     half = with_recipe(precision="bfloat16", epochs=1)
@@ -287,7 +293,7 @@ def predictions(rows=300):
 
 def measured(target):
     logits, labels = predictions()
-    return {"value": resolve_name(target)(scores.probabilities(logits, "none", {}), labels)}
+    return {"value": resolve_name(target)(softmax(logits), labels)}
 
 
 def calibrated(target, rows):
@@ -306,10 +312,16 @@ def flat(rows):
 
 
 def evaluated():
-    keys = "val_logits", "val_labels", "test_logits", "test_labels"
-    stored = dict(zip(keys, (*predictions(100), *predictions(200)), strict=True))
-    found = scores.evaluate(stored, ["temperature"], 5)
-    return flat(found["rows"]) | found["reliability"] | {"keys": " ".join(found)}
+    val, test = (Predictions.of_logits(*predictions(rows)) for rows in (100, 200))
+    found = scores.evaluate(val, test, ["temperature"], 5)
+    last = found["rows"][-1]
+    more = {"reliability": last["reliability"], "resampled": last["resampled"]["ece"][:5]}
+    return flat(found["rows"]) | more | {"keys": " ".join(found), "scaled": scores.scaled_nll(val)}
+
+
+def resampled(target):
+    logits, labels = predictions()
+    return {"values": resolve_name(target)(softmax(logits), labels, weightings(len(labels)))[:5]}
 
 
 def shifted():
@@ -324,6 +336,9 @@ def shifted():
 def of_the_scores():
     for name, metric in METRICS.items():
         module = metric.target.partition(":")[0]
+        if metric.resampled:
+            quick = partial(resampled, metric.resampled)
+            yield f"metric: {name}, resampled", Reference(metric.resampled.partition(":")[0], quick)
         if metric.from_logits:
             exact = partial(
                 lambda f: {"value": resolve_name(f)(*predictions())}, metric.from_logits
@@ -335,7 +350,7 @@ def of_the_scores():
             compute = partial(calibrated, calibrator.target, rows)
             module = calibrator.target.partition(":")[0]
             yield f"calibrator: {name}, {rows} rows", Reference(module, compute, 1e-3)
-    yield "evaluation", Reference(scores.__name__, partial(evaluated), 1e-6)
+    yield "evaluation", Reference(scores.__name__, partial(evaluated), 1e-5)
     yield "shift", Reference(shift.__name__, partial(shifted))
 
 

@@ -63,7 +63,10 @@ class Project:
 
     def run(self, *options, fails=False):
         """Through Snakemake, quickly: see warm.py. Returns the number of trainings."""
-        before, given = self.records(), [f"{k}={json.dumps(v)}" for k, v in self.options.items()]
+        before, given = (
+            self.records(),
+            [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in self.options.items()],
+        )
         identity.forget()
         arguments = [*self.command(*options)[3:], *(["--config", *given] if given else [])]
         succeeded, logs = warm.snakemake(arguments)

@@ -59,6 +59,8 @@ MISTAKES = {
     "datasets.toy: milestones and decay do not": {"toy": {"schedule": "cosine", "milestones": 1}},
     "datasets.toy: glove_source applies to": {"toy": {"glove_source": "toy.npz"}},
     "tables.cost: metrics do not apply": {"tables": {"cost": {"metrics": "ece"}}},
+    "studies.tiny.margins: margins are fractions": {"tiny": {"margins": {"ece": 0.5}}},
+    "methods.mine: has the same title as nll": {"methods": {"mine": {"title": "Cross-entropy"}}},
     "datasets.toy: needs a `source`": {"toy": {"source": None}},
     "datasets.toy.model: unknown model 'resnet9'": {"toy": {"model": "resnet9"}},
     "datasets.toy.base: unknown data set 'cifar1'": {"toy": {"base": "cifar1"}},
@@ -105,6 +107,12 @@ def test_a_file_as_windows_saves_it_means_the_same(project):
     for content in (codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")):
         project.file.write_bytes(content)
         assert keys(project.plan()) == before
+
+
+def test_a_title_is_not_inherited_by_another_method(project):
+    methods = {"copy": {"base": "fl"}, "ls": {"loss": "brier"}}
+    plan = project.configure({"methods": ["fl", *methods]}, methods=methods).plan()
+    assert [plan.title_of(method) for method in plan.methods] == ["Focal loss", "copy", "ls"]
 
 
 def test_numbers_are_decimal(project):

@@ -73,10 +73,10 @@ def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch
         ("runs/*/nll/*/run.json", 1),
         ("runs/*/nll/*/predictions.npz", 1),
         ("runs/*/nll/*/weights.safetensors", 1),
-        ("runs/*/nll/*/evaluation-*", 0),
+        ("runs/*/nll/*/evaluation-*.json", 0),
         ("runs/sources/*", 0),
         ("tiny/metrics.csv", 0),
-        ("tiny/summary.json", 0),
+        ("tiny/tables/test.csv", 0),
         ("tiny/trainings/toy-nll-*", 0),
         ("tiny/experiments/toy-nll-*/selection.json", 0),
         ("tiny/experiments/toy-nll-*/scores.csv", 0),
@@ -91,6 +91,7 @@ def test_a_truncated_file_is_made_again(project, pattern, trainings):
     assert Launch(project.layers()).outdated != only_a_cache
     options = ["--forcerun", "evaluate"] if only_a_cache else []
     assert project.run(*options) == trainings and project.table("metrics.csv") == before
+    assert len(project.table("tables/test.csv")) == 2
     assert len(list(path.parent.glob("damaged-*/run.json"))) == trainings
 
 
@@ -155,6 +156,15 @@ def test_edits_while_a_job_waits(project):
     (record,) = project.records().values()
     assert json.loads(record)["training"]["recipe"]["epochs"] == 2
     assert project.status()["finished"] == 0
+
+
+def test_a_start_with_another_config_leaves_the_first_ones_files_and_takes_the_report(project):
+    project.run()
+    (aggregate,), before = handed_out(project, "aggregate"), set(Path().glob("results/tiny/exp*/*"))
+    project.configure({"methods": "nll", "seeds": 2}).run()
+    assert before < set(Path().glob("results/tiny/exp*/*"))
+    with pytest.raises(SystemExit, match="started again with another config"):
+        do_job(aggregate)
 
 
 def test_an_orphaned_job_and_a_second_study_share_one_training(project):

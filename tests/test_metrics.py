@@ -17,6 +17,7 @@ from macso import metrics
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import METRICS
+from macso.evaluation.predictions import Predictions
 from macso.metrics import adaptive_ece, classwise_ece, ece, noise_floor, sce, smooth_ece, softmax
 from macso.posthoc import DirichletCalibration, TemperatureScaling
 
@@ -133,8 +134,9 @@ def test_rounded_rows_are_renormalised():
 @pytest.mark.parametrize("name", CALIBRATORS)
 def test_a_stored_calibrator_undoes_overconfidence(name):
     logits, labels = calibrated(4000)
-    fitted, _ = scores.fit([name], 3 * logits[:2000], labels[:2000])
-    probs = scores.probabilities(3 * logits[2000:], name, json.loads(json.dumps(fitted)))
+    fitted, _ = scores.fit([name], Predictions.of_logits(3 * logits[:2000], labels[:2000]))
+    test = Predictions.of_logits(3 * logits[2000:], labels[2000:])
+    probs = scores.calibrated(test, name, json.loads(json.dumps(fitted))).probs
     truth = metrics.nll(softmax(logits[2000:]), labels[2000:])
     assert metrics.nll(probs, labels[2000:]) == pytest.approx(truth, rel=0.03)
 
@@ -187,9 +189,10 @@ def test_calibrators_do_no_harm_on_small_validation_sets(real_data, source, rows
         val, test = ((stored["logits"], stored["labels"]) for stored in map(np.load, files))
     rng, found = np.random.default_rng(rows), {name: [] for name in CALIBRATORS}
     for chosen in [np.arange(rows), *(rng.permutation(len(val[1]))[:rows] for _ in range(10))]:
-        fitted, _ = scores.fit(CALIBRATORS, val[0][chosen], val[1][chosen])
+        fitted, _ = scores.fit(CALIBRATORS, Predictions.of_logits(val[0][chosen], val[1][chosen]))
         for name in CALIBRATORS:
-            found[name].append(metrics.nll(scores.probabilities(test[0], name, fitted), test[1]))
+            probs = scores.calibrated(Predictions.of_logits(*test), name, fitted).probs
+            found[name].append(metrics.nll(probs, test[1]))
     for values in found.values():
         assert np.median(values) <= 1.15 * np.median(found["temperature"])
         assert values[0] <= 1.15 * found["temperature"][0]

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
@@ -16,8 +17,12 @@ from studies import ROOT, Project
 from macso.config.layers import stack
 from macso.config.merge import Config
 from macso.config.schema import View
-from macso.report import published, tables
+from macso.report import published
+from macso.report.figures import reliability
 from macso.report.results import Results
+from macso.report.tables import runs
+from macso.report.tables import scores as tables
+from macso.report.tables.formats import Number, Sheet, markdown
 from macso.study.outline import outline_of
 from macso.study.plan import Plan
 
@@ -66,33 +71,70 @@ def test_metrics_has_one_row_per_value(study):
     assert set(metrics.method) == {"nll", ODD, f"'{FORMULA}"}
 
 
-def test_comparisons_are_paired_tests_of_the_metrics(study):
+def test_comparisons_are_of_the_metrics_in_a_family_for_each_question(study):
     values = frame(study, "metrics.csv").query("split == 'test' and metric == 'ece'")
     values = values.pivot(index="seed", columns=["method", "calibrator"], values="value")
-    family = frame(study, "comparisons.csv").query("metric == 'ece'").sort_values("p")
-    assert len(family) == 1 + 2 * 3 + 1  # the baseline scaled; three pairings each; the focus
-    highest = 0
-    for rank, row in enumerate(family.itertuples()):
-        theirs = ttest_rel(
-            values[row.method, row.calibrator], values[row.baseline, row.baseline_calibrator]
-        )
-        highest = max(highest, min(1, theirs.pvalue * (len(family) - rank)))
-        assert (row.low, row.high, row.p_adjusted) == pytest.approx(
-            (*theirs.confidence_interval(), highest)
-        )
-        assert row.verdict == (
-            "unresolved" if highest > 0.05 else "worse" if row.low > 0 else "better"
-        )
+    rows = frame(study, "comparisons.csv").query("metric == 'ece'")
+    families = rows.groupby(["baseline", "calibrator", "baseline_calibrator"])
+    assert sorted(families.size()) == [1, 1, 2, 2, 2, 2]  # the baseline scaled; the focus; pairings
+    for _, family in families:
+        highest = 0
+        for rank, row in enumerate(family.sort_values("p").itertuples()):
+            ours, theirs = (row.method, row.calibrator), (row.baseline, row.baseline_calibrator)
+            low, high = ttest_rel(values[ours], values[theirs]).confidence_interval()
+            highest = max(highest, min(1, row.p * (len(family) - rank)))
+            assert (row.difference, row.p_adjusted) == pytest.approx(((low + high) / 2, highest))
+            assert (row.high - row.low) / 2 > (high - low) / 2 * 1.96 / 2.78  # t with 4 degrees
+            assert row.verdict == (
+                "unresolved" if highest > 0.05 else "worse" if row.low > 0 else "better"
+            )
+            assert row.reason.endswith("would settle it") if highest > 0.05 else pd.isna(row.reason)
 
 
-def test_the_findings_say_what_the_numbers_say(study):
-    found = re.search("Against nll.</strong>(.*?)</li>", study.page())[1]
-    assert f"Brier is worse for {FORMULA}" in html.unescape(found)
-    assert (
-        study.page().index("Findings</h2>")
-        < study.page().index("<img")
-        < study.page().index("<table")
-    )
+def test_accuracy_is_not_compared_again_under_a_temperature(study):
+    rows = frame(study, "comparisons.csv").query("metric == 'accuracy'")
+    assert set(rows.baseline_calibrator) | set(rows.calibrator) == {"none", "dirichlet"}
+
+
+def test_bold_is_a_verdict(study):
+    rows = frame(study, "comparisons.csv").query("calibrator == baseline_calibrator == 'none'")
+    rows = rows.query("baseline == 'nll'").set_index(["method", "metric"]).verdict
+    sheet = tables.metrics(study.results, View())
+    for (_, name, _, *cells), method in zip(sheet.rows[1:], [ODD, f"'{FORMULA}"], strict=True):
+        shown = [cell.verdict for cell in cells if cell.sd is not None]
+        assert shown == [rows[method, metric] for metric in View().metrics], name
+    row = ["toy", Number(1, verdict="better"), Number(2, verdict="worse"), Number(3)]
+    assert "| toy | **1.00** | 2.00 | 3.00 |" in markdown(Sheet("", list("abcd"), [row]))
+    assert "worse" in rows.to_numpy()
+
+
+def test_the_page_opens_with_the_answer_and_its_findings_say_what_the_numbers_say(study):
+    page = html.unescape(study.page())
+    found = re.search("as trained against Cross-entropy</h3>(.*?)</ul>", page, re.DOTALL)[1]
+    assert f"Brier is worse for {FORMULA}" in found
+    places = [page.index(part) for part in ("Use Cross-entropy", "<table", "<img", "<details")]
+    assert places == sorted(places) and "<code>nll</code>" in page
+
+
+def test_a_nearly_empty_bin_draws_no_spike():
+    bins = np.array([[0, 2, 998, 1000], [0, 0.3, 0.6, 0.9], [0, 1, 0.6, 0.8]])
+    expected = [[1000, 1000], [0.5994, 0.9], [0.6008, 0.8]]
+    assert reliability.merged(bins) == pytest.approx(np.array(expected))
+
+
+def test_several_data_sets_are_columns(project):
+    project.configure({"datasets": ["toy", "a&b"]}, datasets={"a&b": {"base": "toy", "lr": 0.01}})
+    project.run()
+    rows, (latex,) = project.table("tables/datasets.csv"), project.folder.rglob("datasets.tex")
+    assert [row["Method"] for row in rows] == [
+        "nll",
+        "nll + temperature",
+        "mine",
+        "mine + temperature",
+    ]
+    found = [float(rows[2][f"{name} ECE (%)"]) / 100 for name in ("toy", "a&b")]
+    assert found == pytest.approx(project.value("mine", "ece"), rel=1e-5)
+    assert r"\multicolumn{2}{c}{toy} & \multicolumn{2}{c}{a\&b}" in latex.read_text()
 
 
 def test_names_stay_text_in_markdown(study):
@@ -109,7 +151,7 @@ def test_the_tables_compile(study, tmp_path):
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "all.tex").write_text(start + inputs + r"\end{document}")
     subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True, input=b"")
-    assert inputs.count("input") == 5 and (tmp_path / "all.pdf").exists()
+    assert inputs.count("input") == 6 and (tmp_path / "all.pdf").exists()
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -131,7 +173,7 @@ def test_the_page_stands_alone_and_fits(study, tmp_path, width):
 def test_published_numbers_belong_to_cells_of_the_paper():
     entries = outline_of(Plan(Config(stack("paper", [], {})))).entries
     found = {
-        id(row) for entry in entries for row in published.numbers(entry.published, entry.title)
+        id(row) for entry in entries for row in published.numbers(entry.published, entry.label)
     }
     assert len(found) == len(pd.read_csv(ROOT / "macso/report/published.csv"))
 
@@ -153,7 +195,7 @@ def test_published_numbers_appear_only_beside_the_papers_recipe(study, changes, 
     results.outline = replace(results.outline, entries=[entry])
     results.outcomes = {entry.key: replace(study.results.of("toy")[0], entry=entry)}
     results.outcomes[entry.key].runs[0].record["data"]["official"] = official
-    rows = tables.published(results, View()).rows
+    rows = runs.published(results, View()).rows
     assert bool(rows) == shown
     for *_, ours, theirs, difference, table in rows[:1]:
         assert (str(theirs), table) == ("93.19 ± 0.23", "5")

@@ -71,6 +71,13 @@ def test_the_runs_alone_are_enough_however_they_are_packed(finished):
     assert not Path("data").exists()
 
 
+def test_a_selection_is_not_used_with_data_that_has_moved(project):
+    searched(project).run("--until", "select")
+    Path("data").rename("elsewhere")
+    project.options = {"data_dir": "elsewhere"}
+    assert project.run(TABLE) == 2
+
+
 def test_a_dry_run_shows_the_work_and_leaves_the_report(finished, capfd):
     searched(finished, (3, 30)).run(TABLE, "-n")
     assert re.search(r"(?m)^train +1$", "".join(capfd.readouterr()))

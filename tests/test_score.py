@@ -8,6 +8,7 @@ import pytest
 from studies import output_of
 
 from macso.errors import UserError
+from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import score_split
 from macso.metrics import ece, softmax
 from macso.posthoc import TemperatureScaling
@@ -33,6 +34,8 @@ SAME = {
     "one-hot": "label_cat,label_dog,prob_cat,prob_dog\n1,0,.95,.05\n0,1,1,0\nFalse,True,.25,.75",
     "its prediction": "true label,pred,y,prob_dog\ncat,cat,7,.05\ndog,cat,8,0\ndog,dog,9,.75",
     "another threshold": "label,pred,prob\n0,1,.05\n1,0,0\n1,1,.75",
+    "more columns": "label,prob_0,prob_1,prob_true,correct\n0,.95,.05,.95,yes\n1,1,0,0,no\n"
+    "1,.25,.75,.75,yes",
     "rounded beyond": CLEAN.replace("1.0,0.0", "1.00001,-0.00001"),
     "logits": f"label,logit_0,logit_1\n0,{np.log(19)},0\n1,0,-inf\n1,0,{np.log(3)}",
 }
@@ -62,6 +65,13 @@ WRONG = {
     "a confidence is 90": "label,pred,confidence\n1,1,90",
     "look like class 1's": "label,pred,confidence\n" + "0,0,.1\n1,1,.8\n" * 20,
     "must be one-hot": "label_0,label_1,prob\n1,1,.9",
+    "which of the columns actual, label": "actual,label,prob\n1,0,.1",
+    "'norm' labels no row": "label,logit_0,logit_1,logit_norm\n0,3,-1,3.2",
+    "so these look like class 1's": "label,predicted,confidence\n" + "0,0,.1\n1,0,.2\n" * 9,
+    "spelt in two ways": "label,pred,confidence\n" + "cat,0,.9\n" * 10,
+    "count from 0 and from 1": "label,pred,confidence\n" + "1,0,.9\n2,1,.9\n3,2,.9\n" * 10,
+    "'-100' marks rows": "label,pred,confidence\n0,0,.9\n1,1,.9\n-100,1,.9",
+    "true class's probability is not enough": "label,prob_true\n0,.9\n1,.8",
     "no rows": "label,prob\n\n",
     "not UTF-8": CLEAN.encode("utf-16").decode("latin-1"),
 }
@@ -109,7 +119,7 @@ def test_scores_from_logits_are_exact(tmp_path):
     found = score_file(path, None, None, 15)
     assert found["nll"] == pytest.approx(500.157, abs=1e-3) and not found["notes"]
     fitted = {"temperature": {"temperature": 0.5}}
-    rows = score_split("test", [[0, 1000], [0, 1]], [0, 1], fitted, 15)
+    rows = score_split("test", Predictions.of_logits([[0, 1000], [0, 1]], [0, 1]), fitted, 15)
     assert [row["scores"]["nll"] for row in rows] == pytest.approx([500.157, 1000.063], abs=1e-3)
 
 

@@ -1,59 +1,179 @@
-"""Verdicts, against SciPy and in simulation."""
+"""Intervals and verdicts, against hand calculations and SciPy, and in simulation."""
 
-from itertools import combinations
+import math
+from pkgutil import resolve_name
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.stats import ttest_rel
+from scipy.stats import t as student
+from scipy.stats import ttest_1samp
+from simulation import NAMES, difference, slack, study
 
-from macso.report.statistics import Difference, among_best, holm, paired
+from macso import metrics
+from macso.evaluation.metrics import METRICS
+from macso.metrics.resampled import weightings
+from macso.report.statistics import Difference, holm, paired
+from macso.report.verdicts import Stakes, judge
+from macso.study.selection import choose
+
+LOWER = Stakes(higher_is_better=False, margin=0.005, rows=4000, one_row=1 / 4000)
 
 
-def by_seed(values):
-    return dict(enumerate(values))
+@pytest.mark.parametrize("name", [name for name in METRICS if METRICS[name].resampled])
+@pytest.mark.parametrize(("rows", "classes"), [(700, 3), (20_000, 12)])
+def test_the_quick_bootstrap_is_the_metric_on_the_drawn_rows(name, rows, classes):
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(rows, classes))
+    probs, labels = (
+        metrics.softmax(1.6 * logits),
+        (logits + rng.gumbel(size=logits.shape)).argmax(1),
+    )
+    weights = weightings(rows)[:, :12]
+    draws = [np.repeat(np.arange(rows), column) for column in weights.T]
+    slow = [resolve_name(METRICS[name].target)(probs[drawn], labels[drawn]) for drawn in draws]
+    quick = resolve_name(METRICS[name].resampled)(probs, labels, weights)
+    approximate = name in ("adaptive_ece", "smooth_ece")
+    assert quick == pytest.approx(slow, abs=np.std(slow) if approximate else 1e-5)
+    assert np.std(quick) == pytest.approx(np.std(slow), rel=0.25)
+    assert {len(drawn) for drawn in draws} == {rows}
 
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])
-def test_intervals_and_p_values_are_scipys(seeds):
-    a, b = np.random.default_rng(seeds).normal(size=(2, seeds))
-    ours, theirs = paired(by_seed(a) | {99: 5.0}, by_seed(b)), ttest_rel(a, b)
-    assert (ours.p, ours.low, ours.high) == pytest.approx(
-        (theirs.pvalue, *theirs.confidence_interval())
+def test_without_luck_in_the_rows_it_is_scipys_t_test(seeds):
+    gaps = np.random.default_rng(seeds).normal(size=seeds)
+    ours, theirs = paired(gaps, np.tile(gaps[:, None], 100)), ttest_1samp(gaps, 0)
+    assert (ours.p, *ours.interval) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()))
+    sides = ttest_1samp(gaps, -2, alternative="greater"), ttest_1samp(gaps, 2, alternative="less")
+    assert ours.p_beyond(2, 0) == pytest.approx(max(side.pvalue for side in sides))
+
+
+def test_the_two_parts_by_hand():
+    table = np.array([[0, 2, 4], [2, 3, 4], [1, 4, 7]])  # its columns' means are 1, 3 and 5
+    found = paired(np.array([1.0, 2, 3]), table)
+    of_rows = 4 - (0 + 2 + 2) / (2 * 2 * 3)
+    freedom = (1 / 3 + of_rows) ** 2 / ((1 / 3) ** 2 / 2 + of_rows**2 / 2)
+    assert (found.of_seeds, found.of_rows, found.freedom) == pytest.approx(
+        (1 / 3, of_rows, freedom)
     )
+    assert found.interval[1] == pytest.approx(2 + student.ppf(0.975, freedom) * 2)
 
 
 def test_holm_by_hand():
-    family = [Difference(5, p=p) for p in (0.01, 0.04, 0.03, 0.005)] + [Difference(2)]
-    adjusted = [difference.p_adjusted for difference in holm(family)]
+    adjusted = holm([0.01, 0.04, 0.03, 0.005, math.nan])
     assert adjusted == pytest.approx([0.03, 0.06, 0.06, 0.02, np.nan], nan_ok=True)
 
 
-def test_too_few_seeds_and_tiny_differences_are_unresolved_and_say_why():
-    few, tiny, real = holm(
-        [paired(by_seed([gap] * n), by_seed([0] * n)) for gap, n in ((1, 2), (9e-6, 9), (1, 3))]
+def known(mean, of_seeds=0.001, of_rows=0.001, seeds=5):
+    return Difference(seeds, mean, of_seeds**2, of_rows**2, 30)
+
+
+def test_each_verdict():
+    family = [
+        known(-0.02),
+        known(0.02),
+        known(0.001),
+        known(0.004, 0.004),
+        known(0.002, 1e-4, 1e-4),
+    ]
+    words = [verdict.word for verdict in judge(family, LOWER)]
+    assert words == ["better", "worse", "equivalent", "unresolved", "equivalent"]
+
+
+def test_a_duplicate_costs_no_power():
+    alone, (twice, _) = judge([known(0.01)], LOWER), judge([known(0.01), known(0.01)], LOWER)
+    assert alone == [twice]
+
+
+def test_agreeing_on_a_few_rows_is_not_equivalence():
+    same = Difference(5, 0, 0, 0, 4)
+    (few,), (many,) = judge([same], Stakes(True, 0.005, 30, 1 / 30)), judge([same], LOWER)
+    assert (few.word, many.word) == ("unresolved", "equivalent") and "test data" in few.reason
+
+
+def test_too_few_seeds_give_an_interval_over_rows_and_no_verdict():
+    table = np.random.default_rng(0).normal(1, 0.01, (1, 100))
+    found = paired(np.array([1.0]), table)
+    (verdict,) = judge([found], LOWER)
+    assert found.interval == pytest.approx((0.98, 1.02), abs=0.003)
+    assert (
+        verdict.word == "unresolved" and "covers the test rows, and not training" in verdict.reason
     )
-    assert (few.verdict(True), few.doubt) == ("unresolved", "fewer than 3 seeds")
-    assert (tiny.verdict(True), tiny.doubt) == ("unresolved", "the difference is under 1e-5")
-    assert (real.verdict(True), real.verdict(False)) == ("better", "worse")
 
 
-def simulated(rng, planted=0.0):
-    """Five methods that share each seed's luck; the first is lower by ``planted``."""
-    values = rng.normal(0.05, 0.01, 5) + rng.normal(0, 0.002, (5, 5))
-    values[0] -= planted
-    return list(map(by_seed, values))
+def test_what_would_settle_it_does():
+    by_seeds, by_rows = known(0.006, 0.004, 0.0005), known(0.006, 0.0005, 0.004)
+    (seeds,), (rows,) = judge([by_seeds], LOWER), judge([by_rows], LOWER)
+    assert seeds.reason == f"about {seeds.seeds_needed} seeds would settle it"
+    assert rows.reason.startswith(f"more test data (about {4000 * rows.rows_factor:,.0f} rows)")
+    for found, verdict in ((by_seeds, seeds), (by_rows, rows)):
+        variance = found.of_seeds * 5 / verdict.seeds_needed + found.of_rows / verdict.rows_factor
+        assert 2.7 < 0.006 / math.sqrt(variance) < 4  # 2.8 gives a power of 80%
 
 
-def test_equal_methods_get_a_false_verdict_in_at_most_5_percent_of_families():
-    rng, families = np.random.default_rng(0), 2000
-    tests = [[paired(*pair) for pair in combinations(simulated(rng), 2)] for _ in range(families)]
-    false = np.mean([any(not test.doubt for test in holm(family)) for family in tests])
-    uncorrected = np.mean([any(test.p < 0.05 for test in family) for family in tests])
-    assert 0.02 < false < 0.05 + 2 * np.sqrt(0.05 * 0.95 / families) and uncorrected > 0.2
+def designs(quick):
+    every = [(s, rows, by_row) for s in (5, 10) for rows in (600, 4000) for by_row in (0, 0.5)]
+    return [pytest.param(*d, marks=() if d == quick else pytest.mark.slow) for d in every]
 
 
-def test_a_planted_difference_is_found():
+@pytest.mark.parametrize(("seeds", "rows", "by_row"), designs(quick=(5, 600, 0.5)))
+def test_intervals_hold_the_truth_and_equal_methods_get_no_verdict(seeds, rows, by_row):
+    """The first three methods are equal. The last is the less overconfident."""
+    rng, trials = np.random.default_rng([seeds, rows]), 200 if rows == 600 else 120
+    studies = [study(rng, (1.4, 1.4, 1.4, 1.1), seeds, rows, by_row) for _ in range(trials)]
+    for name in NAMES:
+        real = [difference(methods[3], methods[0], name) for methods in studies]
+        truth = np.mean([found.mean for found in real])
+        held = np.mean([found.interval[0] <= truth <= found.interval[1] for found in real])
+        null = [[difference(one, methods[0], name) for one in methods[1:3]] for methods in studies]
+        stakes = Stakes(False, 0, rows, 1 / rows)
+        false = np.mean([any(v.word != "unresolved" for v in judge(f, stakes)) for f in null])
+        print(f"{seeds} seeds, {rows} rows, {by_row}: {name} held {held:.1%}, false {false:.1%}")
+        assert 0.92 - slack(0.92, trials) <= held <= 0.98 + slack(0.98, trials)
+        assert false <= 0.05 + slack(0.05, trials)
+
+
+def test_seeds_alone_would_not_have_held_it():
     rng = np.random.default_rng(0)
-    marks = [among_best(simulated(rng, planted=0.015), False) for _ in range(200)]
-    assert np.mean([found == [True, False, False, False, False] for found in marks]) > 0.9
-    assert np.mean([all(among_best(simulated(rng), False)) for _ in range(200)]) > 0.92
+    found = [difference(*study(rng, (1.1, 1.4), 5, 600, 0.5), "brier") for _ in range(60)]
+    truth = np.mean([one.mean for one in found])
+    errors = [abs(one.mean - truth) / math.sqrt(one.of_seeds) for one in found]
+    assert np.mean(np.less(errors, student.ppf(0.975, 4))) < 0.7
+
+
+def grid_of_equals(search_seeds, seeds):
+    def run(point, seed):
+        return SimpleNamespace(folder=(point, seed), spec=SimpleNamespace(seed=seed), stand_in=None)
+
+    def candidate(point):
+        first = SimpleNamespace(settings_name=str(point))
+        return SimpleNamespace(run=lambda seed: run(point, seed), first=first, label="", edges=[])
+
+    search = [[run(point, seed) for seed in range(search_seeds)] for point in range(18)]
+    return SimpleNamespace(
+        candidates=[candidate(point) for point in range(18)],
+        search=search,
+        search_runs=[],
+        search_seeds=search_seeds,
+        judged_seeds=range(seeds),
+    )
+
+
+@pytest.mark.parametrize("seeds", [5, 10])
+def test_a_grid_of_18_equal_points_does_not_beat_one(seeds):
+    """A run that is lucky on validation data is lucky on test data too."""
+    rng, trials, experiment = np.random.default_rng(seeds), 1500, grid_of_equals(2, seeds)
+    ours, naive = [], []
+    for _ in range(trials):
+        luck = rng.normal(size=(19, seeds))  # the last is the baseline
+        val, test = luck + 0.3 * rng.normal(size=(2, *luck.shape))
+        endings = {str((p, s)): {"score": val[p, s]} for p in range(18) for s in range(2)}
+        chosen = [test[run.folder] for run in choose(experiment, endings).runs]
+        for words, values in ((ours, chosen), (naive, test[val[:18, :2].mean(1).argmin()])):
+            gaps = values - test[18]
+            words += [
+                judge([paired(gaps, np.tile(gaps[:, None], 2))], Stakes(False, 0, 1, 1))[0].word
+            ]
+    print(seeds, {word: (ours.count(word), naive.count(word)) for word in ("better", "worse")})
+    assert ours.count("better") + ours.count("worse") <= trials * (0.05 + slack(0.05, trials))
+    assert ours.count("better") <= trials * (0.025 + slack(0.025, trials)) < naive.count("better")

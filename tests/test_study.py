@@ -10,6 +10,7 @@ from conftest import noisy_images
 
 from macso import metrics
 from macso.errors import UserError
+from macso.posthoc import TemperatureScaling
 
 GRID = {"methods": {"mine": {"penalty": {"beta": [0.1, 1, 30]}}}}
 OWN_CODE = """
@@ -55,7 +56,10 @@ def test_the_lowest_validation_nll_wins_and_only_it_gets_the_other_seeds(project
         np.mean([metrics.nll(*stored(run, "val")) for run in runs]) for runs in experiment.search
     ]
     winner = experiment.candidates[np.argmin(means)]
-    expected = [metrics.ece(*stored(winner.run(seed), "test")) for seed in range(3)]
+    # Each of the two search seeds reports what the other would choose.
+    by_seed = [[metrics.nll(*stored(run, "val")) for run in runs] for runs in experiment.search]
+    chosen = [*(experiment.candidates[place] for place in np.argmin(by_seed, 0)[::-1]), winner]
+    expected = [metrics.ece(*stored(one.run(seed), "test")) for seed, one in enumerate(chosen)]
     assert len(set(means)) == 3 and project.value("mine", "ece") == pytest.approx(expected)
     (row,) = project.table("tables/test.csv")
     assert float(row["ECE (%)"]) == pytest.approx(100 * np.mean(expected), rel=1e-5)
@@ -65,6 +69,40 @@ def test_the_lowest_validation_nll_wins_and_only_it_gets_the_other_seeds(project
     assert (
         project.configure({"seeds": 4, "search_seeds": 2, "methods": ["mine"]}, **GRID).run() == 1
     )
+
+
+def test_grids_are_searched_on_two_seeds_and_a_lone_search_seed_is_left_out(project):
+    assert project.configure({"seeds": 4, "methods": ["mine"]}, **GRID).run() == 3 * 2 + 2
+    project.configure({"seeds": 4, "search_seeds": 1, "methods": ["mine"]}, **GRID).run()
+    assert {row["seed"] for row in project.table("metrics.csv")} == {"1", "2", "3"}
+    assert project.table("tables/test.csv")[0]["Seeds"] == "3" and "Seed 0 chose" in project.page()
+
+
+def test_settings_can_be_chosen_by_nll_after_temperature_scaling(project):
+    methods = {"mine": {"loss": {"name": "label-smoothing", "alpha": [0, 0.6]}, "penalty": None}}
+    recipe, chosen = {"epochs": 15, "batch_size": 16, "val_share": 0.4}, []
+    for select in ("nll", "scaled-nll"):
+        project.configure({"methods": "mine", "select": select}, recipe, methods=methods).run()
+        (row,) = project.table("tables/selection.csv")
+        chosen.append(row)
+    runs = [run for (run,) in project.plan().experiments[0].search]
+    arrays = [np.load(run.folder / "predictions.npz") for run in runs]
+    pairs = [(found["val_logits"], found["val_labels"]) for found in arrays]
+    scaled = [metrics.nll(TemperatureScaling().fit(z, y).predict_proba(z), y) for z, y in pairs]
+    assert float(chosen[1]["Scaled validation NLL"]) == pytest.approx(min(scaled), rel=1e-4)
+    assert chosen[1]["Selected"] == f"loss.alpha {(0, 0.6)[np.argmin(scaled)]}"
+    assert float(chosen[0]["Validation NLL"]) > min(scaled)
+
+
+def test_with_rare_positives_the_report_is_of_a_trained_network(project):
+    rng = np.random.default_rng(0)
+    y = rng.random(6000) < 0.03
+    np.savez("toy.npz", x=rng.normal(size=(6000, 5)) + 0.5 * y[:, None], y=y)
+    study, recipe = {"methods": "nll"}, {"epochs": 20, "batch_size": 512}
+    project.configure(study, recipe).run()
+    assert project.value("nll", "ece")[0] < 0.015 and "first tenth" not in project.page()
+    project.configure(study, recipe | {"keep": "accuracy"}).run()
+    assert project.value("nll", "ece")[0] > 0.03 and "first tenth" in project.page()
 
 
 def test_test_data_chooses_nothing(project):
@@ -80,7 +118,7 @@ def test_test_data_chooses_nothing(project):
         project.configure({"methods": ["mine"]}, **GRID).run()
         (selection,) = project.progress().selections.values()
         (run,) = selection.runs
-        fitted = json.loads(next(run.folder.glob("evaluation-*")).read_text())["fitted"]
+        fitted = json.loads(next(run.folder.glob("evaluation-*.json")).read_text())["fitted"]
         return selection.ranking[0][0], stored(run, "test")[0].tolist(), fitted
 
     assert chosen(np.arange(30) % 3) == chosen(np.arange(1, 31) % 3)

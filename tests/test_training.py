@@ -14,7 +14,7 @@ import torch
 from torch._dynamo.utils import counters
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from macso import losses
+from macso import losses, metrics
 from macso.data.batches import Transform
 from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training import build, checkpoint, run
@@ -106,7 +106,15 @@ def test_a_seed_pairs_the_methods(prepared):
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_the_most_accurate_epoch_is_kept(prepared, tmp_path, precision):
-    recipe = replace(RECIPE, epochs=12, milestones=(), crop=0, precision=precision, val_share=0.3)
+    recipe = replace(
+        RECIPE,
+        epochs=12,
+        milestones=(),
+        crop=0,
+        precision=precision,
+        val_share=0.3,
+        keep="accuracy",
+    )
     record = run.train(replace(MACSO, recipe=recipe), prepared, tmp_path, CPU)
     accuracies = [
         row["val_accuracy"] for row in json.loads((tmp_path / "history.json").read_text())
@@ -116,6 +124,21 @@ def test_the_most_accurate_epoch_is_kept(prepared, tmp_path, precision):
     assert (stored["val_logits"].argmax(1) == stored["val_labels"]).mean() == max(accuracies) > 0.5
     assert stored["test_logits"].dtype == np.float32
     assert not list(tmp_path.glob("*.pt"))
+
+
+@pytest.mark.parametrize("keep", ["last", "nll", "scaled-nll"])
+def test_the_other_epochs_to_keep(prepared, keep):
+    recipe = replace(RECIPE, epochs=12, milestones=(), crop=0, lr=0.2, val_share=0.5, keep=keep)
+    trainer = Trainer(replace(MACSO, recipe=recipe), prepared, CPU)
+    logits, labels = [trainer.run_epoch()[1] for _ in range(12)], trainer.val.rows.labels
+
+    def nll(z, temperatures):
+        return min(metrics.nll_from_logits(z / t, labels) for t in temperatures)
+
+    temperatures = np.geomspace(0.01, 100, 300) if keep == "scaled-nll" else [1]
+    expected = 11 if keep == "last" else np.argmin([nll(z, temperatures) for z in logits])
+    assert (keep == "last") == (expected == 11)
+    assert torch.equal(trainer.best_logits()[0], logits[expected])
 
 
 def test_divergence_is_recorded(prepared, tmp_path):

@@ -39,6 +39,8 @@ def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
     if child.get("schedule") not in (None, parent.get("schedule", "step")):
         parent.pop("milestones", None)
         parent.pop("decay", None)
+    if any(role in child for role in ("loss", "penalty", "best_of")):  # it may no longer be true
+        parent.pop("title", None)
     names = {k: {"name": v} for k, v in child.items() if k in BUILT_IN and isinstance(v, str)}
     return dict(merge(parent, child | names))
 
@@ -103,6 +105,7 @@ class Config:
                 if base in heirs:
                     raise Mistake((section, name, "base"), f"'{base}' inherits from itself")
                 values = self.entry(section, base, (*heirs, name))
+                values.pop("title", None)
             values = inherit(values, own)
         return values
 

@@ -38,11 +38,26 @@ Values = Annotated[Several[Any], Field(min_length=1)]
 Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
 CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]
 USUAL_MINUTES = 240  # of a job
-OTHER_SPLITS = {"metrics": ("val", "shift"), "sweep": ("val", "shift"), "differences": ("shift",)}
+OTHER_SPLITS = {
+    "metrics": ("val", "shift"),
+    "overview": ("shift",),
+    "datasets": ("val", "shift"),
+    "sweep": ("val", "shift"),
+    "differences": ("shift",),
+}
 TAKEN_BY = {
-    "metrics": ("metrics", "differences", "severity", "sweep", "convergence"),
+    "metrics": (
+        "metrics",
+        "overview",
+        "datasets",
+        "differences",
+        "severity",
+        "sweep",
+        "convergence",
+    ),
     "calibrators": (
         "metrics",
+        "datasets",
         "classwise",
         "reliability",
         "errors",
@@ -106,6 +121,7 @@ class Dataset(Settings):
     std: Several[Positive] | None = None
     train_size: Count | None = None
     val_share: Annotated[Number, Field(gt=0, lt=1)] = Recipe.val_share
+    keep: Literal["last", "accuracy", "nll", "scaled-nll"] = "last"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -138,6 +154,7 @@ class Method(Settings):
     loss: dict[str, Any] = Field({"name": "nll"})
     penalty: dict[str, Any] | None = None
     best_of: Several[str] = ()
+    title: Annotated[str, Field(min_length=1, pattern=r"^[^\n]*$")] | None = None
 
     @model_validator(mode="after")
     def _one_or_the_other(self) -> Self:
@@ -169,7 +186,7 @@ class View(Settings):
 
 
 class Table(View):
-    kind: Literal["metrics", "classwise", "cost", "selection", "published"]
+    kind: Literal["metrics", "overview", "datasets", "classwise", "cost", "selection", "published"]
 
 
 class Figure(View):
@@ -192,7 +209,9 @@ class Study(Settings):
     methods: Several[str] = ()
     include: Several[str] = ()
     seeds: Count | None = None
-    search_seeds: Count | None = None
+    search_seeds: Count | Literal["all"] | None = None
+    select: Literal["nll", "scaled-nll"] = "nll"
+    margins: dict[Metric, NonNegative] = Field({})
     shift: bool | None = None
     sweep: dict[str, Values] = Field({})
     grids: dict[str, Values] | None = None
@@ -203,6 +222,14 @@ class Study(Settings):
     tables: dict[str, Table | None] = Field({})
     figures: dict[str, Figure | None] = Field({})
     without_gpu: str | None = None
+
+    @field_validator("margins")
+    @classmethod
+    def _fractions(cls, margins: dict[str, float]) -> dict[str, float]:
+        for name, margin in margins.items():
+            if METRICS[name].unit.scale > 1 and margin >= 0.25:
+                raise ValueError(f"margins are fractions: for {margin:g}% write {margin / 100:g}")
+        return margins
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:

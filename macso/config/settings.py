@@ -62,5 +62,5 @@ def check(kind: type[Checked], values: object, *place: str) -> Checked:
             cause = "expected a name, or settings as `key: value`"
         if first["type"] not in ("value_error", "missing"):
             cause += f", not {first['input']!r}"
-        inner = [part for part in first["loc"] if isinstance(part, str)]
+        inner = [part for part in first["loc"] if isinstance(part, str) and "[" not in part]
         raise Mistake((*place, *inner), cause) from None

@@ -9,11 +9,12 @@ _TRUE = r"true|truth|actual|gold|gt|ground_?truth|real"
 _PREDICTED = r"pred|preds|predicted|predictions?"
 _LABEL = r"labels?|class|y|targets?"
 ROLES = {
-    "label": rf"labels?|({_TRUE})_?({_LABEL})|({_LABEL})_?({_TRUE})|ground_?truth",
-    "label if no other": rf"{_TRUE}|{_LABEL}|y_?(test|val)",
+    "label": rf"labels?|targets?|{_TRUE}|({_TRUE})_?({_LABEL})|({_LABEL})_?({_TRUE})",
+    "label if no other": r"class|y|y_?(test|val)",
     "predicted": rf"{_PREDICTED}|({_PREDICTED})_?({_LABEL})|({_LABEL})_?({_PREDICTED})|y_?hat",
     "confidence": r"conf|confidences?|(max|top)_?(prob|proba|probability|confidence)",
     "correct": r"(is_)?correct",
+    "id": r"ids?|(sample|row|image)_?ids?|file_?names?|paths?",
 }
 _KIND = r"(?:y_|pred_|predict_|predicted_)?(?:(logit)s?|(prob)(?:s|as?|abilit(?:y|ies))?)"
 # The class follows a separator, stands in brackets, or is a number.
@@ -32,6 +33,7 @@ class Contents:
     predicted: Array | None = None  # likewise
     correct: Array | None = None
     bare: bool = False  # a single column, whose name does not say of which class it is
+    ids: Array | None = None  # of the rows
 
 
 def role_of(name: str) -> str | None:

@@ -45,7 +45,9 @@ def shifted_rows(folder: Path, shifted: str, scoring: Scoring) -> list[Row]:
     now = _by_place(scoring.of(folder))
     raw = now["val", RAW]
     metrics = [
-        name for name, x in then["val", RAW].items() if name in raw and isclose(x, raw[name])
+        name
+        for name, x in then["val", RAW].items()
+        if name in raw and isclose(x, raw[name], abs_tol=1e-6)
     ]
     calibrators = [
         name

@@ -1,30 +1,25 @@
-"""Reads a user's predictions. The names say what the numbers are, and the numbers must agree."""
+"""Predictions, from a run or from a user's file alike."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from macso.errors import UserError
-from macso.evaluation.columns import Contents
-from macso.evaluation.predictions_npz import from_npz
-from macso.metrics import accuracy, softmax
-from macso.metrics.inputs import Array, TopLabel, look_like_probabilities
-
-MAX_BYTES = 2**32
-ROUNDING = 1e-3  # by which a saved probability may lie outside 0 to 1
-MANY_ROWS = 30
-LOADERS = {".npy": "np.load({!r})", ".pt": "torch.load({!r})", ".pth": "torch.load({!r})"}
-TOP_ONLY = "If it is the top class's probability, name it `confidence`"
+from macso.metrics.inputs import Array, softmax
 
 
 @dataclass(frozen=True)
 class Predictions:
     probs: Array
     labels: Array
-    classes: list[str]
-    stored_logits: Array | None
+    stored_logits: Array | None = None  # None if only the probabilities are known
+    classes: tuple[str, ...] = ()  # their names, where a user's file gives them
+    ids: Array | None = None  # of the rows, likewise
+
+    @classmethod
+    def of_logits(cls, logits: ArrayLike, labels: ArrayLike) -> Self:
+        return cls(softmax(logits), np.asarray(labels), np.asarray(logits))
 
     @property
     def logits(self) -> Array:
@@ -33,138 +28,3 @@ class Predictions:
         # A 0 is a rounded value. Taken at its word, one of them would decide a calibrator's fit.
         probs = self.probs.astype(np.float64)
         return np.log(np.maximum(probs, min(probs[probs > 0].min(), 0.01) / 2))
-
-    def notes(self, name: Path) -> Iterator[str]:
-        rows = np.arange(len(self.labels))
-        if self.stored_logits is None:
-            zeros = (self.probs[rows, self.labels] == 0).sum()
-        else:
-            zeros = np.isneginf(self.stored_logits[rows, self.labels]).sum()
-        if zeros:
-            yield (
-                f"In {zeros:,} rows of {name} the label's probability is 0, perhaps from rounding. "
-                "That inflates NLL and blurs calibrators; save more digits, or logits."
-            )
-        if unseen := [self.classes[k] for k in np.setdiff1d(range(len(self.classes)), self.labels)]:
-            yield f"These count as classes, but label no row of {name}: {', '.join(unseen[:10])}."
-
-
-def read(path: Path, split: str = "test") -> Predictions | TopLabel:
-    """``split`` chooses in a file that holds two, as a run's own does."""
-    if not path.is_file():
-        raise UserError(f"{path}: no such file")
-    try:
-        contents = _contents(path, split)
-        if contents.values.dtype.kind not in "fiub" or not contents.values.size:
-            raise UserError("the predictions must be numbers, and not empty")
-        return _top_label(contents) if contents.kind == "confidence" else _whole(contents)
-    except ValueError as error:
-        raise UserError(f"{path}: {error}") from None
-
-
-def _contents(path: Path, split: str) -> Contents:
-    suffix = path.suffix.lower()
-    if suffix in LOADERS:
-        loaded = LOADERS[suffix].format(str(path))
-        raise UserError(
-            "this kind of file does not say what its numbers are. Save them by name, with the "
-            f"labels: np.savez('test.npz', logits={loaded}, labels=labels)"
-        )
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"a file may have at most {MAX_BYTES:,} bytes")
-    if suffix == ".npz":
-        return from_npz(path, split)
-    from macso.evaluation.predictions_csv import from_csv  # pandas is slow to import
-
-    return from_csv(path)
-
-
-def _within_range(probs: Array) -> Array:
-    rounded_out = ((probs < 0) & (probs >= -ROUNDING)) | ((probs > 1) & (probs <= 1 + ROUNDING))
-    return np.where(rounded_out, probs.clip(0, 1), probs) if rounded_out.any() else probs
-
-
-def _whole(contents: Contents) -> Predictions:
-    values, labels = contents.values, contents.labels
-    assert labels is not None
-    values = values[:, None] if values.ndim == 1 else values
-    if values.ndim != 2:
-        raise UserError(f"expected a row per sample and a column per class, not {values.shape}")
-    if contents.kind == "prob":
-        values = _within_range(values)
-    elif look_like_probabilities(values):
-        raise UserError(
-            "the logits look like probabilities. Rename them to `probs`, or to `prob_CLASS` in a "
-            "CSV file, as fractions of 1."
-        )
-    if values.shape[1] == 1:  # that of class 1, in a binary task
-        one = values.ravel().astype(np.float64)
-        if contents.kind == "prob" and one.max() > 1:
-            raise UserError(f"a probability is {one.max():g}; are they percentages, or logits?")
-        values = np.column_stack([1 - one if contents.kind == "prob" else np.zeros_like(one), one])
-    logits = values if contents.kind == "logit" else None
-    probs = values if logits is None else softmax(logits)
-    accuracy(probs, labels)  # checks both
-    labels = labels.astype(np.intp)
-    _check_agreement(contents, probs, labels)
-    return Predictions(
-        probs, labels, contents.classes or list(map(str, range(probs.shape[1]))), logits
-    )
-
-
-def _check_agreement(contents: Contents, probs: Array, labels: Array) -> None:
-    """The file's other columns must not contradict the way in which it was read."""
-    hint = f" {TOP_ONLY}." if contents.bare else ""
-    binary, rows = probs.shape[1] == 2, np.arange(len(probs))
-    predicted = contents.predicted
-    if predicted is None and contents.correct is not None and binary:
-        predicted = np.where(contents.correct, labels, 1 - labels)
-    if predicted is not None:
-        if predicted.shape != labels.shape or not np.isin(predicted, range(probs.shape[1])).all():
-            raise UserError(f"the predicted classes are not one of the classes for each row.{hint}")
-        predicted = predicted.astype(np.intp)
-        differs = probs[rows, predicted] < probs.max(1) - ROUNDING
-        if differs.any() and not (binary and _follow_a_threshold(probs[:, 1], predicted)):
-            raise UserError(
-                f"in {differs.sum():,} rows, the first being row {differs.argmax()}, the file's "
-                f"predicted class is not the most probable one.{hint}"
-            )
-    unnamed = contents.bare and contents.kind == "prob"
-    if unnamed and len(probs) >= MANY_ROWS and probs[:, 1].min() >= 0.5 and (labels == 0).any():
-        raise UserError(
-            f"no probability is below 0.5. {TOP_ONLY}, beside the predicted class. If it is "
-            "class 1's, save one for each class."
-        )
-
-
-def _follow_a_threshold(p: Array, predicted: Array) -> bool:
-    """A binary decision may be made at another threshold than a half."""
-    return p.min() < 0.5 and p[predicted == 0].max(initial=0) <= p[predicted == 1].min(initial=1)
-
-
-def _top_label(contents: Contents) -> TopLabel:
-    confidence, right = _within_range(contents.values.astype(np.float64)), contents.correct
-    given = [x for x in (contents.labels, contents.predicted, right) if x is not None]
-    if confidence.ndim != 1 or any(column.shape != confidence.shape for column in given):
-        raise UserError("the confidences, and what goes with them, must be one value for each row")
-    if contents.labels is not None and contents.predicted is not None:
-        if (contents.labels.dtype.kind in "US") != (contents.predicted.dtype.kind in "US"):
-            raise UserError("the labels and the predicted classes must both be numbers, or names")
-        agree = contents.labels == contents.predicted
-        if right is not None and (agree != right).any():
-            raise UserError("`correct` contradicts the labels and the predicted classes")
-        right = agree
-    if right is None or not np.isin(right, (0, 1)).all():
-        raise UserError(
-            "confidences need the labels and the predicted classes beside them, or `correct` as 0 "
-            "or 1. If they are class 1's probabilities, name them `prob`."
-        )
-    wrong = ~((confidence > 0) & (confidence <= 1))
-    if wrong.any():
-        raise UserError(f"a confidence is {confidence[wrong][0]:g}, not above 0 and at most 1")
-    if contents.predicted is not None and len(np.unique(contents.predicted)) == 2:
-        lower, upper = np.unique(contents.predicted)
-        first, second = (confidence[contents.predicted == side] for side in (lower, upper))
-        if len(confidence) >= MANY_ROWS and first.max() <= 0.5 <= second.min():
-            raise UserError("the confidences look like class 1's probabilities; name them `prob`")
-    return TopLabel(confidence, right.astype(bool))

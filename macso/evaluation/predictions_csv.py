@@ -15,7 +15,13 @@ from macso.evaluation.predictions_npz import from_one_hot
 from macso.metrics.inputs import Array
 
 HEADER_WITHIN = 50  # lines
-NAMED = ("label", "label if no other", "predicted", "correct")  # columns of names, not numbers
+NAMED = (
+    "label",
+    "label if no other",
+    "predicted",
+    "correct",
+    "id",
+)  # columns of names, not numbers
 TRUTH = {"true": "1", "false": "0"}
 
 
@@ -101,7 +107,7 @@ def _names_in(role: str, table: pd.DataFrame, names: list[str]) -> pd.Series | N
 
 def _correct(table: pd.DataFrame, names: list[str]) -> Array | None:
     column = _names_in("correct", table, names)
-    return None if column is None else _numbers(column, "correct")
+    return None if column is None else _numbers(column.replace({"yes": "1", "no": "0"}), "correct")
 
 
 def _top_label(table: pd.DataFrame, names: list[str]) -> Contents:
@@ -113,30 +119,27 @@ def _top_label(table: pd.DataFrame, names: list[str]) -> Contents:
         if column is not None and (column == "").any():
             raise UserError(f"line {(column == '').idxmax()}: a class is empty")
     labels, predicted = (None if column is None else column.to_numpy(str) for column in columns)
-    if (
-        labels is not None
-        and predicted is not None
-        and len(table) >= 10
-        and not set(labels) & set(predicted)
-    ):
-        raise UserError("no predicted class is among the labels; are they spelt in two ways?")
     confidence = _numbers(table[place], names[place])
     return Contents("confidence", confidence, labels, [], predicted, _correct(table, names))
 
 
-def _class_columns(names: list[str]) -> tuple[str, dict[str, int], bool]:
+def _class_columns(names: list[str], true_is_a_class: bool) -> tuple[str, dict[str, int], bool]:
     """The kind of numbers, each class's column, and whether that is one without a class's name."""
     matches = {place: m for place, name in enumerate(names) if (m := VALUES.fullmatch(name))}
+    if not true_is_a_class and "false" not in map(class_in, matches.values()):
+        matches = {place: m for place, m in matches.items() if class_in(m) != "true"}
+        if not matches:
+            raise UserError("the true class's probability is not enough; give every class's")
     kind = "logit" if any(match[1] for match in matches.values()) else "prob"
     classes = {place: _name(class_in(match) or "1") for place, match in matches.items()}
     places = [place for place, match in matches.items() if (match[1] or match[2]) == kind]
     columns = {classes[place]: place for place in places}
-    if len(columns) < len(places):
-        raise UserError("a column's name occurs twice")
     bare = any(class_in(match) is None for match in matches.values())
-    if set(classes.values()) != set(columns) or (bare and len(columns) > 1):
+    if set(classes.values()) != set(columns) or (bare and len(places) > 1):
         found = ", ".join(match[0] for match in matches.values())
         raise UserError(f"it is unclear which of {found} are the classes' columns")
+    if len(columns) < len(places):
+        raise UserError("a column's name occurs twice")
     order = sorted(columns, key=lambda name: (len(name) if name.isdecimal() else 0, name))
     return kind, {name: columns[name] for name in order}, bare
 
@@ -161,7 +164,12 @@ def from_csv(path: Path) -> Contents:
         raise UserError("there are no rows below the header")
     if not any(map(VALUES.fullmatch, names)):
         return _top_label(table, names)
-    kind, columns, bare = _class_columns(names)
+    as_typed = {
+        str(text).strip().casefold()
+        for p in places_of("label", names)
+        for text in table[p].unique()
+    }
+    kind, columns, bare = _class_columns(names, bool(as_typed & set(TRUTH)))
     values = np.column_stack([_numbers(table[place], names[place]) for place in columns.values()])
     classes, labels = list(columns), _labels(table, names)
     if len(classes) == 1:  # a binary task: beside a named class, the commonest other label
@@ -188,4 +196,5 @@ def from_csv(path: Path) -> Contents:
         None if predicted is None else predicted.map(number).to_numpy(),
         _correct(table, names),
         bare,
+        next((table[place].to_numpy(str) for place in places_of("id", names)), None),
     )

@@ -30,6 +30,8 @@ def from_one_hot(labels: Array) -> Array:
 def from_npz(path: Path, split: str) -> Contents:
     """Where arrays start with `val_` or `test_`, those of ``split`` are read."""
     stored = {name.lower(): values for name, values in load_arrays(path).items()}
+    if not any(name.startswith("test_") for name in stored):
+        split = "val"
     of_split = {n.removeprefix(f"{split}_"): stored[n] for n in stored if n.startswith(f"{split}_")}
     arrays = of_split if len(of_split) > 1 else stored
     labels, predicted, correct = (_one_of(r, arrays) for r in ("label", "predicted", "correct"))
@@ -52,4 +54,7 @@ def from_npz(path: Path, split: str) -> Contents:
     if predicted is not None and (predicted.ndim != 1 or predicted.dtype.kind not in "iub"):
         predicted = None  # some other use of the word
     kind = "logit" if logits else "prob"
-    return Contents(kind, values, labels, [], predicted, correct, bare=values.ndim == 1)
+    ids = [list(arrays.values())[place].astype(str) for place in places_of("id", list(arrays))]
+    return Contents(
+        kind, values, labels, [], predicted, correct, values.ndim == 1, next(iter(ids), None)
+    )

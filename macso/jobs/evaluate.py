@@ -5,8 +5,9 @@ from pathlib import Path
 from macso import typed_json
 from macso.data.prepared import Prepared
 from macso.errors import UserError
-from macso.evaluation.stored import Scoring, predictions
-from macso.files import read_json, write_json
+from macso.evaluation import stored
+from macso.evaluation.stored import Scoring
+from macso.files import read_json
 from macso.jobs.machine import Machine, data_of, import_code
 from macso.runs import store
 from macso.runs.run import Run
@@ -26,7 +27,7 @@ def select(experiment: Experiment, searches: list[Path], folder: Path) -> None:
         raise UserError(CHANGED)
     for place, (settings, score) in enumerate(selection.ranking):
         mark = " (selected)" if place == 0 else ""
-        print(f"{experiment.title}, {settings or 'no grid'}: validation NLL {score:.4f}{mark}")
+        print(f"{experiment.title}, {settings or 'no grid'}: validation score {score:.4f}{mark}")
     typed_json.save(folder / "selection.json", selection, indent=1)
 
 
@@ -44,7 +45,12 @@ def evaluate(seeds: int, scoring: Scoring, code: str, folder: Path) -> None:
 
 
 def shift(
-    shifts: tuple[Shift, ...], scoring: Scoring, code: str, machine: Machine, folder: Path
+    shifts: tuple[Shift, ...],
+    averaged: tuple[str, ...],
+    scoring: Scoring,
+    code: str,
+    machine: Machine,
+    folder: Path,
 ) -> None:
     selection = _selected(folder, scoring, code)
     runs = selection.finished_runs()
@@ -53,7 +59,7 @@ def shift(
         with machine.claimed():
             for run, sets in work:
                 _score_shifted(run, sets, scoring, machine)
-    scores.write_shifted(selection, shifts, scoring, folder)
+    scores.write_shifted(selection, shifts, averaged, scoring, folder)
 
 
 def _sets_to_score(run: Run, shifts: tuple[Shift, ...], scoring: Scoring) -> list[Prepared]:
@@ -79,11 +85,11 @@ def _score_shifted(run: Run, sets: list[Prepared], scoring: Scoring, machine: Ma
     data, device = data_of(run), machine.set_up()
     network = Network(run.spec, data, run.weights)
     restore(
-        network, run.folder / store.WEIGHTS, data, predictions(run.folder)["test_logits"], device
+        network, run.folder / store.WEIGHTS, data, stored.arrays(run.folder)["test_logits"], device
     )
     fitted = scoring.of(run.folder)["fitted"]
     for shifted in sets:
         rows = score_shifted(network, shifted, device, fitted, scoring.bins)
-        write_json(
+        stored.save(
             scoring.shift_path(run, shifted.folder.name), {"rows": rows, "notes": shifted.notes}
         )

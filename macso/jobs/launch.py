@@ -4,12 +4,14 @@ import atexit
 import os
 import sys
 import uuid
-from contextlib import suppress
 from pathlib import Path
+
+from pydantic_core import to_jsonable_python
 
 from macso import typed_json
 from macso.config.layers import Layer
 from macso.config.merge import Config
+from macso.files import read_json
 from macso.jobs import gpus, startup, watch
 from macso.jobs.handout import Handout, Job
 from macso.jobs.listing import Listing
@@ -33,19 +35,21 @@ class Launch:
         folder = {"folder": self.plan.folder}
         trainings = [job.arguments["output"] for job in self.listing.jobs["train"].values()]
         entries = self.outline.entries
+        alone = not any(self.path.parent.glob("*.json"))  # another start may need its files yet
         return {
             # Snakemake does not remake a missing file while all that came of it exists. The
             # handout is always new, so with it as an input the report and all it lacks are made.
             "plan": Job(
                 "report:plan",
-                folder | {"outline": self.outline, "trainings": trainings},
+                folder | {"outline": self.outline, "trainings": trainings, "tidy_up": alone},
                 {"handout": [self.path] if self.outdated else []},
             ),
             "aggregate": Job(
                 "report:aggregate",
-                folder,
+                folder | {"outline": self.outline},
                 {
                     "scores": [path for entry in entries for path in entry.score_files],
+                    "resampled": [path for entry in entries for path in entry.resample_files],
                     "summaries": [path for entry in entries for path in entry.summary_files],
                 },
             ),
@@ -87,7 +91,9 @@ class Launch:
 
     def _end(self, handout: Path, page: Path) -> None:
         """Jobs that outlive a killed Snakemake keep their handout, since this is not called."""
-        with suppress(FileNotFoundError):
-            if page.stat().st_mtime >= (handout.stat().st_mtime if self.outdated else 0):
-                print(f"Report: {page}", file=sys.stderr)
+        summary = read_json(page.with_name("summary.json")) or {}
+        since = handout.stat().st_mtime if self.outdated and handout.exists() else 0
+        ours = summary.get("outline") == to_jsonable_python(self.outline)
+        if ours and page.exists() and page.stat().st_mtime >= since:
+            print(f"Report: {page}", file=sys.stderr)
         handout.unlink(missing_ok=True)

@@ -101,7 +101,7 @@ class Listing:
     def _training(
         self, function: str, experiment: Experiment, left: int, **arguments: object
     ) -> Job:
-        arguments["machine"] = self.machine
+        arguments |= {"machine": self.machine, "select": self.plan.study.select}
         if not left:
             return Job(function, arguments, resources=ONLY_READS)
         inputs = _data_inputs(_firsts(experiment)) | {"trial": [self._trials[experiment.dataset]]}
@@ -154,7 +154,7 @@ class Listing:
         common = {"scoring": scoring, "code": scoring.shift_name, "folder": folder}
         self.jobs["evaluate"][folder.name] = Job(
             "evaluate:evaluate",
-            common | {"seeds": experiment.seeds},
+            common | {"seeds": len(experiment.judged_seeds)},
             {"winner": list(self.winners[experiment.key])},
         )
         if not experiment.shifts:
@@ -164,5 +164,9 @@ class Listing:
             inputs = _data_inputs(_firsts(experiment))
             inputs["shifted"] = [shift.source.folder / INDEX for shift in unscored]
             resources = _resources(experiment, experiment.resources.runtime or USUAL_MINUTES)
-        arguments = common | {"shifts": experiment.shifts, "machine": self.machine}
+        arguments = common | {
+            "shifts": experiment.shifts,
+            "averaged": experiment.averaged,
+            "machine": self.machine,
+        }
         self.jobs["shift"][folder.name] = Job("evaluate:shift", arguments, inputs, resources)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from macso import typed_json
-from macso.files import read_json, write_text
+from macso.errors import UserError
+from macso.files import write_text
 from macso.report import outputs
 from macso.report.outline import Outline
 from macso.study import scores
@@ -14,34 +15,36 @@ from macso.study.outline import outline_of
 from macso.study.progress import Progress
 
 
-def plan(outline: Outline, trainings: list[Path], folder: Path) -> None:
+def plan(outline: Outline, trainings: list[Path], tidy_up: bool, folder: Path) -> None:
     """Say what the report will be of, and remove what belongs to another config."""
-    _withdraw(outline, folder)
-    for path in set(folder.glob("trainings/*.json")) - set(trainings):
-        path.unlink(missing_ok=True)
-    for path in set(folder.glob("experiments/*")) - {entry.folder for entry in outline.entries}:
-        shutil.rmtree(path, ignore_errors=True)
+    _replace_config(outline, folder)
+    if tidy_up:
+        for path in set(folder.glob("trainings/*.json")) - set(trainings):
+            path.unlink(missing_ok=True)
+        for path in set(folder.glob("experiments/*")) - {e.folder for e in outline.entries}:
+            shutil.rmtree(path, ignore_errors=True)
     typed_json.save(folder / "plan.json", outline, indent=1)
 
 
-def _withdraw(outline: Outline, folder: Path) -> None:
-    """Delete the last report's files and no others, so that a failure leaves none to mislead."""
-    last = (read_json(folder / "summary.json") or {}).get("files", [])
-    for name in (*last, *outputs.all_files(outline), "summary.json"):
-        if (folder / name).resolve().is_relative_to(folder.resolve()):
-            (folder / name).unlink(missing_ok=True)
+def _replace_config(outline: Outline, folder: Path) -> None:
+    outputs.withdraw(outline, folder)
     write_text(folder / "config.yaml", outline.config)
 
 
-def aggregate(folder: Path) -> None:
+def aggregate(outline: Outline, folder: Path) -> None:
     from macso.report.aggregate import aggregate
 
-    aggregate(typed_json.load(folder / "plan.json", Outline), folder)
+    if typed_json.load(folder / "plan.json", Outline) != outline:
+        raise UserError(
+            "this study was started again with another config, and the report is that one's. The "
+            "runs are kept: start this config again for its report."
+        )
+    aggregate(outline, folder)
 
 
 def tables(folder: Path) -> None:
     from macso.report.results import Results
-    from macso.report.tables import write_tables
+    from macso.report.tables.kinds import write_tables
 
     write_tables(Results(folder))
 
@@ -74,8 +77,8 @@ def report_so_far(progress: Progress) -> None:
         for entry in entries:
             selection, shifts = progress.selections[entry.key], experiments[entry.key].shifts
             scores.write_scores(selection, entry.seeds, study.scoring, entry.folder)
-            scores.write_shifted(selection, shifts, study.scoring, entry.folder)
-        _withdraw(outline, study.folder)
+            scores.write_shifted(selection, shifts, entry.averaged, study.scoring, entry.folder)
+        _replace_config(outline, study.folder)
         unfinished = bool(progress.left) or any(progress.unscored.values())
         aggregate(replace(outline, entries=entries), study.folder, unfinished)
     for stage in (tables, figures, page):

@@ -11,11 +11,17 @@ from pydantic_core import to_jsonable_python
 from macso.data.prepared import INDEX, Prepared
 from macso.files import read_json, write_json
 from macso.jobs.listing import Listing
+from macso.report import outputs
 from macso.report.outline import Entry, Outline
 
 
 def _derived(entry: Entry) -> list[Path]:
-    return [entry.folder / "selection.json", *entry.summary_files, *entry.score_files]
+    return [
+        entry.folder / "selection.json",
+        *entry.summary_files,
+        *entry.score_files,
+        *entry.resample_files,
+    ]
 
 
 def _delete(*paths: Path) -> None:
@@ -49,7 +55,8 @@ def reconcile(listing: Listing, outline: Outline) -> bool:
         if not Prepared.open(source.folder):
             _delete(source.folder / INDEX)
     summary = read_json(listing.plan.folder / "summary.json") or {}
-    sizes = {Path(name): size for name, size in summary.get("sizes", {}).items()}
+    written = summary.get("sizes", {}) | (read_json(listing.plan.folder / outputs.SIZES) or {})
+    sizes = {Path(name): size for name, size in written.items()}
     cut = {path for path in sizes if not path.exists() or path.stat().st_size != sizes[path]}
     derived = [path for entry in outline.entries for path in _derived(entry)]
     for path in derived:

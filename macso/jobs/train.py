@@ -34,7 +34,7 @@ def trial(dataset: str, runs: list[tuple[str, Run]], output: Path) -> None:
     write_json(output, {"tried": [str(run.folder) for _, run in runs]})
 
 
-def train(runs: list[Run], machine: Machine, output: Path) -> None:
+def train(runs: list[Run], select: str, machine: Machine, output: Path) -> None:
     """Train those that have not finished, one after another, whatever becomes of each."""
     if waiting := [run for run in runs if not store.finished(run.folder)]:
         with machine.claimed():
@@ -45,12 +45,14 @@ def train(runs: list[Run], machine: Machine, output: Path) -> None:
         if causes:
             others = f" ({counted(len(causes), 'run')} of this job)" if len(causes) > 1 else ""
             raise UserError(causes[0] + others)
-    write_json(output, endings_of(runs))
+    write_json(output, endings_of(runs, select))
 
 
-def train_winner(selection: Path, seeds: list[int], machine: Machine, output: Path) -> None:
+def train_winner(
+    selection: Path, seeds: list[int], select: str, machine: Machine, output: Path
+) -> None:
     runs = typed_json.load(selection, Selection).runs
-    train([run for run in runs if run.spec.seed in seeds], machine, output)
+    train([run for run in runs if run.spec.seed in seeds], select, machine, output)
 
 
 def _train_apart(run: Run, machine: Machine) -> str | None:

@@ -29,6 +29,11 @@ def bin_of(p: Array, bins: int) -> Array:
     return place - (p <= lower[place])
 
 
+def equal_mass_bin_of(p: Array, bins: int) -> Array:
+    last = np.ceil(_inner_edges(bins) * len(p) - 1e-9).astype(np.intp) - 1
+    return np.searchsorted(np.sort(p)[last], p)
+
+
 def binned_error(place: Array, confidence: Array, right: Array) -> float:
     """``sum_b (n_b / n) |accuracy_b - confidence_b|``, where row i lies in bin ``place[i]``."""
     return float(np.abs(np.bincount(place, right - confidence)).sum() / len(place))
@@ -43,8 +48,7 @@ def ece(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
 def adaptive_ece(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
     """Top-label ECE over equal-mass bins. Equal confidences share a bin, whatever their order."""
     confidence, right = top_label(probs, labels)
-    last = np.ceil(_inner_edges(bins) * len(confidence) - 1e-9).astype(np.intp) - 1
-    return binned_error(np.searchsorted(np.sort(confidence)[last], confidence), confidence, right)
+    return binned_error(equal_mass_bin_of(confidence, bins), confidence, right)
 
 
 def reliability(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> Reliability:

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from macso.metrics.inputs import (
     BLOCK_VALUES,
     SMALLEST_LOG,
+    Array,
     as_labels,
     as_matrix,
     blocks,
@@ -21,8 +22,12 @@ def accuracy(probs: ArrayLike, labels: ArrayLike) -> float:
 
 def nll(probs: ArrayLike, labels: ArrayLike) -> float:
     """Mean ``-log p_y``. A probability of 0 counts as the smallest float64, so costs 708."""
+    return float(nll_by_row(probs, labels).mean())
+
+
+def nll_by_row(probs: ArrayLike, labels: ArrayLike) -> Array:
     p = np.concatenate([v[np.arange(len(y)), y] / sums for v, sums, y in blocks(probs, labels)])
-    return float(-np.log(np.maximum(p, np.finfo(np.float64).tiny)).mean())
+    return -np.log(np.maximum(p, np.finfo(np.float64).tiny))
 
 
 def nll_from_logits(logits: ArrayLike, labels: ArrayLike) -> float:
@@ -39,9 +44,13 @@ def nll_from_logits(logits: ArrayLike, labels: ArrayLike) -> float:
 
 def brier(probs: ArrayLike, labels: ArrayLike) -> float:
     """Mean ``sum_k (p_k - y_k)^2``, from 0 to 2."""
+    return float(brier_by_row(probs, labels).mean())
+
+
+def brier_by_row(probs: ArrayLike, labels: ArrayLike) -> Array:
     scores = []
     for values, sums, targets in blocks(probs, labels):
         error = values / sums[:, None]
         error[np.arange(len(targets)), targets] -= 1
         scores.append(np.square(error).sum(1))
-    return float(np.concatenate(scores).mean())
+    return np.concatenate(scores)

@@ -1,9 +1,11 @@
 """Smooth ECE (Błasiok and Nakkiran, 2024)."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import top_label
+from macso.metrics.inputs import Array, top_label
 
 CELLS = 4096
 
@@ -14,18 +16,33 @@ def smooth_ece(probs: ArrayLike, labels: ArrayLike) -> float:
     The bandwidth is the one that equals the result, so there is nothing to choose.
     """
     confidence, right = top_label(probs, labels)
-    cell = np.minimum((confidence * CELLS).astype(np.intp), CELLS - 1)
-    residual = np.bincount(cell, right - confidence, CELLS) / len(cell)
-    # Reflection at both ends is a circular convolution of the signal followed by its mirror image.
-    spectrum = np.fft.rfft(np.concatenate([residual, residual[::-1]]))
-    frequency = np.pi * np.arange(CELLS + 1)
+    residual = np.bincount(cell_of(confidence, CELLS), right - confidence, CELLS) / len(right)
+    spectrum = spectrum_of(residual)
+    return float(error(spectrum, fixed_point(spectrum)))
 
-    def error(bandwidth: float) -> float:
-        smoothed = np.fft.irfft(spectrum * np.exp(-0.5 * (frequency * bandwidth) ** 2))
-        return float(np.abs(smoothed[:CELLS]).sum())
 
+def cell_of(confidence: Array, cells: int) -> Array:
+    return np.minimum((confidence * cells).astype(np.intp), cells - 1)
+
+
+def spectrum_of(residual: Array) -> Array:
+    """Reflection at both ends is a circular convolution of the signal and its mirror image."""
+    return np.fft.rfft(np.concatenate([residual, residual[..., ::-1]], -1))
+
+
+def error(spectrum: Array, bandwidth: float) -> Any:
+    cells = spectrum.shape[-1] - 1
+    # Beyond this frequency the kernel is below 1e-17.
+    kept = min(cells + 1, int(9 / (np.pi * bandwidth)) + 2)
+    kernel = np.exp(-0.5 * (np.pi * np.arange(kept) * bandwidth) ** 2)
+    return np.abs(np.fft.irfft(spectrum[..., :kept] * kernel, 2 * cells)[..., :cells]).sum(-1)
+
+
+def fixed_point(spectrum: Array) -> float:
+    """The error falls as the bandwidth grows, so each bandwidth and its error enclose the point."""
     low, high = 0.0, 1.0
-    for _ in range(24):  # the error falls as the bandwidth grows, so they cross once
+    while high - low > 1e-7:
         middle = (low + high) / 2
-        low, high = (middle, high) if error(middle) > middle else (low, middle)
-    return error(high)
+        found = float(error(spectrum, middle))
+        low, high = (middle, min(high, found)) if found > middle else (max(low, found), middle)
+    return high

@@ -40,7 +40,9 @@ def aggregate(outline: Outline, folder: Path, unfinished: bool = False) -> None:
     )
     rows = comparisons.compare(Results(folder, summary))
     write_csv(folder / "comparisons.csv", comparisons.COLUMNS, rows)
-    behind = [path for entry in outline.entries for path in entry.score_files]
+    behind = [
+        path for entry in outline.entries for path in entry.score_files + entry.resample_files
+    ]
     for path in (folder / "metrics.csv", folder / "comparisons.csv", *behind):
         summary.sizes[str(path)] = path.stat().st_size
     typed_json.save(folder / "summary.json", summary)

@@ -1,50 +1,106 @@
 """Which differences between methods are real."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
+import numpy as np
+import pandas as pd
+
 from macso.evaluation.metrics import METRICS
-from macso.report.pairs import Pair, pairs
-from macso.report.results import Results
-from macso.report.statistics import Difference, holm, paired
+from macso.metrics.inputs import Array
+from macso.report.outline import Entry
+from macso.report.pairs import SCALED, Question, questions
+from macso.report.results import Outcome, Results
+from macso.report.statistics import Difference, paired
+from macso.report.verdicts import Stakes, Verdict, judge
 
 COLUMNS = (
     *("dataset", "method", "variant", "calibrator"),
     *("baseline", "baseline_variant", "baseline_calibrator", "split", "metric"),
     *("seeds", "difference", "low", "high", "p", "p_adjusted", "verdict", "reason"),
+    *("margin", "p_equivalent", "seeds_needed", "test_data_factor"),
 )
+Resampled = dict[tuple[str, str, str, int], Array]  # by metric, split, calibrator and seed
+
+
+def _resampled(entry: Entry) -> Resampled:
+    keys = ["metric", "split", "calibrator", "seed"]
+    rows = pd.concat(pd.read_csv(path, index_col=keys) for path in entry.resample_files)
+    return dict(zip(rows.index, rows.to_numpy(float), strict=True))
 
 
 def compare(results: Results) -> Iterator[tuple]:
-    """The rows of comparisons.csv.
-
-    A family, for Holm's correction, is every comparison on one data set and metric.
-    """
-    for dataset, metric in product(results.outline.datasets, METRICS):
-        family, tests = [], []
-        for split, pair in product(("test", "shift"), pairs(results.outline, dataset)):
-            ours = results.outcomes[pair.method.key].by_seed(metric, split, pair.calibrator)
-            baseline = results.outcomes[pair.baseline.key]
-            theirs = baseline.by_seed(metric, split, pair.baseline_calibrator)
-            if len(ours) and len(theirs):
-                family.append((pair, split))
-                tests.append(paired(ours.to_dict(), theirs.to_dict()))
-        for (pair, split), test in zip(family, holm(tests), strict=True):
-            yield _row(results, pair, split, metric, test)
+    """The rows of comparisons.csv."""
+    for dataset in results.outline.datasets:
+        outcomes = [outcome for outcome in results.of(dataset) if outcome.runs]
+        if not outcomes:
+            continue
+        resampled = {outcome.entry.key: _resampled(outcome.entry) for outcome in outcomes}
+        asked = list(questions(results.outline, dataset))
+        for metric, split in product(METRICS, ("test", "shift")):
+            stakes = _stakes(results, outcomes[0], metric, split)
+            unmoved = results.ignores_scaling(metric, split)
+            for question in asked:
+                if not (unmoved and SCALED in question[:2]):
+                    yield from _family(results, resampled, question, metric, split, stakes)
 
 
-def _row(results: Results, pair: Pair, split: str, metric: str, test: Difference) -> tuple:
-    reasons = [test.doubt] if test.doubt else []
-    verdict = test.verdict(METRICS[metric].higher_is_better)
-    winner = {"better": pair.method, "worse": pair.baseline}.get(verdict)
-    if winner and results.outcomes[winner.key].learnt_nothing:
-        verdict, reasons = "unresolved", ["the side that is ahead learnt nothing"]
-    if any(results.outcomes[side.key].summary.diverged for side in (pair.method, pair.baseline)):
-        reasons.append("seeds that diverged are left out")
-    return (
-        *(*pair.method.key, pair.calibrator),
-        *(pair.baseline.method, pair.baseline.variant, pair.baseline_calibrator, split, metric),
-        *(test.seeds, test.difference, test.low, test.high, test.p, test.p_adjusted),
-        verdict,
-        "; ".join(reasons),
-    )
+def _stakes(results: Results, outcome: Outcome, name: str, split: str) -> Stakes:
+    metric, counts = METRICS[name], outcome.data["counts"]["test"]
+    scale = 2 / len(counts) if metric.shrinks_with_classes else 1
+    margin = results.outline.margins.get(name, scale * metric.margin)
+    rows = sum(counts)
+    return Stakes(metric.higher_is_better, margin, rows if split == "test" else None, scale / rows)
+
+
+def _family(
+    results: Results,
+    resampled: dict[tuple[str, str, str], Resampled],
+    question: Question,
+    metric: str,
+    split: str,
+    stakes: Stakes,
+) -> Iterator[tuple]:
+    sides: list[tuple[Outcome, Outcome]] = []
+    family: list[Difference] = []
+    for one, other in question.pairs:
+        ours, theirs = results.outcomes[one.key], results.outcomes[other.key]
+        first = ours.by_seed(metric, split, question.calibrator).to_dict()
+        second = theirs.by_seed(metric, split, question.baseline_calibrator).to_dict()
+        seeds = [seed for seed in first if seed in second]
+        if not seeds:
+            continue
+        try:
+            weighted = np.array(
+                [
+                    resampled[one.key][metric, split, question.calibrator, seed]
+                    - resampled[other.key][metric, split, question.baseline_calibrator, seed]
+                    for seed in seeds
+                ]
+            )
+        except KeyError:  # the first release stored none
+            weighted = None
+        sides.append((ours, theirs))
+        family.append(paired(np.array([first[seed] - second[seed] for seed in seeds]), weighted))
+    for (ours, theirs), difference, found in zip(sides, family, judge(family, stakes), strict=True):
+        verdict = _qualified(found, ours, theirs)
+        yield (
+            *(*ours.entry.key, question.calibrator),
+            *(*theirs.entry.key[1:], question.baseline_calibrator, split, metric),
+            *(difference.seeds, difference.mean, *difference.interval, difference.p),
+            *(verdict.p_adjusted, verdict.word, verdict.reason, stakes.margin),
+            *(verdict.p_equivalent, verdict.seeds_needed, verdict.rows_factor),
+        )
+
+
+def _qualified(verdict: Verdict, ours: Outcome, theirs: Outcome) -> Verdict:
+    ahead = {"better": ours, "worse": theirs}.get(verdict.word)
+    if ahead and ahead.learnt_nothing:
+        verdict = replace(
+            verdict, word="unresolved", reason="the side that is ahead learnt nothing"
+        )
+    if ours.summary.diverged or theirs.summary.diverged:
+        reasons = filter(None, (verdict.reason, "seeds that diverged are left out"))
+        verdict = replace(verdict, reason="; ".join(reasons))
+    return verdict

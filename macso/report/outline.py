@@ -1,6 +1,6 @@
 """What the report knows of a study besides its scores. None of this needs pandas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,21 @@ class Entry:
 
     dataset: str
     method: str
-    sweep: str
-    variant: str
-    title: str
-    seeds: int
-    candidates: int
-    setup: str  # equal for experiments on the same data, network and recipe
-    penalised: bool
-    shifted: bool
-    averaged: tuple[str, ...]  # the corruptions that tables and verdicts average; all if empty
-    published: str | None  # the paper's data set, if the paper has numbers of this experiment
-    has_official: bool  # whether its data should be a whole published set
-    source_gone: bool
+    label: str  # as the config names it, with its value of a sweep
+    title: str  # the same for readers
+    seeds: int  # that are judged
     folder: Path  # of its scores
+    sweep: str = ""
+    variant: str = ""
+    first_seed: int = 0
+    candidates: int = 1
+    setup: str = ""  # equal for experiments on the same data, network and recipe
+    penalised: bool = False
+    shifted: bool = False
+    averaged: tuple[str, ...] = ()  # the corruptions that tables and verdicts average; all if empty
+    published: str | None = None  # the paper's data set, if the paper has numbers of this
+    has_official: bool = False  # whether its data should be a whole published set
+    source_gone: bool = False
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -34,6 +36,11 @@ class Entry:
     @property
     def score_files(self) -> list[Path]:
         names = ["scores.csv", "shift.csv"] if self.shifted else ["scores.csv"]
+        return [self.folder / name for name in names]
+
+    @property
+    def resample_files(self) -> list[Path]:
+        names = ["resampled.csv", "shift-resampled.csv"] if self.shifted else ["resampled.csv"]
         return [self.folder / name for name in names]
 
     @property
@@ -56,8 +63,10 @@ class Outline:
     entries: list[Entry]
     tables: dict[str, Table]
     figures: dict[str, Figure]
-    config: str  # resolved, as YAML
-    code: str  # a hash of the report's
+    margins: dict[str, float] = field(default_factory=dict)  # in place of the metrics' own
+    select: str | None = None  # None where nothing was trained here
+    config: str = ""  # resolved, as YAML
+    code: str = ""  # a hash of the report's
 
     def shown(self, view: View) -> dict[str, list[Entry]]:
         """By data set, the experiments that a view asks for, in the order that it names them."""
@@ -83,14 +92,22 @@ class RunSummary:
 
 
 @dataclass(frozen=True)
-class ExperimentSummary:
-    """What an experiment's runs.json holds."""
+class Search:
+    """How an experiment's settings were chosen."""
 
     ranking: list[tuple[str, float]]  # the settings that could win and their scores, best first
     edges: list[str]  # the winner's settings that lie at the edge of their grid
-    search_seeds: int  # that the ranking rests on
-    search_diverged: int
-    search_complete: bool
+    seeds: int  # that the ranking rests on
+    diverged: int
+    complete: bool
+    otherwise: dict[int, str]  # the search seeds that report other settings than the winner's
+
+
+@dataclass(frozen=True)
+class ExperimentSummary:
+    """What an experiment's runs.json holds."""
+
+    search: Search
     runs: list[RunSummary]
     diverged: int  # of the selected runs
     reused: int

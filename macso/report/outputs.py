@@ -1,16 +1,18 @@
 """The files of a study's report. Snakemake must know them before anything is trained."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from macso.config.schema import Figure, Table
 from macso.evaluation.calibrators import RAW
-from macso.files import slug
+from macso.files import read_json, slug
 from macso.report.outline import Entry, Outline
 from macso.report.pairs import comparable
 
 TABLE_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
 CAPTIONS = "figures/captions.json"
-OTHERS = ("metrics.csv", "comparisons.csv", CAPTIONS, "report.html", "findings.txt")
+SIZES = "sizes.json"  # of the finished report's files, by which a cut one is noticed
+OTHERS = ("metrics.csv", "comparisons.csv", CAPTIONS, "report.html", "findings.txt", SIZES)
 
 
 class Picture(NamedTuple):
@@ -21,7 +23,7 @@ class Picture(NamedTuple):
 
 def _applies(outline: Outline, view: Table | Figure, entry: Entry) -> bool:
     """Whether an experiment can appear in a table or figure, if its runs go well."""
-    calibrators = view.calibrators if view.kind == "metrics" else view.calibrators[:1]
+    calibrators = view.calibrators if view.kind in ("metrics", "datasets") else view.calibrators[:1]
     if not {RAW, *outline.calibrators} & set(calibrators):
         return False
     if (view.split == "shift" or view.kind == "severity") and not entry.shifted:
@@ -29,6 +31,8 @@ def _applies(outline: Outline, view: Table | Figure, entry: Entry) -> bool:
     if view.kind == "differences":
         baselines = [e for e in outline.entries if e.key[:2] == (entry.dataset, outline.baseline)]
         return entry.method != outline.baseline and any(comparable(entry, e) for e in baselines)
+    if view.kind == "datasets":
+        return len(outline.shown(view)) > 1
     needs = {"sweep": entry.sweep, "penalty": entry.penalised, "published": entry.published}
     return bool(needs.get(view.kind, True))
 
@@ -64,3 +68,11 @@ def figure_files(outline: Outline) -> list[str]:
 
 def all_files(outline: Outline) -> list[str]:
     return [*OTHERS, *table_files(outline), *figure_files(outline)]
+
+
+def withdraw(outline: Outline, folder: Path) -> None:
+    """Delete the last report's files and no others, so that a failure leaves none to mislead."""
+    last = (read_json(folder / "summary.json") or {}).get("files", [])
+    for name in (*last, *all_files(outline), "summary.json"):
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            (folder / name).unlink(missing_ok=True)

@@ -7,37 +7,56 @@ from pathlib import Path
 
 from jinja2 import Template
 
-from macso.files import read_json, slug, write_text
-from macso.report import outputs, tables
-from macso.report.findings import caveats, findings
+from macso.evaluation.metrics import METRICS
+from macso.files import read_json, slug, write_json, write_text
+from macso.report import outputs
+from macso.report.answer import Answer, answer
+from macso.report.caveats import caveats
+from macso.report.findings import findings, metric_name
 from macso.report.results import Results
+from macso.report.tables.kinds import sheets
 from macso.words import listed
 
 NAMED_CLASSES = 20
+SPLITS = {"train": "training", "val": "validation", "test": "test"}
+LEADING = {"differences": "Differences", "reliability": "Reliability"}  # the figures not folded
 
 
 def write_page(results: Results) -> None:
     outline, folder = results.outline, results.folder
-    said = [
-        (dataset, list(findings(results, dataset)), list(caveats(results, dataset)))
-        for dataset in outline.datasets
-    ]
+    answers = {dataset: answer(results, dataset) for dataset in outline.datasets}
+    notes = {dataset: list(caveats(results, dataset)) for dataset in outline.datasets}
+    tables = {name: sheet for name, sheet in sheets(results).items() if sheet.rows}
+    kinds = ("datasets", "overview", "metrics")
+    main = (name for kind in kinds for name in tables if outline.tables[name].kind == kind)
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     page = Template(template, autoescape=True, trim_blocks=True).render(
         outline=outline,
         unfinished=results.summary.unfinished,
-        findings=said,
-        sheets={name: sheet for name, sheet in tables.sheets(results).items() if sheet.rows},
+        shifted=any(entry.shifted for entry in outline.entries),
+        answers=answers,
+        caveats=notes,
+        findings={dataset: list(findings(results, dataset)) for dataset in outline.datasets},
+        sheets=tables,
+        main_table=next(main, None),
         pictures=list(_pictures(results)),
+        leading=LEADING,
         provenance=_provenance(results),
     )
     write_text(folder / "report.html", page.strip())
-    lines = []
-    for dataset, sentences, warnings in said:
-        lines.append(f"Findings on {dataset}")
-        for text in (*map(" ".join, sentences), *(f"Note: {text}" for text in warnings)):
-            lines += textwrap.wrap(text, 100, initial_indent="- ", subsequent_indent="  ")
-    write_text(folder / "findings.txt", "\n".join(lines) + "\n")
+    parts = [_as_text(dataset, answers[dataset], notes[dataset]) for dataset in outline.datasets]
+    write_text(folder / "findings.txt", "\n".join(parts))
+    files = [folder / name for name in results.summary.files if name != outputs.SIZES]
+    write_json(folder / outputs.SIZES, {str(path): path.stat().st_size for path in files})
+
+
+def _as_text(dataset: str, said: Answer, notes: list[str]) -> str:
+    lines = [f"Findings on {dataset}"]
+    for text in filter(None, (*said.found, said.advice, said.to_settle)):
+        lines += textwrap.wrap(text, 100, initial_indent="- ", subsequent_indent="  ")
+    for text in notes:
+        lines += textwrap.wrap(text, 100, initial_indent="  Note: ", subsequent_indent="    ")
+    return "\n".join(lines) + "\n"
 
 
 def _pictures(results: Results) -> Iterator[dict[str, str]]:
@@ -53,15 +72,19 @@ def _pictures(results: Results) -> Iterator[dict[str, str]]:
 def _provenance(results: Results) -> Iterator[str]:
     finished = [outcome for outcome in results.outcomes.values() if outcome.runs]
     for dataset, data in {o.entry.dataset: o.data for o in finished}.items():
-        train, val, test = map(sum, data["counts"].values())
+        sizes = [f"{sum(data['counts'][s]):,} {SPLITS[s]}" for s in SPLITS if s in data["counts"]]
         classes = data["classes"][:NAMED_CLASSES]
         if len(data["classes"]) > NAMED_CLASSES:
             classes.append("...")
         yield (
-            f"{dataset} has {train:,} training, {val:,} validation and {test:,} test rows, of "
+            f"{dataset} has {listed(sizes)} rows, of "
             f"{len(data['classes'])} classes: {', '.join(classes)}."
         )
-    records = [run.record for outcome in finished for run in outcome.runs]
+    records = [run.record for outcome in finished for run in outcome.runs if "cost" in run.record]
+    margins = results.comparisons.groupby(["dataset", "metric"], observed=True, sort=False).margin
+    for dataset, found in margins.first().groupby("dataset", observed=True):
+        texts = (f"{METRICS[m].unit.text(x)} in {metric_name(m)}" for (_, m), x in found.items())
+        yield f"On {dataset}, equivalent means within {listed(texts)}."
     setups = {
         f"Trained on {r['cost']['device']} with {listed(map(' '.join, r['versions'].items()))}."
         for r in records

@@ -1,21 +1,23 @@
-"""Which experiments are compared with which."""
+"""Which experiments are compared with which, question by question."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import permutations
 from typing import NamedTuple
 
 from macso.evaluation.calibrators import RAW
 from macso.report.outline import Entry, Outline
 
+SCALED = "temperature"
 # The method's calibrator and the baseline's: as trained, against the fair baseline, both scaled.
-PAIRINGS = ((RAW, RAW), (RAW, "temperature"), ("temperature", "temperature"))
+PAIRINGS = ((RAW, RAW), (RAW, SCALED), (SCALED, SCALED))
 
 
-class Pair(NamedTuple):
-    method: Entry
+class Question(NamedTuple):
+    """With a split and a metric, this is a family for Holm's correction."""
+
     calibrator: str
-    baseline: Entry
     baseline_calibrator: str
+    pairs: list[tuple[Entry, Entry]]  # a method, and what it is compared with
 
 
 def comparable(one: Entry, other: Entry) -> bool:
@@ -23,15 +25,21 @@ def comparable(one: Entry, other: Entry) -> bool:
     return one.setup == other.setup and (one.variant == other.variant or one.sweep != other.sweep)
 
 
-def pairs(outline: Outline, dataset: str) -> Iterator[Pair]:
-    """The baseline scaled against itself, each method against it, and the focus against rivals."""
+def questions(outline: Outline, dataset: str) -> Iterator[Question]:
     entries = [entry for entry in outline.entries if entry.dataset == dataset]
-    for one, other in product(entries, repeat=2):
-        if one is other and one.method == outline.baseline:
-            yield Pair(one, "temperature", other, RAW)
-        elif one.method == other.method or not comparable(one, other):
-            continue
-        elif other.method == outline.baseline:
-            yield from (Pair(one, ours, other, theirs) for ours, theirs in PAIRINGS)
-        elif one.method == outline.focus and other.sweep in ("", one.sweep):
-            yield Pair(one, RAW, other, RAW)
+    pairs = [
+        (a, b) for a, b in permutations(entries, 2) if a.method != b.method and comparable(a, b)
+    ]
+    against_baseline = [(a, b) for a, b in pairs if b.method == outline.baseline]
+    baselines = [(entry, entry) for entry in entries if entry.method == outline.baseline]
+    yield Question(RAW, RAW, against_baseline)
+    if SCALED in outline.calibrators:
+        yield Question(SCALED, RAW, baselines)
+        yield Question(RAW, SCALED, against_baseline)
+    for calibrator in outline.calibrators:
+        yield Question(calibrator, calibrator, against_baseline)
+    if outline.focus != outline.baseline:
+        rivals = [
+            (a, b) for a, b in pairs if a.method == outline.focus and b.sweep in ("", a.sweep)
+        ]
+        yield Question(RAW, RAW, [(a, b) for a, b in rivals if b.method != outline.baseline])

@@ -15,6 +15,7 @@ from macso.errors import UserError, unknown
 from macso.evaluation.calibrators import RAW
 from macso.files import inert, read_json
 from macso.report.outline import Entry, ExperimentSummary, RunSummary, Summary
+from macso.report.pairs import SCALED
 from macso.report.skill import scores_to_beat
 from macso.runs import store
 
@@ -30,7 +31,7 @@ def read_csv(path: Path, **numbers: str) -> pd.DataFrame:
     return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=blank)
 
 
-@dataclass
+@dataclass(eq=False)
 class Outcome:
     """How an experiment turned out."""
 
@@ -94,12 +95,19 @@ class Outcome:
         count = 0
         for run in self.runs:
             counts = run.record["data"]["counts"]
-            limits = scores_to_beat(counts["train"], counts["test"])
+            # Of a user's files the training set is unknown.
+            shares = counts.get("train") or counts.get("val") or counts["test"]
+            limits = scores_to_beat(shares, counts["test"])
             count += not any(
                 self.by_seed(metric, "test", calibrator).get(run.seed, math.inf) < limits[metric]
-                for metric, calibrator in product(limits, (RAW, "temperature"))
+                for metric, calibrator in product(limits, (RAW, SCALED))
             )
         return count
+
+    def cost(self, name: str) -> pd.Series:
+        """Of each run that has it recorded."""
+        values = [run.record.get("cost", {}).get(name) for run in self.runs]
+        return pd.Series(values, dtype=float).dropna()
 
     def by_class(self, calibrator: str) -> pd.DataFrame:
         """Class-wise ECE on the test set: a row per seed, and a column per class's number."""
@@ -126,12 +134,52 @@ class Results:
         self.folder = folder
         self.summary = summary or typed_json.load(folder / "summary.json", Summary)
         self.outline = self.summary.outline
+        self._unmoved: dict[tuple[str, str], bool] = {}
         scores = read_csv(folder / "metrics.csv", seed="int64", severity="float64", value="float64")
         places = scores.groupby(NAMES, observed=True).indices
         self.outcomes = {
             entry.key: Outcome(entry, known, scores.iloc[places.get(_as_written(entry), [])])
             for entry, known in zip(self.outline.entries, self.summary.experiments, strict=True)
         }
+
+    def title_of(self, method: str) -> str:
+        """Without any value of a sweep."""
+        entry = next(entry for entry in self.outline.entries if entry.method == method)
+        return entry.title.removesuffix(entry.label.removeprefix(method))
+
+    @property
+    def baseline_title(self) -> str:
+        return self.title_of(self.outline.baseline)
+
+    def ignores_scaling(self, metric: str, split: str) -> bool:
+        """As accuracy does. Such a metric is compared only as trained."""
+        if (metric, split) not in self._unmoved:
+            self._unmoved[metric, split] = all(
+                o.by_seed(metric, split, RAW).equals(o.by_seed(metric, split, SCALED))
+                for o in self.outcomes.values()
+            )
+        return self._unmoved[metric, split]
+
+    def verdict(self, entry: Entry, metric: str, split: str, calibrator: str) -> str | None:
+        """Against the baseline with the same calibrator, if they are compared."""
+        if calibrator == SCALED and self.ignores_scaling(metric, split):
+            calibrator = RAW
+        return self._verdicts.get((entry.key, metric, split, calibrator))
+
+    @cached_property
+    def _verdicts(self) -> dict[tuple, str]:
+        """A method may be compared with the baseline at several values of a sweep."""
+        found: dict[tuple, str] = {}
+        for row in self.comparisons.itertuples():
+            if (
+                row.theirs.method == self.outline.baseline
+                and row.calibrator == row.baseline_calibrator
+            ):
+                key = row.ours.key, row.metric, row.split, row.calibrator
+                found[key] = (
+                    row.verdict if found.get(key, row.verdict) == row.verdict else "unresolved"
+                )
+        return found
 
     def of(self, dataset: str) -> list[Outcome]:
         return [outcome for outcome in self.outcomes.values() if outcome.entry.dataset == dataset]
@@ -143,7 +191,10 @@ class Results:
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """comparisons.csv, with the `Entry` of each row's two sides as `ours` and `theirs`."""
-        numbers = dict.fromkeys(("seeds", "difference", "low", "high"), "float64")
+        numbers = dict.fromkeys(
+            ("seeds", "difference", "low", "high", "margin", "seeds_needed", "test_data_factor"),
+            "float64",
+        )
         rows = read_csv(self.folder / "comparisons.csv", **numbers)
         entries = {_as_written(entry): entry for entry in self.outline.entries}
         sides = {"ours": NAMES, "theirs": ["dataset", "baseline", "baseline_variant"]}

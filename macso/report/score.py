@@ -8,43 +8,38 @@ import numpy as np
 
 from macso import metrics
 from macso.errors import UserError
-from macso.evaluation import predictions
+from macso.evaluation import reading
 from macso.evaluation import scores as scoring
 from macso.evaluation.calibrators import CALIBRATORS, RAW, with_calibrator
 from macso.evaluation.metrics import FLOORS, METRICS
-from macso.evaluation.predictions import Predictions
 from macso.metrics.inputs import TopLabel
 
 PLOTS = (".png", ".pdf", ".svg")
-NOT_FOR_CALIBRATORS = "calibrators need every class's probability, not the top confidence alone"
 
 
 def score_file(file: Path, val: Path | None, plot: Path | None, bins: int) -> dict[str, Any]:
     """The raw scores at the top level, and each calibrator's under `calibrated`."""
     if plot and plot.suffix.lower() not in PLOTS:
         raise UserError(f"{plot}: the plot's name must end in one of {', '.join(PLOTS)}")
-    test = predictions.read(file)
+    test = reading.read_whole(file, "test") if val else reading.read(file)
     if isinstance(test, TopLabel):
-        if val:
-            raise UserError(f"{file}: {NOT_FOR_CALIBRATORS}")
         return _score_top_label(test, plot, bins)
-    notes = list(test.notes(file))
-    fitted, warned = _fit(val, file, test) if val else ({}, [])
+    notes, fitted = list(reading.notes(test, file)), scoring.Fitted()
+    if val:
+        held = reading.read_val(val, test, file)
+        fitted, warned = scoring.fit(CALIBRATORS, held)
+        notes += [*reading.notes(held, val), *(f"Warning: {text}." for text in warned)]
     scores, diagrams = {}, {}
     for name in (RAW, *fitted):
-        probs, logits = test.probs, test.stored_logits
-        if name != RAW:
-            probs, logits = scoring.calibrated(test.logits, name, fitted)
-        errors = metrics.classwise_ece(probs, test.labels, bins).tolist()
-        scores[name] = {
-            **scoring.score(probs, test.labels, bins, logits=logits),
-            "classwise_ece": dict(zip(test.classes, errors, strict=True)),
-        }
+        predictions = scoring.calibrated(test, name, fitted)
+        errors = metrics.classwise_ece(predictions.probs, test.labels, bins).tolist()
+        by_class = dict(zip(test.classes, errors, strict=True))
+        scores[name] = {**scoring.score(predictions, bins), "classwise_ece": by_class}
         if plot:
-            diagrams[name] = metrics.reliability(probs, test.labels, bins)
+            diagrams[name] = metrics.reliability(predictions.probs, test.labels, bins)
     if plot:
         _draw(plot, diagrams, scores)
-    found = {"rows": len(test.labels), "bins": bins, **scores.pop(RAW), "notes": notes + warned}
+    found = {"rows": len(test.labels), "bins": bins, **scores.pop(RAW), "notes": notes}
     if val:
         found |= {"temperature": fitted["temperature"]["temperature"], "calibrated": scores}
     return found
@@ -58,31 +53,16 @@ def _score_top_label(top: TopLabel, plot: Path | None, bins: int) -> dict[str, A
     return {"rows": len(top.right), "bins": bins, **scores, "notes": [note]}
 
 
-def _fit(val: Path, file: Path, test: Predictions) -> tuple[scoring.Fitted, list[str]]:
-    held = predictions.read(val, "val")
-    if isinstance(held, TopLabel):
-        raise UserError(f"{val}: {NOT_FOR_CALIBRATORS}")
-    if held.classes != test.classes:
-        raise UserError(f"{val} and {file} do not have the same classes")
-    if np.array_equal(held.probs, test.probs):
-        raise UserError(f"{val} holds the test predictions; calibrators need other rows")
-    try:
-        fitted, warned = scoring.fit(CALIBRATORS, held.logits, held.labels)
-    except ValueError as error:
-        raise UserError(f"{val}: {error}") from None
-    return fitted, [*held.notes(val), *(f"Warning: {text}." for text in warned)]
-
-
 def _draw(path: Path, diagrams: dict[str, Any], scores: dict[str, Any]) -> None:
-    from macso.report.figures import style
+    from macso.report.figures import reliability, style
 
     panels = []
     for (name, diagram), colour in zip(diagrams.items(), cycle(style.OTHERS), strict=False):
         ece, floor = scores[name]["ece"], scores[name]["ece_floor"]
-        title = style.reliability_title(with_calibrator("raw", name), ece, floor)
-        panels.append((title, colour, np.array(diagram)))
+        title = reliability.title(with_calibrator("raw", name), ece, floor)
+        panels.append(reliability.Diagram(title, colour, np.array(diagram)))
     with style.styled():
-        style.save(style.reliability_grid(panels), path)
+        style.save(reliability.grid(panels), path)
 
 
 def describe(found: dict[str, Any]) -> str:

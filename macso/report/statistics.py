@@ -1,73 +1,105 @@
-"""Paired t-tests over seeds, and Holm's correction."""
+"""Paired differences, with their uncertainty over seeds and test rows together."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
-LEVEL = 0.05
+from macso.metrics.inputs import Array
+
+LEVEL, POWER = 0.05, 0.8
 MIN_SEEDS = 3
-NEGLIGIBLE = 1e-5
-BySeed = Mapping[int, float]
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The mean difference over the seeds that both sides have, with its 95% interval."""
+    """A mean over seeds, and the two parts of its variance. A part that is unknown is NaN."""
 
     seeds: int
-    difference: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    p: float = math.nan
-    p_adjusted: float = math.nan
+    mean: float
+    of_seeds: float
+    of_rows: float
+    freedom: float
 
     @property
-    def doubt(self) -> str:
-        """Why the difference is unresolved; empty if it is resolved."""
-        if self.seeds < MIN_SEEDS:
-            return f"fewer than {MIN_SEEDS} seeds"
-        if abs(self.difference) < NEGLIGIBLE:
-            return "the difference is under 1e-5"
-        return "" if self.p_adjusted <= LEVEL else "not significant after Holm's correction"
+    def testable(self) -> bool:
+        return not math.isnan(self.of_seeds + self.of_rows)
 
-    def verdict(self, higher_is_better: bool) -> str:
-        if self.doubt:
-            return "unresolved"
-        return "better" if (self.difference > 0) == higher_is_better else "worse"
+    @property
+    def error(self) -> float:
+        """The standard error. With too few seeds it covers the test rows alone."""
+        return math.sqrt(self.of_rows + (0 if math.isnan(self.of_seeds) else self.of_seeds))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        half = self.error * float(stdtrit(self.freedom, 1 - LEVEL / 2))
+        return self.mean - half, self.mean + half
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against a difference of 0."""
+        if not self.testable:
+            return math.nan
+        if self.error == 0:
+            return float(self.mean == 0)
+        return 2 * float(stdtr(self.freedom, -abs(self.mean) / self.error))
+
+    def p_beyond(self, margin: float, least_error: float) -> float:
+        """The larger of two one-sided p-values, against a difference of ``margin`` either way.
+
+        Methods that agree on every row of a small test set show no error, and yet may differ.
+        """
+        if not self.testable:
+            return math.nan
+        return float(stdtr(self.freedom, (abs(self.mean) - margin) / max(self.error, least_error)))
 
 
-def paired(first: BySeed, second: BySeed) -> Difference:
-    gaps = np.array([first[seed] - second[seed] for seed in first if seed in second])
-    if (count := len(gaps)) < MIN_SEEDS:
-        return Difference(count, float(gaps.mean()) if count else math.nan)
-    mean, error = float(gaps.mean()), float(gaps.std(ddof=1)) / math.sqrt(count)
-    half = error * float(stdtrit(count - 1, 1 - LEVEL / 2))
-    p = 2 * float(stdtr(count - 1, -abs(mean) / error)) if error else float(mean == 0)
-    return Difference(count, mean, mean - half, mean + half, p)
+def paired(gaps: Array, resampled: Array | None) -> Difference:
+    """From each seed's difference, and a row per seed of it under each weighting of the test rows.
+
+    Seeds' differences hold the luck of training, and of training with these very rows. The
+    weightings show the luck of the rows, less that second part, which would else count twice.
+    """
+    seeds, mean = len(gaps), float(gaps.mean())
+    if resampled is None:
+        return Difference(seeds, mean, math.nan, math.nan, math.nan)
+    weightings, by_weighting = resampled.shape[1], resampled.mean(0)
+    of_rows = float(by_weighting.var(ddof=1))
+    if seeds < MIN_SEEDS:
+        return Difference(seeds, mean, math.nan, of_rows, weightings - 1)
+    of_seeds = float(gaps.var(ddof=1)) / seeds
+    residuals = resampled - resampled.mean(1, keepdims=True) - by_weighting + resampled.mean()
+    of_both = float(np.square(residuals).sum()) / ((seeds - 1) * (weightings - 1) * seeds)
+    of_rows = max(of_rows - of_both, 0)
+    # Welch and Satterthwaite's degrees of freedom.
+    spread = of_seeds**2 / (seeds - 1) + of_rows**2 / (weightings - 1)
+    freedom = (of_seeds + of_rows) ** 2 / spread if spread else seeds - 1
+    return Difference(seeds, mean, of_seeds, of_rows, freedom)
 
 
-def holm(family: Sequence[Difference]) -> list[Difference]:
-    """The same differences with ``p_adjusted``. Those with too few seeds to test do not count."""
-    tested = sorted((d.p, place) for place, d in enumerate(family) if d.seeds >= MIN_SEEDS)
-    adjusted, highest = list(family), 0.0
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted p-values. Those that are NaN were not tested, and do not count."""
+    tested = sorted((p, place) for place, p in enumerate(p_values) if not math.isnan(p))
+    adjusted, highest = list(p_values), 0.0
     for rank, (p, place) in enumerate(tested):
         highest = max(highest, min(1.0, (len(tested) - rank) * p))
-        adjusted[place] = replace(family[place], p_adjusted=highest)
+        adjusted[place] = highest
     return adjusted
 
 
-def among_best(rivals: Sequence[BySeed], higher_is_better: bool) -> list[bool]:
-    """Marks the best mean, and all that cannot be told from it."""
-    present = [place for place, values in enumerate(rivals) if values]
-    if len(present) < 2:
-        return [False] * len(rivals)
-    best = (max if higher_is_better else min)(present, key=lambda i: np.mean([*rivals[i].values()]))
-    # The data picked the best, so the correction is over every pair that it might have been in.
-    pairs = list(combinations(present, 2))
-    tests = holm([paired(rivals[a], rivals[b]) for a, b in pairs])
-    tied = {best}.union(*(p for p, t in zip(pairs, tests, strict=True) if best in p and t.doubt))
-    return [place in tied for place in range(len(rivals))]
+def to_settle(difference: Difference, margin: float, family: int) -> tuple[int, float]:
+    """About how many seeds, and how many times the test rows, would give a verdict of either kind.
+
+    It takes the measured difference for the true one, so it is a rough guide.
+    """
+    size, level = abs(difference.mean), LEVEL / family
+    to_differ = size / (ndtri(1 - level / 2) + ndtri(POWER))
+    to_agree = (margin - size) / (ndtri(1 - level) + ndtri(POWER))
+    allowed = max(float(to_differ), float(to_agree), 1e-9) ** 2
+    # Seeds alone can do it only if the rows leave them room. Otherwise the two share it equally.
+    rows = 1.0 if difference.of_rows < 0.8 * allowed else max(2, 2 * difference.of_rows / allowed)
+    seeds = difference.of_seeds * difference.seeds / (allowed - difference.of_rows / rows)
+    seeds += 2  # for the t-distribution's tails
+    return max(math.ceil(seeds), difference.seeds + (rows == 1)), rows

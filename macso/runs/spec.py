@@ -1,6 +1,6 @@
 """All that decides a run's weights, apart from code."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 
@@ -39,6 +39,7 @@ class Recipe:
     std: tuple[float, ...] | None = None
     train_size: int | None = None
     val_share: float = 0.1
+    keep: str = "last"  # or the epoch of the best validation accuracy, nll or scaled-nll
 
 
 @dataclass(frozen=True)
@@ -55,3 +56,10 @@ class RunSpec:
     def parts(self) -> list[Part]:
         """The network, the task loss, and the penalty if there is one."""
         return [part for part in (self.model, self.loss, self.penalty) if part]
+
+    def as_named(self) -> dict[str, Any]:
+        """What its hash is made of. The first release had no `keep`, and kept the most accurate."""
+        values = asdict(self)
+        if self.recipe.keep == "accuracy":
+            del values["recipe"]["keep"]
+        return values

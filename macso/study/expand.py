@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from macso.runs.spec import Recipe, RunSpec
 from macso.study import grids
 from macso.study.experiment import Candidate, Experiment
 from macso.study.sources import Sources
+
+USUAL_SEARCH_SEEDS = 2
 
 
 def _show(value: object) -> str:
@@ -50,7 +52,9 @@ class Expansion:
         candidates = tuple(distinct.values())
         if self.config.top.reuse:
             candidates = tuple(_with_stand_ins(candidate, seeds) for candidate in candidates)
-        searched = len(candidates) > 1
+        search_seeds = self.study.search_seeds or USUAL_SEARCH_SEEDS
+        if search_seeds == "all" or len(candidates) == 1:
+            search_seeds = seeds
         return Experiment(
             dataset=dataset,
             method=method,
@@ -59,8 +63,9 @@ class Expansion:
             source=self.sources.clean(dataset),
             candidates=candidates,
             seeds=seeds,
-            search_seeds=min(self.study.search_seeds or seeds, seeds) if searched else seeds,
+            search_seeds=min(int(search_seeds), seeds),
             shifts=self.sources.shifts(dataset, self.study.shift),
+            averaged=entry.averaged_corruptions,
             resources=entry.resources,
         )
 
@@ -125,14 +130,15 @@ class Expansion:
             data=source.folder,
             weights=weights,
             parent=top.results_dir / "runs" / of_data / of_losses,
-            settings_name=digest(source.name, asdict(spec)),
+            settings_name=digest(source.name, spec.as_named()),
             code_name=code.name(),
         )
 
     def _files_named(self, texts: list[str]) -> Iterator[Path]:
         """The files and folders that settings name, where macso runs or beside the config."""
         top = self.config.top
-        ours = [folder.resolve() for folder in (Path.cwd(), top.data_dir, top.results_dir)]
+        folders = Path.cwd(), *self.config.folders, top.data_dir, top.results_dir
+        ours = [folder.resolve() for folder in folders]
         for text in texts:
             found = []
             with suppress(OSError, RuntimeError, ValueError):  # most text is no path at all
@@ -141,7 +147,7 @@ class Expansion:
                 ]
                 found = [place.resolve() for place in places if place.exists()]
             for path in dict.fromkeys(found):
-                # A folder that holds the study's own output would never stay the same.
+                # A folder that holds the study's config or output would never stay the same.
                 if not any(folder.is_relative_to(path) for folder in ours):
                     yield path
 

@@ -41,6 +41,7 @@ class Experiment:
     seeds: int
     search_seeds: int  # every candidate is trained on the first of the seeds; the winner on all
     shifts: tuple[Shift, ...]
+    averaged: tuple[str, ...]  # the corruptions that tables and verdicts average; all if empty
     resources: Resources
 
     @property
@@ -64,3 +65,9 @@ class Experiment:
     def later_seeds(self) -> range:
         """Those that only the winner is trained on."""
         return range(self.search_seeds, self.seeds)
+
+    @property
+    def judged_seeds(self) -> range:
+        """A lone search seed chose the settings by itself, so it is left out unless it is all."""
+        chose_alone = len(self.candidates) > 1 and self.search_seeds == 1 and self.seeds > 1
+        return range(1 if chose_alone else 0, self.seeds)

@@ -2,11 +2,13 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from macso import report
 from macso.config.merge import Config
+from macso.config.schema import Method
 from macso.data.sources import FORMATS
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import METRICS
@@ -30,8 +32,14 @@ PAPERS_RECIPES = {
 
 def _setup(experiment: Experiment) -> str:
     source, specs = experiment.source, [one.first.spec for one in experiment.candidates]
-    recipes = {digest(asdict(spec.model), asdict(spec.recipe), spec.pretrained) for spec in specs}
+    recipes = {
+        digest(asdict(spec.model), spec.as_named()["recipe"], spec.pretrained) for spec in specs
+    }
     return digest(source.origins[0].format, source.image_size, source.channels, sorted(recipes))
+
+
+def _untitled(method: Method | None) -> dict[str, Any] | None:
+    return method.model_dump(exclude={"title"}) if method else None
 
 
 def _papers_methods(plan: Plan) -> set[str]:
@@ -42,7 +50,10 @@ def _papers_methods(plan: Plan) -> set[str]:
     return {
         method
         for method in plan.methods
-        if all(config.methods[m] == catalogue.get(m) for m in (method, *config.members(method)))
+        if all(
+            _untitled(config.methods[m]) == _untitled(catalogue.get(m))
+            for m in (method, *config.members(method))
+        )
     }
 
 
@@ -54,13 +65,15 @@ def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entr
         method=experiment.method,
         sweep=experiment.sweep,
         variant=experiment.variant,
-        title=experiment.title,
-        seeds=experiment.seeds,
+        label=experiment.title,
+        title=plan.title_of(experiment.method) + experiment.title.removeprefix(experiment.method),
+        seeds=len(experiment.judged_seeds),
+        first_seed=experiment.judged_seeds[0],
         candidates=len(experiment.candidates),
         setup=setup,
         penalised=any(one.first.spec.penalty for one in experiment.candidates),
         shifted=bool(experiment.shifts),
-        averaged=plan.config.datasets[experiment.dataset].averaged_corruptions,
+        averaged=experiment.averaged,
         published=in_paper if published.numbers(in_paper, experiment.title) else None,
         has_official=bool(FORMATS[origins[0].format].downloads),
         source_gone=any(origin.path and not origin.path.exists() for origin in origins),
@@ -71,7 +84,7 @@ def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entr
 def _report_code() -> str:
     folder = Path(report.__file__).parent
     texts = [file_digest(folder / name) for name in ("page.html", "published.csv")]
-    modules = ("aggregate", "tables", "figures.kinds", "page")
+    modules = ("aggregate", "tables.kinds", "figures.kinds", "page")
     code = identity.syntax_of(*(f"macso.report.{name}" for name in modules))
     return digest(code, texts, METRICS, CALIBRATORS)  # the last two give titles and units
 
@@ -85,6 +98,8 @@ def outline_of(plan: Plan) -> Outline:
         focus=plan.focus,
         bins=plan.scoring.bins,
         calibrators=plan.scoring.calibrators,
+        margins=plan.study.margins,
+        select=plan.study.select,
         datasets=plan.datasets,
         methods=plan.methods,
         entries=[_entry(plan, experiment, papers_methods) for experiment in ordered],

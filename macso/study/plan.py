@@ -9,7 +9,7 @@ from macso.config.merge import Config
 from macso.config.schema import Study
 from macso.config.settings import Mistake
 from macso.errors import unknown
-from macso.evaluation.stored import Scoring
+from macso.evaluation.stored import Scoring, scaled_nll_code
 from macso.files import digest, slug
 from macso.runs import identity
 from macso.runs.run import readable
@@ -39,25 +39,24 @@ class Plan:
             self.experiments = self._experiments()
             self.methods = list(dict.fromkeys(e.method for e in self.experiments))
             self.datasets = list(dict.fromkeys(e.dataset for e in self.experiments))
+            self._check_titles()
             self.baseline = self._role("baseline", "nll") or self.methods[0]
             self.focus = self._role("focus", "fl+macso")
 
     def folder_of(self, experiment: Experiment) -> Path:
         """Where its selection and scores lie, named by all that decides them."""
-        runs = [
-            [str(one.first.folder), one.first.code_name, one.label, one.edges, str(one.stand_ins)]
-            for one in experiment.candidates
-        ]
+        runs = repr(experiment.candidates)  # selection.json holds whole runs, with their paths
         shifts = [(shift.source.folder.name, shift.block) for shift in experiment.shifts]
         seeds = experiment.seeds, experiment.search_seeds
-        name = digest(experiment.key, runs, seeds, shifts, self._scoring_code)
+        name = digest(experiment.key, runs, seeds, shifts, experiment.averaged, self._scoring_code)
         label = readable("-".join(filter(None, experiment.key)))
         return self.folder / "experiments" / f"{label}-{name}".lstrip("-.")
 
     @cached_property
     def _scoring_code(self) -> str:
         """Of all that lies between the runs and an experiment's files."""
-        return digest(self.scoring.shift_name, identity.syntax_of("macso.study.scores"))
+        select = scaled_nll_code() if self.study.select == "scaled-nll" else None
+        return digest(self.scoring.shift_name, select, identity.syntax_of("macso.study.scores"))
 
     def resolved(self) -> dict[str, Any]:
         """The study's part of the config, with nothing left to inherit."""
@@ -70,6 +69,18 @@ class Plan:
             "methods": {name: config.methods[name].model_dump(mode="json") for name in methods},
             "studies": {name: config.studies[name].model_dump(mode="json") for name in self.parts},
         }
+
+    def title_of(self, method: str) -> str:
+        return self.config.methods[method].title or method
+
+    def _check_titles(self) -> None:
+        named: dict[str, str] = {}
+        for method in self.methods:
+            other = named.setdefault(self.title_of(method), method)
+            if other != method:
+                raise Mistake(
+                    ("methods", method), f"has the same title as {other}; give it its own"
+                )
 
     def _role(self, role: str, usual: str) -> str | None:
         given = getattr(self.study, role)

@@ -19,12 +19,12 @@ class Progress:
         self.plan = plan
         # All runs that are known: the searches', and those of the winners of finished searches.
         self.runs = {run.folder: run for e in plan.experiments for run in e.search_runs}
-        self.endings = endings_of(self.runs.values())
+        self.endings = endings_of(self.runs.values(), plan.study.select)
         self.selections = {e.key: choose(e, self.endings) for e in plan.experiments}
         self.undecided: list[Run] = []  # what the other winners' runs will be like
         for experiment in plan.experiments:
             later = self.later_runs(experiment)
-            self.endings |= endings_of(later)
+            self.endings |= endings_of(later, plan.study.select)
             if self.selections[experiment.key].complete:
                 self.runs |= {run.folder: run for run in later}
             else:
@@ -34,7 +34,7 @@ class Progress:
         """The winner's runs beyond the search; until there is a winner, the first candidate's."""
         selection = self.selections[experiment.key]
         if selection.complete:
-            return selection.runs[experiment.search_seeds :]
+            return [run for run in selection.runs if run.spec.seed in experiment.later_seeds]
         return [experiment.candidates[0].run(seed) for seed in experiment.later_seeds]
 
     def waiting(self, runs: Iterable[Run]) -> list[Run]:

@@ -1,28 +1,29 @@
-"""Chooses a method's settings by mean validation NLL. Test data has no say."""
+"""Chooses a method's settings on validation data. Test data has no say."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
+from macso.evaluation.stored import scaled_val_nll
 from macso.runs import store
 from macso.runs.run import Run
-from macso.study.experiment import Experiment
+from macso.study.experiment import Candidate, Experiment
 
-Endings = dict[str, dict[str, Any]]  # by a run's folder: its content, status and validation NLL
+Endings = dict[str, dict[str, Any]]  # by a run's folder: its content, status and validation score
 
 
-def endings_of(runs: Iterable[Run]) -> Endings:
+def endings_of(runs: Iterable[Run], select: str) -> Endings:
     """Of those that have finished, well or by diverging. This is a training job's output."""
     found = {}
     for run in runs:
         if record := store.finished(run.folder):
-            found[str(run.folder)] = {
-                "content": store.content(run.folder),
-                "status": record["status"],
-                "val_nll": record.get("val_nll"),
-            }
+            score = record.get("val_nll")
+            if select == "scaled-nll" and score is not None:
+                score = scaled_val_nll(run.folder)
+            ending = {"content": store.content(run.folder), "status": record["status"]}
+            found[str(run.folder)] = ending | {"select": select, "score": score}
     return found
 
 
@@ -35,26 +36,34 @@ class Selection:
     seeds: int  # that the scores are a mean over
     diverged: int  # runs of the search
     complete: bool
-    runs: list[Run]  # the winner's, one for every seed; none if every run so far has diverged
+    runs: list[Run]  # those that are reported, one for each judged seed that has a winner
+    otherwise: dict[int, str]  # the search seeds that report other settings than the winner's
     reused: list[Path]  # the search's runs of other code
 
     def finished_runs(self) -> list[Run]:
         return [run for run in self.runs if store.state(run.folder) == "finished"]
 
 
+class Ranking(NamedTuple):
+    scored: list[tuple[Candidate, float]]  # best first
+    seeds: int
+
+    @property
+    def winner(self) -> Candidate | None:
+        return self.scored[0][0] if self.scored else None
+
+
 def _by_seed(runs: list[Run], endings: Endings) -> dict[int, Any]:
-    """The validation NLL of those that have ended; None if they diverged."""
+    """The validation scores of those that have ended; None if they diverged."""
     ended = [run for run in runs if str(run.folder) in endings]
-    return {run.spec.seed: endings[str(run.folder)]["val_nll"] for run in ended}
+    return {run.spec.seed: endings[str(run.folder)]["score"] for run in ended}
 
 
-def choose(experiment: Experiment, endings: Endings) -> Selection:
-    """Settings that diverged on more seeds than others did are out.
+def _rank(experiment: Experiment, ended: list[dict[int, Any]], seeds: list[int]) -> Ranking:
+    """Settings that diverged on more of the seeds than others did are out.
 
     An unfinished search is decided, for now, among the candidates that share a finished seed.
     """
-    ended = [_by_seed(runs, endings) for runs in experiment.search]
-    seeds = range(experiment.search_seeds)
     fullest = max(seeds, key=lambda seed: sum(seed in row for row in ended))
     rivals = [place for place, row in enumerate(ended) if fullest in row]
     shared = [seed for seed in seeds if all(seed in ended[place] for place in rivals)]
@@ -68,14 +77,33 @@ def choose(experiment: Experiment, endings: Endings) -> Selection:
         for place, values in usable.items()
         if values and len(values) == most
     ]
-    scored.sort(key=lambda pair: (pair[1], pair[0].first.settings_name))
-    winner = scored[0][0] if scored else None
+    return Ranking(sorted(scored, key=lambda pair: (pair[1], pair[0].first.settings_name)), most)
+
+
+def choose(experiment: Experiment, endings: Endings) -> Selection:
+    """No seed is judged with settings that it helped to choose, or its luck would count twice.
+
+    So a search seed reports the winner of the other search seeds, whose run exists already.
+    """
+    ended = [_by_seed(runs, endings) for runs in experiment.search]
+    search = list(range(experiment.search_seeds))
+    ranking = _rank(experiment, ended, search)
+    winner, runs, otherwise = ranking.winner, [], {}
+    for seed in experiment.judged_seeds:
+        others, chosen = [other for other in search if other != seed], winner
+        if seed in search and others and len(experiment.candidates) > 1:
+            chosen = _rank(experiment, ended, others).winner
+        if chosen:
+            runs.append(chosen.run(seed))
+        if chosen and chosen is not winner:
+            otherwise[seed] = chosen.label
     return Selection(
-        ranking=[(candidate.label, score) for candidate, score in scored],
+        ranking=[(candidate.label, score) for candidate, score in ranking.scored],
         edges=winner.edges if winner else [],
-        seeds=most,
+        seeds=ranking.seeds,
         diverged=sum(value is None for row in ended for value in row.values()),
-        complete=all(len(row) == len(seeds) for row in ended),
-        runs=[winner.run(seed) for seed in range(experiment.seeds)] if winner else [],
+        complete=all(len(row) == len(search) for row in ended),
+        runs=runs,
+        otherwise=otherwise,
         reused=[run.stand_in for run in experiment.search_runs if run.stand_in],
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from macso.jobs.watch import Watch
 from macso.terminal.tally import Tally
 
-SECONDS_BETWEEN_LINES = 15  # at first, when not on a terminal; later a tenth of the time so far
+SECONDS_BETWEEN_LINES = 20  # at first, when not on a terminal; later a tenth of the time so far
 MOST_ERRORS, LAST_LINES = 10, 15
 FAILED_JOB = re.compile(r"^\s+log: (.+?\.log)\b.*\(check log file", re.MULTILINE)
 

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 import random
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -16,6 +17,7 @@ from macso.data.batches import Batches
 from macso.data.splits import split
 from macso.training import build
 from macso.training.inference import predict
+from macso.training.keep import merit
 
 if TYPE_CHECKING:
     from macso.data.prepared import Prepared
@@ -125,7 +127,7 @@ class Trainer:
         self.forward: Callable[..., Tensor] = self.objective  # these two may be compiled
         self.step: Callable[..., Tensor] = self.plain_step
         self.epoch = 0  # those finished
-        self.best: dict[str, Any] = {"accuracy": -1.0}
+        self.best: dict[str, Any] = {"merit": -math.inf}
 
     def plain_step(self, *batch: Tensor) -> Tensor:
         """Nothing here reads from the device."""
@@ -159,14 +161,14 @@ class Trainer:
         if not (terms.isfinite().all() and logits.isfinite().all()):
             raise Diverged(f"the loss or the logits were not finite in epoch {self.epoch}")
         self.objective.call_hooks("observe_validation", logits, self.val.labels)
-        accuracy = (logits.argmax(1) == self.val.labels).double().mean().item()
-        if accuracy > self.best["accuracy"]:
+        found = merit(self.recipe.keep, self.epoch, logits, self.val.labels)
+        if found > self.best["merit"]:
             weights = copy.deepcopy(self.network.model.state_dict())
-            self.best = {"accuracy": accuracy, "epoch": self.epoch, "weights": weights}
+            self.best = {"merit": found, "epoch": self.epoch, "weights": weights}
         return terms.tolist(), logits
 
     def best_logits(self) -> tuple[Tensor, Tensor]:
-        """Go back to the epoch of the best validation accuracy; predict validation and test."""
+        """Go back to the kept epoch; predict validation and test."""
         self.network.model.load_state_dict(self.best["weights"])
         logits = predict(self.network, self.val), predict(self.network, self.test)
         if not logits[1].isfinite().all():
@@ -183,6 +185,8 @@ class Trainer:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.epoch, self.best = state["epoch"], state["best"]
+        if "accuracy" in self.best:  # a checkpoint of the first release
+            self.best["merit"] = self.best.pop("accuracy")
         self.objective.load_state_dict(state["objective"])
         # The groups stay: they hold only settings, some of which depend on the device.
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})

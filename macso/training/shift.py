@@ -10,6 +10,7 @@ from macso.data.batches import Batches
 from macso.data.prepared import Array, Prepared
 from macso.data.splits import fixed_split
 from macso.errors import UserError
+from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import Fitted, Row, score_split
 from macso.metrics import log_softmax
 from macso.training.build import Network
@@ -55,6 +56,8 @@ def score_shifted(
     for block in sorted(shifted.blocks):
         batches = Batches(shifted.rows(block), device)
         logits = predict(network, batches).cpu().numpy()
-        found = score_split("shift", logits, batches.rows.labels, fitted, bins)
+        found = score_split(
+            "shift", Predictions.of_logits(logits, batches.rows.labels), fitted, bins
+        )
         rows += [row | {"block": block} for row in found]
     return rows

@@ -5,6 +5,7 @@ rule evaluate:
         selection=f"{STUDY}/experiments/{{experiment}}/selection.json",
     output:
         scores=f"{STUDY}/experiments/{{experiment}}/scores.csv",
+        resampled=f"{STUDY}/experiments/{{experiment}}/resampled.csv",
         runs=f"{STUDY}/experiments/{{experiment}}/runs.json",
     log:
         f"{STUDY}/logs/evaluate/{{experiment}}.log",
@@ -25,6 +26,7 @@ rule shift:
         runs=f"{STUDY}/experiments/{{experiment}}/runs.json",
     output:
         scores=f"{STUDY}/experiments/{{experiment}}/shift.csv",
+        resampled=f"{STUDY}/experiments/{{experiment}}/shift-resampled.csv",
         notes=f"{STUDY}/experiments/{{experiment}}/shift-notes.json",
     log:
         f"{STUDY}/logs/shift/{{experiment}}.log",

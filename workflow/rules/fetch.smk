@@ -6,6 +6,7 @@ rule fetch:
         update(f"{DATA}/downloads/{{format}}/{{file}}"),
     log:
         f"{STUDY}/logs/fetch/{{file}}-{{format}}.log",
+    priority: 3
     localrule: True
     conda:
         ENVIRONMENT
@@ -19,6 +20,7 @@ rule weights:
         update(f"{DATA}/weights/{{backbone}}.safetensors"),
     log:
         f"{STUDY}/logs/weights/{{backbone}}.log",
+    priority: 3
     localrule: True
     conda:
         ENVIRONMENT

@@ -6,6 +6,7 @@ rule prepare:
         update(f"{DATA}/prepared/{{source}}/index.json"),
     log:
         f"{STUDY}/logs/prepare/{{source}}.log",
+    priority: 3
     conda:
         ENVIRONMENT
     resources:
@@ -23,6 +24,7 @@ rule trial:
         f"{STUDY}/trials/{{runs}}.json",
     log:
         f"{STUDY}/logs/trial/{{runs}}.log",
+    priority: 3
     conda:
         ENVIRONMENT
     resources:

@@ -18,7 +18,7 @@ rule plan:
 rule aggregate:
     """Gather all scores, and test the differences between methods."""
     input:
-        unpack(listed("aggregate", "scores", "summaries")),
+        unpack(listed("aggregate", "scores", "resampled", "summaries")),
         plan=f"{STUDY}/plan.json",
     output:
         metrics=f"{STUDY}/metrics.csv",
@@ -37,6 +37,7 @@ rule tables:
     """Each as CSV, Markdown and LaTeX."""
     input:
         metrics=f"{STUDY}/metrics.csv",
+        comparisons=f"{STUDY}/comparisons.csv",
         summary=f"{STUDY}/summary.json",
     output:
         for_report(HANDOUT.tables, "Tables"),
@@ -79,6 +80,7 @@ rule report:
     output:
         page=report(f"{STUDY}/report.html", category="Report"),
         findings=f"{STUDY}/findings.txt",
+        sizes=f"{STUDY}/sizes.json",
     log:
         f"{STUDY}/logs/report/all.log",
     localrule: True

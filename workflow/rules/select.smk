@@ -7,6 +7,7 @@ rule select:
         f"{STUDY}/experiments/{{experiment}}/selection.json",
     log:
         f"{STUDY}/logs/select/{{experiment}}.log",
+    priority: 3
     localrule: True
     conda:
         ENVIRONMENT

@@ -8,6 +8,7 @@ rule train:
         f"{STUDY}/trainings/{{runs}}.json",
     log:
         f"{STUDY}/logs/train/{{runs}}.log",
+    priority: 2
     conda:
         ENVIRONMENT
     threads: needs("train", "threads")
@@ -28,6 +29,7 @@ rule train_winner:
         f"{STUDY}/experiments/{{experiment}}/seeds-{{seeds}}.json",
     log:
         f"{STUDY}/logs/train_winner/{{experiment}}-{{seeds}}.log",
+    priority: 1
     conda:
         ENVIRONMENT
     threads: needs("train_winner", "threads")

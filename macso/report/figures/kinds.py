@@ -8,7 +8,7 @@ from typing import Any
 
 from macso.files import slug, write_json
 from macso.report import outputs
-from macso.report.figures import learning, predictions, summaries
+from macso.report.figures import differences, learning, predictions, summaries
 from macso.report.figures.fonts import make_legible
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import MAX_LINES, USUAL, looks, notice, save, styled
@@ -17,7 +17,7 @@ from macso.report.results import Results
 KINDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
-        *(summaries.differences, summaries.severity, summaries.sweep),
+        *(differences.differences, summaries.severity, summaries.sweep),
         *(predictions.reliability, predictions.errors, predictions.classwise, predictions.examples),
         *(learning.convergence, learning.penalty, learning.distances),
     )

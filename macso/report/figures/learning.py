@@ -1,5 +1,7 @@
 """Figures of the losses, and of what happens during training."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -37,7 +39,7 @@ def convergence(scene: Scene) -> Figure | None:
         ax.set_ylabel(f"Validation {unit.heading}")
     for ax, outcome in zip(axes[len(metrics) :], penalised, strict=True):
         _by_epoch(ax, scene, outcome, "penalty")
-        ax.set_ylabel(f"Penalty of {outcome.title}")
+        ax.set_ylabel(textwrap.fill(f"Penalty of {outcome.title}", 24))
     return legend(figure)
 
 
@@ -56,7 +58,7 @@ def penalty(scene: Scene) -> Figure | None:
         ax.scatter(
             terms, CLASSWISE.scale * errors, size, colour, alpha=0.5, linewidths=0, rasterized=True
         )
-        r = f", r = {np.corrcoef(terms, errors)[0, 1]:.2f}" if terms.std() and errors.std() else ""
+        r = f"\nr = {np.corrcoef(terms, errors)[0, 1]:.2f}" if terms.std() and errors.std() else ""
         ax.set(title=outcome.title + r, xlabel="The class's penalty", ylabel=CLASSWISE.heading)
     return figure
 

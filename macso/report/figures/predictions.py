@@ -3,34 +3,46 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from macso.evaluation.calibrators import with_calibrator
+from macso.evaluation import stored
+from macso.evaluation.calibrators import RAW, with_calibrator
 from macso.evaluation.metrics import CLASSWISE
-from macso.evaluation.scores import probabilities
-from macso.evaluation.stored import Scoring, predictions
+from macso.evaluation.predictions import Predictions
+from macso.evaluation.scores import calibrated
 from macso.metrics.inputs import Array
+from macso.report.figures.reliability import Diagram, grid, title
 from macso.report.figures.scene import Scene
-from macso.report.figures.style import legend, panels, reliability_grid, reliability_title
+from macso.report.figures.style import legend, panels
+from macso.report.pairs import SCALED
 from macso.report.results import Outcome
 
 MAX_NAMED_CLASSES = 30
 
 
 def _pooled(outcome: Outcome, calibrator: str) -> Array:
-    """The reliability bins of all seeds together."""
+    """The reliability bins of all seeds together, with the rows of one."""
     bins = np.array([run.reliability[calibrator] for run in outcome.runs])
     counts, means = bins[:, :1], bins[:, 1:]
-    return np.vstack([counts.sum(0), (counts * means).sum(0) / counts.sum(0).clip(1)])
+    return np.vstack([counts.mean(0), (counts * means).sum(0) / counts.sum(0).clip(1)])
 
 
 def reliability(scene: Scene) -> Figure | None:
-    """Accuracy against confidence, all seeds pooled; below the diagonal is overconfident. The
-    histograms show mean accuracy (solid) and mean confidence (dotted)."""
+    """How often a prediction of each confidence is right, over all seeds; below the diagonal is
+    overconfident. Nearly empty bins are joined to their neighbours. A floor is the ECE of a
+    perfectly calibrated model on this many rows. The histograms show the confidences, with the mean
+    accuracy (solid) and the mean confidence (dotted)."""
     diagrams, calibrator = [], scene.calibrator
+    with_scaled = calibrator == RAW and SCALED in scene.results.outline.calibrators
     for outcome in scene.outcomes:
         ece, floor = (outcome.by_seed(m, "test", calibrator).mean() for m in ("ece", "ece_floor"))
-        title = reliability_title(with_calibrator(outcome.title, calibrator), ece, floor)
-        diagrams.append((title, scene.colour(outcome.entry.method), _pooled(outcome, calibrator)))
-    return reliability_grid(diagrams) if diagrams else None
+        diagrams.append(
+            Diagram(
+                title(with_calibrator(outcome.title, calibrator), ece, floor),
+                scene.colour(outcome.entry.method),
+                _pooled(outcome, calibrator),
+                _pooled(outcome, SCALED) if with_scaled else None,
+            )
+        )
+    return grid(diagrams) if diagrams else None
 
 
 def errors(scene: Scene) -> Figure | None:
@@ -42,7 +54,10 @@ def errors(scene: Scene) -> Figure | None:
         counts, _, accuracy = _pooled(outcome, scene.calibrator)
         wrong, middles = counts * (1 - accuracy), (np.arange(len(counts)) + 0.5) / len(counts)
         ax.plot(
-            middles, 100 * wrong / max(wrong.sum(), 1), drawstyle="steps-mid", **scene.look(outcome)
+            middles,
+            100 * wrong / max(wrong.sum(), 1e-9),
+            drawstyle="steps-mid",
+            **scene.look(outcome),
         )
     ax.set(xlabel="Confidence of a wrong prediction", ylabel="Wrong predictions (%)", xlim=(0, 1))
     return legend(figure)
@@ -71,19 +86,22 @@ def examples(scene: Scene) -> Figure | None:
     """The first test images that the first method gets wrong and right, with each method's
     prediction and confidence, for one seed. They are not picked to favour any method."""
     runs = {outcome.title: outcome.runs[0] for outcome in scene.outcomes}
-    stored = {title: predictions(run.folder) for title, run in runs.items()}
-    first = next(iter(stored.values()), {})
-    if "example_rows" not in first:
+    arrays = {name: stored.arrays(run.folder) for name, run in runs.items()}
+    first = next(iter(arrays.values()), None)
+    if not first or "example_rows" not in first:
         return None
-    scoring = Scoring(scene.results.outline.bins, scene.results.outline.calibrators)
     rows, classes = first["example_rows"], scene.outcomes[0].data["classes"]
-    fitted = {title: scoring.of(run.folder)["fitted"] for title, run in runs.items()}
+    scoring = stored.Scoring(scene.results.outline.bins, scene.results.outline.calibrators)
+    probs = {}
+    for name, run in runs.items():
+        raw = Predictions.of_logits(arrays[name]["test_logits"][rows], first["test_labels"][rows])
+        probs[name] = calibrated(raw, scene.calibrator, scoring.of(run.folder)["fitted"]).probs
     figure, axes = panels(len(rows), 1.3 + 0.26 * len(runs), across=4)
-    for ax, row, image in zip(axes, rows, first["example_images"], strict=True):
-        lines = []
-        for title, arrays in stored.items():
-            (p,) = probabilities(arrays["test_logits"][[row]], scene.calibrator, fitted[title])
-            lines.append(f"{title}:\n{classes[p.argmax()]}, {p.max():.0%}")
+    for place, (ax, row) in enumerate(zip(axes, rows, strict=True)):
+        image = first["example_images"][place]
+        lines = [
+            f"{n}:\n{classes[p[place].argmax()]}, {p[place].max():.0%}" for n, p in probs.items()
+        ]
         ax.imshow(image, cmap="gray", vmin=0, vmax=255)
         ax.set(title=f"Truth: {classes[first['test_labels'][row]]}", xticks=[], yticks=[])
         ax.set_xlabel("\n".join(lines), fontsize=7)

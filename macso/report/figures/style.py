@@ -1,7 +1,6 @@
 """One look for all figures: a text column wide, in 8-point type, with one colour per method."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from itertools import cycle
@@ -9,13 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from macso.evaluation.metrics import METRICS
 from macso.files import atomic
-from macso.metrics.inputs import Array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,48 +92,6 @@ def band(axes: Axes, samples: "pd.DataFrame", **look: Any) -> None:
 def floor_line(axes: Axes, x: Sequence[Any], floors: Sequence[Any], colour: str) -> None:
     axes.plot(x, floors, ":", color=colour, linewidth=0.8)
     axes.plot([], [], ":", color=GREY, label=FLOOR)
-
-
-def reliability_title(name: str, ece: float, floor: float) -> str:
-    unit = METRICS["ece"].unit
-    return f"{textwrap.fill(name, 26)}\nECE {unit.text(ece)}, floor {unit.text(floor)}"
-
-
-def reliability_grid(diagrams: list[tuple[str, str, Array]]) -> Figure:
-    """For each title, colour and `Reliability`: the diagram, above its histogram of confidence."""
-    rows = math.ceil(len(diagrams) / 3)
-    across = math.ceil(len(diagrams) / rows)
-    figure = Figure(
-        (WIDTH if across > 1 else 3.3, (2.5 if across == 3 else 3.2) * rows), layout="constrained"
-    )
-    grid = figure.subplots(2 * rows, across, squeeze=False, height_ratios=[2.6, 1] * rows)
-    for place in range(rows * across):
-        row, column = divmod(place, across)
-        top, bottom = grid[2 * row : 2 * row + 2, column]
-        if place >= len(diagrams):
-            top.remove(), bottom.remove()
-            continue
-        title, colour, (counts, confidence, accuracy) = diagrams[place]
-        filled, share = counts > 0, counts / counts.sum()
-        top.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
-        sizes = 3 + 40 * np.sqrt(share[filled])
-        top.plot(confidence[filled], accuracy[filled], color=colour)
-        top.scatter(
-            confidence[filled], accuracy[filled], sizes, colour, clip_on=False, linewidths=0
-        )
-        top.set(title=title, xlim=(0, 1), ylim=(0, 1), xticklabels=[])
-        bottom.stairs(
-            100 * share, np.linspace(0, 1, len(share) + 1), fill=True, color=colour, alpha=0.6
-        )
-        for values, dashes in ((accuracy, "-"), (confidence, ":")):
-            bottom.axvline(
-                share[filled] @ values[filled], color="black", linestyle=dashes, linewidth=0.8
-            )
-        bottom.set(xlim=(0, 1), ylim=(0, 100), xlabel="Confidence")
-        if not column:
-            top.set_ylabel("Accuracy")
-            bottom.set_ylabel("Rows (%)")
-    return figure
 
 
 def notice(text: str) -> Figure:

@@ -1,6 +1,5 @@
 """Figures of the metrics."""
 
-import textwrap
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -10,52 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from macso.evaluation.calibrators import RAW, with_calibrator
 from macso.evaluation.metrics import FLOORS, METRICS
 from macso.report.figures.scene import Scene
-from macso.report.figures.style import GREY, band, floor_line, legend, panels
-from macso.report.pairs import PAIRINGS
+from macso.report.figures.style import band, floor_line, legend, panels
 
-MARKERS = "o^s"  # of the pairings
 Point = Callable[[str], pd.Series]  # gives a metric's values by seed
-
-
-def differences(scene: Scene) -> Figure | None:
-    """Each method minus the baseline, with 95% intervals over seeds. A filled marker is a verdict
-    of better or worse after Holm's correction; a hollow one is unresolved. Left is better, except
-    for accuracy."""
-    baseline, view = scene.results.outline.baseline, scene.view
-    rows = scene.results.compared([o for o in scene.outcomes if o.entry.method != baseline])
-    rows = rows[rows.against_baseline & (rows.split == view.split)]
-    if rows.empty:
-        return None
-    titles = list(dict.fromkeys(entry.title for entry in rows.ours))
-    figure, axes = panels(len(view.metrics), 0.75 + 0.29 * len(titles), across=4, sharey=True)
-    for ax, metric in zip(axes, view.metrics, strict=True):
-        unit = METRICS[metric].unit
-        for line in range(0, len(titles), 2):
-            ax.axhspan(line - 0.5, line + 0.5, color="#f2f2f2", linewidth=0, zorder=0)
-        ax.axvline(0, color=GREY, linewidth=0.7)
-        for row in rows[rows.metric == metric].itertuples():
-            kind = PAIRINGS.index((row.calibrator, row.baseline_calibrator))
-            y, colour = (
-                titles.index(row.ours.title) + 0.28 * (kind - 1),
-                scene.colour(row.ours.method),
-            )
-            ax.hlines(y, row.low * unit.scale, row.high * unit.scale, colour, linewidth=0.9)
-            face = "white" if row.verdict == "unresolved" else colour
-            ax.plot(row.difference * unit.scale, y, MARKERS[kind], color=colour, mfc=face, mew=0.8)
-        ax.set(xlabel=f"Δ {unit.heading}", ylim=(len(titles) - 0.5, -0.5))
-        ax.set_yticks(range(len(titles)), [textwrap.fill(title, 22) for title in titles])
-        ax.tick_params(axis="y", length=0)
-        ax.locator_params(axis="x", nbins=3)
-    for marker, (ours, theirs) in zip(MARKERS, PAIRINGS, strict=True):
-        if ((rows.calibrator == ours) & (rows.baseline_calibrator == theirs)).any():
-            label = (
-                f"vs {with_calibrator(baseline, theirs)}" if ours == RAW else "both + temperature"
-            )
-            axes[0].plot([], [], marker, color=GREY, label=label)
-    return legend(figure)
 
 
 def _curve(ax: Axes, metric: str, points: dict[int, Point], look: dict[str, Any]) -> None:
@@ -105,7 +63,9 @@ def sweep(scene: Scene) -> Figure | None:
                 for outcome in members
                 if outcome.entry.method == method
             }
-            _curve(ax, metric, points, scene.looks[method] | {"label": method})
+            _curve(
+                ax, metric, points, scene.looks[method] | {"label": scene.results.title_of(method)}
+            )
         ax.set_xticks(range(len(values)), values, rotation=90 if len("".join(values)) > 14 else 0)
         ax.set_xlabel(name)
     if view.split != "test":

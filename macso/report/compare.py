@@ -1,0 +1,186 @@
+"""`macso compare`: a study's report, from a folder of predictions that were made anywhere."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from macso.config.layers import stack
+from macso.config.merge import Config
+from macso.config.schema import Study
+from macso.errors import UserError, unknown
+from macso.evaluation import reading, scores
+from macso.evaluation.predictions import Predictions
+from macso.report.aggregate import aggregate
+from macso.report.figures.kinds import write_figures
+from macso.report.inputs import ScoredRun, write_experiment
+from macso.report.outline import Entry, Outline, Search
+from macso.report.outputs import withdraw
+from macso.report.page import write_page
+from macso.report.results import Results
+from macso.report.tables.kinds import write_tables
+from macso.runs import store
+
+BASELINES = ("nll", "baseline", "ce", "cross-entropy", "cross_entropy")
+SUFFIXES = (".npz", ".csv", ".tsv", ".txt", *reading.LOADERS)
+NEED_TRAINING = ("cost", "selection", "published")
+LAYOUT = "FOLDER/METHOD/SEED/test.npz or test.csv, with val.npz or val.csv beside it"
+
+
+class Files(NamedTuple):
+    test: Path
+    val: Path | None
+
+
+def _folders(parent: Path) -> list[Path]:
+    found = (path for path in parent.iterdir() if path.is_dir())
+    return sorted(path for path in found if not path.name.startswith((".", "__")))
+
+
+def _file(folder: Path, *stems: str) -> Path | None:
+    paths = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
+    found = sorted(path for path in paths if path.stem.lower() in stems)
+    if len(found) > 1:
+        raise UserError(f"{folder} has both {found[0].name} and {found[1].name}; keep one")
+    return found[0] if found else None
+
+
+def _files(folder: Path) -> Files:
+    if test := _file(folder, "test"):
+        return Files(test, _file(folder, "val", "valid", "validation"))
+    if (own := folder / store.PREDICTIONS).exists():  # a run's, which holds both splits
+        return Files(own, own)
+    raise UserError(f"{folder} has no test predictions. The layout is {LAYOUT}.")
+
+
+def _find(root: Path, out: Path) -> dict[str, dict[int, Files]]:
+    """By method and seed."""
+    if not root.is_dir():
+        raise UserError(f"{root}: no such folder")
+    methods = [folder for folder in _folders(root) if folder.resolve() != out.resolve()]
+    if len(methods) < 2:
+        raise UserError(f"{root} must have a folder for each of two or more methods: {LAYOUT}")
+    # A method's folder without seeds' folders in it is one seed.
+    runs = {method.name: _folders(method) or [method] for method in methods}
+    names = {folder.name for method in methods for folder in _folders(method)}
+    numbers = {name: re.findall(r"\d+", name) for name in sorted(names)}
+    seeds = {name: place for place, name in enumerate(numbers)}
+    if all(len(found) == 1 and len(found[0]) < 18 for found in numbers.values()):
+        seeds = {name: int(found[0]) for name, found in numbers.items()}  # `seed_3` pairs with `3`
+    first, by_method = min(seeds.values(), default=0), {}
+    for method, folders in runs.items():
+        by_seed = {seeds[f.name] if f.parent != root else first: _files(f) for f in folders}
+        if len(by_seed) < len(folders):
+            raise UserError(f"two folders of {root / method} name the same seed")
+        by_method[method] = dict(sorted(by_seed.items()))
+    return by_method
+
+
+def _check_same_rows(found: Predictions, path: Path, first: Predictions, first_path: Path) -> None:
+    if found.classes != first.classes:
+        cause = "their classes differ"
+    elif len(found.labels) != len(first.labels):
+        cause = f"one has {len(found.labels):,} rows, and the other {len(first.labels):,}"
+    elif (found.labels != first.labels).any():
+        cause = f"their labels differ from row {(found.labels != first.labels).argmax()}"
+    elif (
+        found.ids is not None and first.ids is not None and not np.array_equal(found.ids, first.ids)
+    ):
+        cause = "their rows' ids differ"
+    else:
+        return
+    raise UserError(
+        f"{path} and {first_path} do not hold the same test rows: {cause}. Save every file's rows "
+        "in one order, without shuffling."
+    )
+
+
+def _check(found: dict[str, dict[int, Files]], baseline: str) -> None:
+    """All that can be refused, before any time is spent on scoring."""
+    every = [files for by_seed in found.values() for files in by_seed.values()]
+    with_val = [files for files in every if files.val]
+    if 0 < len(with_val) < len(every):
+        lacking = next(files for files in every if not files.val)
+        raise UserError(f"{lacking.test.parent} has no val file, though {with_val[0].val} exists")
+    first_path = every[0].test
+    first = reading.read_whole(first_path, "test")
+    for method, by_seed in found.items():
+        if not set(by_seed) & set(found[baseline]):
+            raise UserError(
+                f"{method} and {baseline} share no seed. Name their seeds' folders alike."
+            )
+        seen: dict[int, Path] = {}
+        for files in by_seed.values():
+            test = reading.read_whole(files.test, "test")
+            _check_same_rows(test, files.test, first, first_path)
+            if first.ids is None and test.ids is not None:
+                first, first_path = test, files.test
+            twin = seen.setdefault(hash(test.probs.tobytes()), files.test)
+            if twin != files.test:
+                raise UserError(f"{twin} and {files.test} are the same, so they are not two seeds")
+
+
+def _scored(seed: int, files: Files, calibrators: tuple[str, ...], bins: int) -> ScoredRun:
+    test = reading.read_whole(files.test, "test")
+    val = reading.read_val(files.val, test, files.test) if files.val else None
+
+    def counts(predictions: Predictions) -> list[int]:
+        return np.bincount(predictions.labels, minlength=len(test.classes)).tolist()
+
+    data: dict[str, Any] = {"classes": test.classes, "counts": {"test": counts(test)}}
+    data["notes"] = list(reading.notes(test, files.test))
+    if val:
+        data["counts"]["val"] = counts(val)
+    else:
+        data["notes"].append(
+            "There are no val files, so nothing is compared after temperature scaling, which is "
+            "the fair comparison."
+        )
+    evaluation = scores.evaluate(val, test, calibrators, bins)
+    return ScoredRun(seed, files.test.parent, {"data": data}, evaluation)
+
+
+def _baseline(methods: list[str], given: str | None) -> str:
+    if given is not None and given not in methods:
+        raise UserError(f"--baseline: {unknown('method', given, methods)}")
+    usual = (method for name in BASELINES for method in methods if method.lower() == name)
+    return given or next(usual, methods[0])
+
+
+def compare_folder(root: Path, out: Path, baseline: str | None, bins: int) -> None:
+    found = _find(root, out)
+    baseline = _baseline(list(found), baseline)
+    _check(found, baseline)
+    methods = sorted(found, key=lambda method: method != baseline)
+    has_val = next(iter(found[baseline].values())).val
+    calibrators = Study.model_fields["calibrators"].default if has_val else ()
+    name, catalogue = root.resolve().name, Config(stack(None, [], {})).top
+    with tempfile.TemporaryDirectory() as scratch:
+        entries = []
+        for place, method in enumerate(tqdm(methods, "Scoring", disable=None, leave=False)):
+            runs = [
+                _scored(seed, files, calibrators, bins) for seed, files in found[method].items()
+            ]
+            entry = Entry(name, method, method, method, len(runs), Path(scratch, str(place)))
+            write_experiment(entry.folder, runs, Search([], [], 0, 0, True, {}))
+            entries.append(entry)
+        outline = Outline(
+            name=name,
+            baseline=baseline,
+            focus="fl+macso",
+            bins=bins,
+            calibrators=calibrators,
+            datasets=[name],
+            methods=methods,
+            entries=entries,
+            tables={k: v for k, v in catalogue.tables.items() if v and v.kind not in NEED_TRAINING},
+            figures={k: v for k, v in catalogue.figures.items() if v},
+        )
+        withdraw(outline, out)
+        aggregate(outline, out)
+    results = Results(out)
+    for write in (write_tables, write_figures, write_page):
+        write(results)

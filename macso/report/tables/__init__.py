@@ -1,0 +1,1 @@
+"""The tables. `kinds` lists and writes them."""

@@ -1,0 +1,156 @@
+"""Tables of the metrics. Bold is a verdict of comparisons.csv, so the two cannot disagree."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from macso.config.schema import View
+from macso.evaluation.calibrators import CALIBRATORS, RAW, with_calibrator
+from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, Unit
+from macso.report.pairs import SCALED
+from macso.report.results import SPLITS, Outcome, Results
+from macso.report.tables.formats import Name, Number, Row, Sheet
+from macso.words import listed
+
+
+def name_of(outcome: Outcome, calibrator: str = RAW) -> Name:
+    label, title = outcome.entry.label, outcome.entry.title
+    return Name(with_calibrator(label, calibrator), with_calibrator(title, calibrator))
+
+
+def _score(
+    results: Results, outcome: Outcome, metric: str, split: str, calibrator: str
+) -> Number | str:
+    verdict = results.verdict(outcome.entry, metric, split, calibrator)
+    return Number.of(outcome.by_seed(metric, split, calibrator), METRICS[metric].unit, verdict)
+
+
+def _floor(outcome: Outcome, metric: str, split: str, calibrator: str) -> Number | str:
+    floors = outcome.by_seed(FLOORS[metric], split, calibrator)
+    return Number.of([floors.mean()], METRICS[metric].unit) if len(floors) else ""
+
+
+def _seeds(outcome: Outcome, split: str, calibrator: str = RAW) -> str:
+    return outcome.seeds_text(len(outcome.by_seed("nll", split, calibrator)))
+
+
+def _shown(results: Results, view: View) -> dict[str, list[Outcome]]:
+    groups = {
+        dataset: [o for o in outcomes if view.split != "shift" or o.entry.shifted]
+        for dataset, outcomes in results.shown(view).items()
+    }
+    return {dataset: outcomes for dataset, outcomes in groups.items() if outcomes}
+
+
+def _calibrators(results: Results, wanted: Iterable[str]) -> list[str]:
+    return [name for name in wanted if name in (RAW, *results.outline.calibrators)]
+
+
+def _caption(results: Results, view: View, *more: str) -> str:
+    sentences = [f"Mean ± sd over seeds on the {SPLITS[view.split]}."]
+    if view.split != "val":
+        sentences.append(
+            f"Bold is better than {results.baseline_title} with the same calibrator, by a verdict."
+        )
+    sentences += more
+    for dataset, outcomes in _shown(results, view).items():
+        corruptions = max(outcome.corruptions for outcome in outcomes)
+        if view.split == "shift" and corruptions:
+            sentences.append(
+                f"{dataset} is a mean over all severities of {', '.join(corruptions)}."
+            )
+        if useless := [outcome.title for outcome in outcomes if outcome.learnt_nothing]:
+            sentences.append(f"On {dataset}, runs of {listed(useless)} learnt nothing.")
+    return " ".join(sentences)
+
+
+def overview(results: Results, view: View) -> Sheet:
+    """Each method as trained and after temperature scaling, side by side."""
+    groups = _shown(results, view)
+    outcomes = [outcome for group in groups.values() for outcome in group]
+    header, above, columns = ["Data set", "Method", "Seeds"], ["", "", ""], []
+    for metric in view.metrics:
+        heading = METRICS[metric].unit.heading
+        if SCALED in results.outline.calibrators and not results.ignores_scaling(
+            metric, view.split
+        ):
+            columns += [(metric, RAW), (metric, SCALED)]
+            header += ["raw", "scaled"]
+            above += [heading, heading]
+        else:
+            columns.append((metric, RAW))
+            header.append(heading)
+            above.append("")
+    rows: list[Row] = []
+    for outcome in outcomes:
+        scores = [_score(results, outcome, metric, view.split, c) for metric, c in columns]
+        rows.append([outcome.entry.dataset, name_of(outcome), _seeds(outcome, view.split), *scores])
+    times = [outcome.cost("epoch_seconds") for outcome in outcomes]
+    if any(map(len, times)):
+        header.append("Epoch (s)")
+        above.append("")
+        for row, seconds in zip(rows, times, strict=True):
+            row.append(Number.of([seconds.mean()], Unit("")) if len(seconds) else "")
+    said = ["Raw is as trained; scaled is after temperature scaling."] if any(above) else []
+    return Sheet(_caption(results, view, *said), header, rows, above if any(above) else None)
+
+
+def datasets(results: Results, view: View) -> Sheet:
+    """A row for each method and a group of columns for each data set, as papers print it."""
+    groups = _shown(results, view)
+    found = {(o.entry.dataset, o.entry.label): o for group in groups.values() for o in group}
+    methods = {outcome.entry.label: outcome for outcome in found.values()}
+    columns, rows = list(product(groups, view.metrics)), []
+    for label, calibrator in product(methods, _calibrators(results, view.calibrators)):
+        row: Row = [name_of(methods[label], calibrator)]
+        for dataset, metric in columns:
+            outcome = found.get((dataset, label))
+            row.append(_score(results, outcome, metric, view.split, calibrator) if outcome else "")
+        rows.append(row)
+    header = ["Method", *(METRICS[metric].unit.heading for _, metric in columns)]
+    short = [o for o in found.values() if len(o.by_seed("nll", view.split)) < o.entry.seeds]
+    gaps = [f"Seeds of {o.title} on {o.entry.dataset}: {_seeds(o, view.split)}." for o in short]
+    above = ["", *(dataset for dataset, _ in columns)]
+    return Sheet(_caption(results, view, *gaps), header, rows, above)
+
+
+def metrics(results: Results, view: View) -> Sheet:
+    header, rows = ["Data set", "Method", "Seeds"], []
+    for metric in view.metrics:
+        header.append(METRICS[metric].unit.heading)
+        if metric in FLOORS:
+            header.append(f"{METRICS[metric].unit.name} floor")
+    calibrators = _calibrators(results, view.calibrators)
+    for dataset, outcomes in _shown(results, view).items():
+        for outcome, calibrator in product(outcomes, calibrators):
+            row: Row = [
+                dataset,
+                name_of(outcome, calibrator),
+                _seeds(outcome, view.split, calibrator),
+            ]
+            for metric in view.metrics:
+                row.append(_score(results, outcome, metric, view.split, calibrator))
+                if metric in FLOORS:
+                    row.append(_floor(outcome, metric, view.split, calibrator))
+            rows.append(row)
+    floor = "A floor is what a perfectly calibrated model would score, in the same unit."
+    return Sheet(_caption(results, view, floor), header, rows)
+
+
+def classwise(results: Results, view: View) -> Sheet:
+    groups, rows, calibrator = results.shown(view), list[Row](), view.calibrators[0]
+    names = list(dict.fromkeys(name_of(o) for outcomes in groups.values() for o in outcomes))
+    for dataset, outcomes in groups.items():
+        finished = [outcome for outcome in outcomes if outcome.runs]
+        if not finished:
+            continue
+        errors = {name_of(outcome): outcome.by_class(calibrator) for outcome in finished}
+        data = finished[0].data
+        for k, label in enumerate(data["classes"]):
+            values = [Number.of(errors[n][k], CLASSWISE) if n in errors else "" for n in names]
+            counts = [Number(data["counts"][split][k], digits=0) for split in ("test", "train")]
+            rows.append([dataset, label, *values, *counts])
+    after = "" if calibrator == RAW else f" after {CALIBRATORS[calibrator].title} calibration"
+    caption = (
+        f"{CLASSWISE.heading} on the test set{after}, mean ± sd over seeds. Counts are one seed's."
+    )
+    return Sheet(caption, ["Data set", "Class", *names, "Test rows", "Training rows"], rows)

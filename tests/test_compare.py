@@ -1,0 +1,136 @@
+"""`macso compare`, and the answer that opens a report."""
+
+import html
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from macso.errors import UserError
+from macso.report.compare import compare_folder
+
+ROWS = 3000
+
+
+def save(root, method, make, seeds=range(4), val=True):
+    """``make`` turns calibrated logits into a method's."""
+    for seed in seeds:
+        (folder := root / method / f"seed_{seed}").mkdir(parents=True)
+        for number, split in enumerate(["test", "val"] if val else ["test"]):
+            rng = np.random.default_rng(number)
+            logits = 2 * rng.normal(size=(ROWS, 3))
+            labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+            noise = np.random.default_rng([seed, number, *method.encode()]).normal(
+                size=logits.shape
+            )
+            np.savez(
+                folder / f"{split}.npz", logits=make(logits + 0.05 * noise, noise), labels=labels
+            )
+
+
+def sharp(z, _):
+    return 3 * z
+
+
+def bent(z, _):
+    """No temperature undoes this."""
+    return z**3
+
+
+def compared(root, baseline=None):
+    with pytest.MonkeyPatch.context() as patch:  # drawing takes most of the time
+        patch.setattr("macso.report.outputs.figures_of", lambda _: [])
+        compare_folder(root, root / "out", baseline, 15)
+    return " ".join((root / "out/findings.txt").read_text().split())
+
+
+def test_a_method_that_scaling_matches_is_not_the_answer(tmp_path):
+    save(tmp_path, "nll", sharp), save(tmp_path, "calm", lambda z, _: z)
+    said = compared(tmp_path)
+    assert "No method is shown to be better calibrated than nll with temperature scaling" in said
+    assert "scaling lowers the calibration error" in said and "Use nll with temperature" in said
+    rows = pd.read_csv(tmp_path / "out/comparisons.csv").query("method == 'calm'")
+    verdicts = rows.set_index(["metric", "calibrator", "baseline_calibrator"]).verdict
+    assert verdicts["ece", "none", "none"] == "better"
+    assert verdicts["brier", "temperature", "temperature"] == "equivalent"
+
+
+def test_a_winner_is_named_with_its_gain_and_its_cost(tmp_path):
+    save(tmp_path, "nll", bent), save(tmp_path, "calm", lambda z, _: z)
+    said = compared(tmp_path)
+    scores = pd.read_csv(tmp_path / "out/tables/overview.csv", index_col="Method")
+    assert "is better calibrated than nll with temperature scaling" in said and "- Use calm" in said
+    assert f"against {scores['ECE (%) scaled']['nll']:.2f}% (95% interval" in said
+    assert "its accuracy differs by" in said and "by calm (in NLL, Brier" in said
+
+
+def test_a_winner_that_loses_elsewhere_is_no_plain_advice(tmp_path):
+    save(tmp_path, "nll", bent), save(tmp_path, "noisy", lambda z, noise: z + 1.5 * noise)
+    said = compared(tmp_path)
+    assert "Use nll with temperature scaling, unless ECE matters most" in said
+    assert "is worse in accuracy" in said
+
+
+def test_one_seed_without_validation_gives_intervals_over_rows(tmp_path):
+    for method, make in (("old", sharp), ("new", bent)):
+        save(tmp_path, method, make, seeds=[7], val=False)
+    said = compared(tmp_path, "old")
+    assert "leave out that another training would give another model" in said and "no val" in said
+    row = pd.read_csv(tmp_path / "out/comparisons.csv").query("metric == 'brier'").iloc[0]
+    files = [np.load(tmp_path / f"{method}/seed_7/test.npz") for method in ("new", "old")]
+    probs = [np.exp(z - z.max(1, keepdims=True)) for z in (file["logits"] for file in files)]
+    errors = [np.square(p / p.sum(1, keepdims=True) - np.eye(3)[files[0]["labels"]]) for p in probs]
+    gaps = (errors[0] - errors[1]).sum(1)
+    assert (row.verdict, row.difference) == ("unresolved", pytest.approx(gaps.mean()))
+    assert row.high - row.low == pytest.approx(2 * 1.98 * gaps.std() / ROWS**0.5, rel=0.2)
+
+
+def changed(path, **changes):
+    stored = dict(np.load(path))
+    np.savez(path, **stored | {key: change(stored.get(key)) for key, change in changes.items()})
+
+
+def with_other_ids(root):
+    changed(root / "nll/seed_0/test.npz", ids=lambda _: np.arange(ROWS))
+    changed(root / "b/seed_1/test.npz", ids=lambda _: np.arange(ROWS) + 1)
+
+
+FAULTS = {
+    "same test rows: their labels differ": lambda r: changed(
+        r / "b/seed_1/test.npz", labels=np.flip
+    ),
+    "their rows' ids differ": with_other_ids,
+    "has no val file": lambda r: (r / "b/seed_1/val.npz").unlink(),
+    "has no test predictions": lambda r: (r / "b/seed_1/test.npz").unlink(),
+    "not two seeds": lambda r: shutil.copytree(r / "b/seed_1", r / "b/seed_2"),
+    "name the same seed": lambda r: shutil.copytree(r / "b/seed_1", r / "b/run01"),
+    "share no seed": lambda r: [(r / f"b/seed_{n}").rename(r / f"b/seed_4{n}") for n in (0, 1)],
+    "holds the test predictions": lambda r: shutil.copy(
+        r / "b/seed_1/test.npz", r / "b/seed_1/val.npz"
+    ),
+    "two or more methods": lambda r: shutil.rmtree(r / "b"),
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_folder_that_cannot_be_compared_says_why(tmp_path, cause):
+    save(tmp_path, "nll", sharp, range(2)), save(tmp_path, "b", bent, range(2))
+    FAULTS[cause](tmp_path)
+    with pytest.raises(UserError, match=cause):
+        compared(tmp_path)
+
+
+def test_a_studys_own_predictions_give_its_verdicts(project):
+    recipe = {"epochs": 12, "val_share": 0.3, "batch_size": 16}
+    project.configure({"seeds": 4}, recipe, methods={"mine": {"penalty": {"beta": [1, 9]}}}).run()
+    for (_, method, _), selection in project.progress().selections.items():
+        for run in selection.runs:
+            (folder := Path("toy", method, str(run.spec.seed))).mkdir(parents=True)
+            shutil.copy(run.folder / "predictions.npz", folder)
+    output = project.macso("compare", "toy", "--out", "out")
+    assert output.splitlines()[-1] == f"Report: {project.folder}/out/report.html"
+    for name in ("comparisons.csv", "metrics.csv"):
+        assert Path("out", name).read_text() == Path("results/tiny", name).read_text()
+    assert "<img" in html.unescape(Path("out/report.html").read_text())
