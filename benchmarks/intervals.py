@@ -74,11 +74,11 @@ def scored(logits: np.ndarray, labels: np.ndarray, rows: int) -> np.ndarray:
     )
 
 
-def held(gaps: np.ndarray, seeds: int) -> list[tuple[bool, bool]]:
+def held(gaps: np.ndarray, seeds: int, rows: int) -> list[tuple[bool, bool]]:
     """For each test set and group of seeds: whether ours holds, and one over seeds alone."""
     truth, found = gaps[..., 0].mean(), []
     for group, test_set in product(np.split(gaps, len(gaps) // seeds), range(gaps.shape[1])):
-        difference = paired(group[:, test_set, 0], group[:, test_set, 1:])
+        difference = paired(group[:, test_set, 0], group[:, test_set, 1:], rows)
         low, high = difference.interval
         alone = student.ppf(0.975, seeds - 1) * difference.of_seeds**0.5
         found.append((low <= truth <= high, abs(difference.mean - truth) <= alone))
@@ -104,7 +104,9 @@ def main() -> None:
     for side, rows, seeds in product(("raw", "scaled"), (600, 4000), (5, 10)):
         baseline, *others = (np.array(scores[method, rows, side]) for method in METHODS)
         shares = [
-            np.mean([held((other - baseline)[:, metric], seeds) for other in others], axis=(0, 1))
+            np.mean(
+                [held((other - baseline)[:, metric], seeds, rows) for other in others], axis=(0, 1)
+            )
             for metric in range(len(NAMES))
         ]
         cells = "  ".join(f"{ours:.1%} ({alone:.0%})" for ours, alone in shares)

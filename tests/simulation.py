@@ -12,13 +12,17 @@ NAMES = ("ece", "sce", "brier", "accuracy")
 
 
 def scored(logits, labels):
-    """By metric: the value, and its values under the weightings."""
+    """By metric: the value, its values under the weightings, and the number of rows."""
     probs, weights = metrics.softmax(logits), resampled.weightings(len(labels))
     given = dict.fromkeys(NAMES, probs) | dict.fromkeys(
         ("ece", "accuracy"), top_label(probs, labels)
     )
     return {
-        name: (getattr(metrics, name)(x, labels), getattr(resampled, name)(x, labels, weights))
+        name: (
+            getattr(metrics, name)(x, labels),
+            getattr(resampled, name)(x, labels, weights),
+            len(labels),
+        )
         for name, x in given.items()
     }
 
@@ -44,7 +48,10 @@ def study(rng, sharpness, seeds, rows, by_row):
 
 def difference(first, second, name):
     pairs = [(a[name], b[name]) for a, b in zip(first, second, strict=True)]
-    return paired(*(np.array([a[part] - b[part] for a, b in pairs]) for part in (0, 1)))
+    return paired(
+        *(np.array([a[part] - b[part] for a, b in pairs]) for part in (0, 1)),
+        rows=first[0][name][2],
+    )
 
 
 def slack(share, trials):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import test_compare
 from studies import ROOT, output_of
 
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,6 +29,8 @@ def reader(project):
     Path("mine.yaml").write_text(blocks("yaml", studies)[0])
     runpy.run_path(str(ROOT / "examples/image_folder/draw_shapes.py"))
     Path("shapes").rename("photos")
+    for method, make in (("nll", test_compare.sharp), ("other", test_compare.bent)):
+        test_compare.save(Path("predictions"), method, make, seeds=[0])
     np.savez("test.npz", logits=3 * np.eye(3), labels=[0, 1, 1])
     for name, p in (("test", 0.7), ("val", 0.8)):
         Path(f"{name}.csv").write_text(f"label,prob\n1,{p}\n0,0.6\n1,0.5\n0,0.1\n")

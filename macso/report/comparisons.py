@@ -82,7 +82,8 @@ def _family(
         except KeyError:  # the first release stored none
             weighted = None
         sides.append((ours, theirs))
-        family.append(paired(np.array([first[seed] - second[seed] for seed in seeds]), weighted))
+        gaps = np.array([first[seed] - second[seed] for seed in seeds])
+        family.append(paired(gaps, weighted, rows=sum(ours.data["counts"]["test"])))
     for (ours, theirs), difference, found in zip(sides, family, judge(family, stakes), strict=True):
         verdict = _qualified(found, ours, theirs)
         yield (
