@@ -63,7 +63,7 @@ def test_a_winner_is_named_with_its_gain_and_its_cost(tmp_path):
     scores = pd.read_csv(tmp_path / "out/tables/overview.csv", index_col="Method")
     assert "is better calibrated than nll with temperature scaling" in said and "- Use calm" in said
     assert f"against {scores['ECE (%) scaled']['nll']:.2f}% (95% interval" in said
-    assert "its accuracy differs by" in said and "by calm (in NLL, Brier" in said
+    assert "its accuracy differs by" in said and "by calm (in NLL, Brier, SCE" in said
 
 
 def test_a_winner_that_loses_elsewhere_is_no_plain_advice(tmp_path):

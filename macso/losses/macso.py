@@ -52,16 +52,16 @@ def correlation_loss(probs: Tensor, targets: Tensor) -> Tensor:
     return (1 - _correlation(precise(probs), precise(targets.detach()))).mean()
 
 
-def _class_correlation(batch: Batch, targets: Tensor) -> Tensor:
-    terms = 1 - _correlation(batch.logits.softmax(1), targets, batch)
+def _class_correlation(batch: Batch, probs: Tensor, targets: Tensor) -> Tensor:
+    terms = 1 - _correlation(probs, targets, batch)
     return terms if batch.kept is None else terms * batch.kept.any()
 
 
-def _mean_gap(batch: Batch, targets: Tensor) -> Tensor:
-    return batch.mean(batch.logits.softmax(1) - targets).abs()
+def _mean_gap(batch: Batch, probs: Tensor, targets: Tensor) -> Tensor:
+    return batch.mean(probs - targets).abs()
 
 
-def _column_kl(batch: Batch, targets: Tensor) -> Tensor:
+def _column_kl(batch: Batch, _probs: Tensor, targets: Tensor) -> Tensor:
     targets, log_p = batch.zeroed(targets), batch.logits.log_softmax(1)
     t = targets / targets.sum(0).clamp_min(1e-30)  # an empty column stays 0, and so adds nothing
     never = torch.finfo(log_p.dtype).min / 2  # finite, so that 0 times it is 0
@@ -70,11 +70,11 @@ def _column_kl(batch: Batch, targets: Tensor) -> Tensor:
     return (torch.xlogy(t, t) - t * log_p.clamp_min(never).log_softmax(0)).sum(0)
 
 
-def _sample_correlation(batch: Batch, targets: Tensor) -> Tensor:
-    return batch.mean(1 - _correlation(batch.logits.softmax(1).T, targets.T))[None]
+def _sample_correlation(batch: Batch, probs: Tensor, targets: Tensor) -> Tensor:
+    return batch.mean(1 - _correlation(probs.T, targets.T))[None]
 
 
-# From a batch and its targets to a vector whose mean is the penalty.
+# From a batch, its softmax and its targets to a vector whose mean is the penalty.
 DISTANCES = {
     "correlation": _class_correlation,
     "mean": _mean_gap,
@@ -150,11 +150,12 @@ class MACSOLoss(Loss):
                 self.warn(TOO_FEW)
         if self.distance == "kl" and self.smoothing is not None:
             self.refuse_masked_classes(batch)
+        probs = batch.logits.softmax(1)
         if self.gradual is None:
             targets = batch.targets(self.smoothing).detach()
         else:
-            targets = self.gradual(batch, indices, previous)
-        return DISTANCES[self.distance](batch, targets)
+            targets = self.gradual(batch, probs.detach(), indices, previous)
+        return DISTANCES[self.distance](batch, probs, targets)
 
     def forward(
         self,

@@ -37,7 +37,7 @@ class SoftTargetLoss(TaskLoss):
         previous: Tensor | None = None,
     ) -> Tensor:
         batch = self.batch(logits, labels)
-        targets = self.gradual(batch, indices, previous)
+        targets = self.gradual(batch, batch.logits.detach().softmax(1), indices, previous)
 
         def focal(log_p: Tensor) -> Tensor:
             return -power(1 - log_p.exp(), self.gamma) * log_p

@@ -68,7 +68,9 @@ class GradualTargets(Loss):
         self.rows_allowed = MOST_PASSES * self.samples
 
     @torch.no_grad()
-    def forward(self, batch: Batch, indices: Tensor | None, previous: Tensor | None) -> Tensor:
+    def forward(
+        self, batch: Batch, probs: Tensor, indices: Tensor | None, previous: Tensor | None
+    ) -> Tensor:
         if batch.logits.shape[1] != self.table.shape[1]:
             raise ValueError(
                 f"num_classes is {self.table.shape[1]}, but the logits have {batch.logits.shape[1]}"
@@ -83,7 +85,7 @@ class GradualTargets(Loss):
             indices = self._checked_indices(indices, batch)
             previous = self.earlier[indices]
             if self.training:
-                self._remember(batch, indices)
+                self._remember(batch, probs, indices)
         else:
             previous = self._checked_previous(previous, batch)
         if self.training and not torch.compiler.is_compiling():
@@ -97,9 +99,9 @@ class GradualTargets(Loss):
             return soft + rest * batch.labels
         return soft.scatter_add_(1, batch.labels[:, None], rest)
 
-    def _remember(self, batch: Batch, indices: Tensor) -> None:
+    def _remember(self, batch: Batch, probs: Tensor, indices: Tensor) -> None:
         # A row whose logits have overflowed is all NaN, and so becomes one that was not seen.
-        probs = batch.logits.softmax(1).nan_to_num_().to(self.table.dtype)
+        probs = probs.nan_to_num().to(self.table.dtype)
         if batch.kept is None:
             self.table[indices] = probs
             self.fresh[indices] = self.fresh.new_ones(())

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,6 +19,7 @@ from macso.words import counted, listed
 # A win in one of these is a reason to change. Each further metric would be one more chance of a
 # false win, so wins in the others are told but not acted on.
 DECISIVE = ("ece", "brier")
+KINDS_OF_ECE = ("ece", "adaptive_ece", "smooth_ece")
 MOST_NAMES = 4
 SAME_TIME = 0.1  # epochs within this share of each other are within a shared machine's noise
 
@@ -51,6 +53,17 @@ def _titled(title: str, calibrator: str) -> str:
 
 def _some(titles: list[str]) -> str:
     return listed(titles) if len(titles) <= MOST_NAMES else f"{len(titles)} methods"
+
+
+def _metrics(found: Iterable[str]) -> str:
+    """In few words, and without leaving any out."""
+    names = list(dict.fromkeys(found))
+    if len(names) >= max(len(METRICS) - 1, MOST_NAMES):
+        rest = [metric_name(name) for name in METRICS if name not in names]
+        return f"every metric but {rest[0]}" if rest else "every metric"
+    if set(KINDS_OF_ECE) <= set(names):
+        return listed(["all three ECEs", *(metric_name(n) for n in names if n not in KINDS_OF_ECE)])
+    return listed(map(metric_name, names))
 
 
 def _points(metric: str, value: float, sign: str = "") -> str:
@@ -134,7 +147,7 @@ class _Contest:
     def _losses(self, row: Any, split: str = "test") -> list[str]:
         rows = self._of_same(row, self.rows)
         lost = rows.metric[(rows.split == split) & (rows.verdict == "worse")]
-        return [metric_name(metric) for metric in dict.fromkeys(lost)]
+        return list(lost)
 
     def _choice(self, wins: pd.DataFrame) -> Any:
         """Of the winners, one that loses in nothing; among those, validation data decides."""
@@ -164,10 +177,10 @@ class _Contest:
                     clauses.append(
                         f"{_some(titles)} {'is' if len(titles) == 1 else 'are'} {verdict}"
                     )
-            lead = "With scaling, " if self.scaling == SCALED else "Of the others, "
+            lead = "with scaling, " if self.scaling == SCALED else ""
             return (
                 f"No method is shown to be better calibrated than {self.fair}, "
-                f"{self._of_baseline()}. {lead}{', and '.join(clauses)}."
+                f"{self._of_baseline()} ({lead}{'; '.join(clauses)})."
             )
         best = choice if choice.metric == "ece" else self._choice(wins)
         sentence = (
@@ -186,18 +199,19 @@ class _Contest:
             ("on the test set", wins[(wins.split == "test") & (wins.metric != "ece")]),
             ("under shift", wins[wins.split == "shift"]),
         ):
-            metrics: dict[str, dict[str, None]] = defaultdict(dict)
+            metrics: dict[str, list[str]] = defaultdict(list)
             for entry, metric in zip(rows.ours, rows.metric, strict=True):
-                metrics[entry.title][metric_name(metric)] = None
+                metrics[entry.title].append(metric)
             by_metrics: dict[str, list[str]] = defaultdict(list)
             for title, names in metrics.items():
-                by_metrics[listed(names)].append(title)
+                by_metrics[_metrics(names)].append(title)
             parts = [f"by {_some(titles)} (in {names})" for names, titles in by_metrics.items()]
             if len(parts) > MOST_NAMES:
                 parts = [f"by {len(metrics)} methods in at least one metric (see All verdicts)"]
             if parts:
                 clauses.append(f"{lead} {listed(parts)}")
-        return f"That baseline is beaten {'; and '.join(clauses)}." if clauses else ""
+        also = "also " if ((wins.split == "test") & (wins.metric == "ece")).any() else ""
+        return f"That baseline is {also}beaten {'; and '.join(clauses)}." if clauses else ""
 
     def _cost(self, choice: Any) -> str:
         same = self._of_same(choice, self.clean)
@@ -231,11 +245,11 @@ class _Contest:
         if (losses := self._losses(choice)) and not unusable:
             return (
                 f"Use {fallback}, unless {metric_name(choice.metric)} matters most: {title} is "
-                f"worse in {listed(losses)}; {gain}{self._cost(choice)}."
+                f"worse in {_metrics(losses)}; {gain}{self._cost(choice)}."
             )
         advice = f"Use {title}: {gain}{self._cost(choice)}"
         if shifted_losses := self._losses(choice, "shift"):
-            advice += f"; but under shift it is worse in {listed(shifted_losses)}"
+            advice += f"; but under shift it is worse in {_metrics(shifted_losses)}"
         return f"{advice}."
 
     def _under_shift(self) -> str:
@@ -245,7 +259,7 @@ class _Contest:
             return ""
         advice = f"; if your inputs will shift, try {self._name(choice)}"
         losses = [
-            f"{listed(lost)} {where}"
+            f"{_metrics(lost)} {where}"
             for split, where in (("test", "on the test set"), ("shift", "under shift"))
             if (lost := self._losses(choice, split))
         ]

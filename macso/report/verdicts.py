@@ -73,7 +73,9 @@ def _rounded(value: float) -> float:
 
 def remedy(seeds: int, seeds_so_far: int, factor: float, rows: int | None = None) -> str:
     """Such as "about 20 seeds"."""
-    more_seeds = f"about {seeds} seeds" if seeds <= MOST_SEEDS else f"over {MOST_SEEDS:,} seeds"
+    if seeds > MOST_SEEDS:
+        return "far more seeds and test data"
+    more_seeds = f"about {seeds} seeds"
     if factor <= 1:
         return more_seeds
     amount = f"{_rounded(factor * rows):,.0f} rows" if rows else f"{factor:,.0f} times as much"
