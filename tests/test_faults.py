@@ -167,6 +167,7 @@ def test_a_start_with_another_config_leaves_the_first_ones_files_and_takes_the_r
         do_job(aggregate)
 
 
+@pytest.mark.slow
 def test_an_orphaned_job_and_a_second_study_share_one_training(project):
     Path("gated.py").write_text(GATED)
     own = {"methods": {"mine": {"loss": "gated:Gated"}}, "study": "tiny"}

@@ -101,7 +101,7 @@ EDITS = {
     "kept epoch": ("training/loop.py", 'accuracy > self.best["accuracy"]', "True"),
     "labels": ("data/prepared.py", "self.labels[chosen]", "self.labels[np.flip(chosen)]"),
     "a reader's labels": ("data/readers/own.py", "sorted(found, key=int)", "found"),
-    "one loss": ("losses/focal.py", "return -(", "return -1.01 * ("),
+    "one loss": ("losses/focal.py", "log_p: -(", "log_p: -1.01 * ("),
 }
 
 

@@ -130,15 +130,15 @@ def test_the_most_accurate_epoch_is_kept(prepared, tmp_path, precision):
 def test_the_other_epochs_to_keep(prepared, keep):
     recipe = replace(RECIPE, epochs=12, milestones=(), crop=0, lr=0.2, val_share=0.5, keep=keep)
     trainer = Trainer(replace(MACSO, recipe=recipe), prepared, CPU)
-    logits, labels = [trainer.run_epoch()[1] for _ in range(12)], trainer.val.rows.labels
-
-    def nll(z, temperatures):
-        return min(metrics.nll_from_logits(z / t, labels) for t in temperatures)
-
     temperatures = np.geomspace(0.01, 100, 300) if keep == "scaled-nll" else [1]
-    expected = 11 if keep == "last" else np.argmin([nll(z, temperatures) for z in logits])
-    assert (keep == "last") == (expected == 11)
-    assert torch.equal(trainer.best_logits()[0], logits[expected])
+    labels = trainer.val.rows.labels
+    logits, losses, kept = [], [], []
+    for epoch in range(12):
+        logits.append(trainer.run_epoch()[1])
+        losses.append(min(metrics.nll_from_logits(logits[-1] / t, labels) for t in temperatures))
+        kept.append(epoch if keep == "last" else np.argmin(losses))
+        assert torch.equal(trainer.best_logits()[0], logits[kept[-1]])
+    assert (kept == list(range(12))) == (keep == "last")
 
 
 def test_divergence_is_recorded(prepared, tmp_path):

@@ -39,11 +39,11 @@ def test_changes_of_the_code(project):
     assert project.own_checkout().snakemake() == 0
     nll, mine, brier = project.value("nll"), project.value("mine"), project.value("nll", "brier")
 
-    project.edit("macso/losses/focal.py", "return -(", "return -3 * (")
+    project.edit("macso/losses/focal.py", "log_p: -(", "log_p: -3 * (")
     assert project.snakemake() == 1
     assert project.value("nll") == nll and project.value("mine") != mine
 
-    project.edit("macso/losses/focal.py", "return -3 * (", "return -(")
+    project.edit("macso/losses/focal.py", "log_p: -3 * (", "log_p: -(")
     project.edit("macso/training/loop.py", "The one training loop", "The loop")
     project.edit("macso/training/history.py", "s an epoch", "s per epoch")
     project.edit("macso/metrics/scores.py", "np.square(error)", "2 * np.square(error)")
@@ -70,6 +70,7 @@ def test_a_mistake_is_one_line(project):
         assert expected in output and "Traceback" not in output
 
 
+@pytest.mark.slow
 def test_the_paper_plans_offline_and_says_its_cost(project):
     command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "-nq", "rules", "-c8"]
     output = output_of(command, CUDA_VISIBLE_DEVICES="")
