@@ -58,7 +58,7 @@ def test_a_cancelled_job_is_retried_and_resumes(tmp_path, monkeypatch):
 
 
 def test_a_search_its_winner_and_a_shifted_set_through_macso_run(project):
-    study = {"methods": "mine", "seeds": 2, "search_seeds": 1}
+    study = {"methods": "mine", "seeds": 3, "search_seeds": 1}  # the seed that chose is not judged
     toy = {"shifts": {"all": "toy.npz"}, "resources": {"gpu": 0, "mem_mb": 3000}}
     grid = {"mine": {"penalty": {"beta": [1, 5]}}}
     project.configure(study, toy, methods=grid, results_dir="my results")
