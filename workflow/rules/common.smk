@@ -1,4 +1,5 @@
 # Joins the rules to the package, which lists every job in a handout when the workflow starts.
+import gc
 import os
 import shlex
 from pathlib import Path
@@ -9,6 +10,9 @@ from macso.config.layers import TARGET, of_module, stack
 from macso.errors import explained
 from macso.jobs.handout import Handout
 from macso.jobs.launch import Launch
+
+# A large study's graph is millions of lasting objects, which the collector would keep walking.
+gc.set_threshold(100_000)
 
 
 def config_layers():
