@@ -51,7 +51,7 @@ def test_changes_of_the_code(project):
     assert project.value("mine") == mine and project.value("nll", "brier") == [2 * brier[0]]
 
     before = (figure := Path("results/tiny/figures/reliability-toy.png")).read_bytes()
-    project.edit("macso/report/figures/style.py", '"Accuracy"', '"Share right"')
+    project.edit("macso/report/figures/reliability.py", '"Accuracy"', '"Share right"')
     assert project.snakemake() == 0 and figure.read_bytes() != before
 
 
