@@ -13,7 +13,6 @@ dependencies:
       - numpy==2.4.6
       - pandas==3.1.2
       - pillow==13.0.0
-      - pooch==1.9.0
       - pydantic==2.14.4
       - pygments==2.21.1
       - pyyaml==6.0.5
@@ -26,3 +25,4 @@ dependencies:
       - torchvision==0.29.1
       - tqdm==4.70.2
       - typer==0.31.1
+      - urllib3==2.8.1

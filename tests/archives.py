@@ -176,8 +176,23 @@ def checksum(content):
 
 
 @contextmanager
+def serving(handler):
+    """Yields the URL of a server on loopback."""
+
+    class Quiet(handler):
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Quiet) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 def serve(files):
-    """Yields the server's URL. A file given as a list is a reply for each request in turn."""
+    """Ignores ranges. A file given as a list is a reply for each request in turn."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -189,10 +204,4 @@ def serve(files):
             self.end_headers()
             self.wfile.write(content.pop(0) if isinstance(content, list) else content)
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    return serving(Handler)

@@ -1,44 +1,131 @@
-"""Downloads that end in a checked file or in no file."""
+"""Downloads that resume, and that end in a checked file or in no file."""
 
+import glob
+import hashlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from filelock import FileLock
+from tqdm import tqdm
 
+from macso.data.mirror import CHUNK_BYTES, Mirror, PastTheEnd, Refusal, Reply, ask
 from macso.data.sources import Download
 from macso.errors import UserError
 from macso.files import atomic, file_digest
+from macso.locks import locked
+from macso.words import in_bytes
 
-ROUNDS = 3
+
+class Partial:
+    """The bytes that have arrived. Mirrors with one checksum go on from each other's."""
+
+    def __init__(self, target: Path, checksum: str) -> None:
+        self.algorithm, _, self.expected = checksum.partition(":")
+        self.path = partial_path(target, checksum)
+        self.digest, self.size = hashlib.new(self.algorithm), 0
+        if self.path.exists():
+            with self.path.open("rb") as stream:
+                while chunk := stream.read(CHUNK_BYTES):
+                    self.digest.update(chunk)
+                    self.size += len(chunk)
+
+    @property
+    def right(self) -> bool:
+        return self.digest.hexdigest() == self.expected
+
+    def extend(self, reply: Reply) -> None:
+        bar = tqdm(initial=self.size, total=reply.total, unit="B", unit_scale=True, mininterval=10)
+        with bar, self.path.open("ab") as stream, ThreadPoolExecutor(1) as beside:
+            hashing = beside.submit(self.digest.update, b"")
+            for chunk in reply.chunks(self.size):
+                stream.write(chunk)
+                hashing.result()
+                hashing = beside.submit(self.digest.update, chunk)
+                self.size += len(chunk)
+                bar.update(len(chunk))
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self.digest, self.size = hashlib.new(self.algorithm), 0
+
+
+def partial_path(target: Path, checksum: str) -> Path:
+    return target.with_name(f"{target.name}.{checksum[-8:]}.partial")
+
+
+def _take_from(mirror: Mirror, partial: Partial, usual_size: int) -> None:
+    """One request. It ends with the right file, or in a `Refusal`."""
+    before, total = partial.size, None
+    try:
+        with ask(mirror.url, before) as reply:
+            total = reply.total
+            # An error's text must not cost the bytes so far.
+            if total is not None and total < min(before, usual_size):
+                raise Refusal("it sent something shorter than the file")
+            partial.extend(reply)
+    except PastTheEnd:
+        total = before
+    if partial.right:
+        return
+    if total is None or partial.size < total:
+        raise Refusal(f"the connection broke after {in_bytes(partial.size)}")
+    partial.discard()
+    # The wrong bytes may be the earlier ones, and another mirror's.
+    final = not before or mirror.sent_a_wrong_file
+    mirror.sent_a_wrong_file = True
+    raise Refusal("wrong checksum: the file is cut short, or is not the data set", final)
+
+
+def _transfer(path: Path, mirrors: list[Mirror], usual_size: int) -> bool:
+    """Asks the first mirror that is ready, until the file is whole or none is worth asking."""
+    partials = {checksum: Partial(path, checksum) for checksum in {m.checksum for m in mirrors}}
+    while not any(partial.right for partial in partials.values()):
+        if not (left := [mirror for mirror in mirrors if mirror.tries_left]):
+            return False
+        now = time.monotonic()
+        mirror = min(left, key=lambda mirror: max(mirror.ready_at, now))
+        time.sleep(max(mirror.ready_at - now, 0))
+        partial = partials[mirror.checksum]
+        before = partial.size
+        try:
+            _take_from(mirror, partial, usual_size)
+        except Refusal as refusal:
+            print(f"{mirror.url}: {refusal}", flush=True)
+            mirror.failed(refusal, progressed=partial.size > before)
+    next(partial for partial in partials.values() if partial.right).path.replace(path)
+    return True
+
+
+def _has_checksum(path: Path, download: Download) -> bool:
+    checksums = [checksum.split(":") for checksum in set(download.mirrors.values())]
+    return path.is_file() and any(file_digest(path, kind) == value for kind, value in checksums)
 
 
 def fetch(path: Path, download: Download) -> None:
-    """Make ``path`` a file with the checksum of one of the mirrors, trying each in turn."""
-    import pooch
+    """Make ``path`` a file with the checksum of one of the mirrors."""
+    mirrors = [Mirror(url, checksum) for url, checksum in download.mirrors.items()]
+    with locked(path.with_name(f"{path.name}.lock")):
+        there = _has_checksum(path, download) or _transfer(path, mirrors, download.size)
+        partials = list(path.parent.glob(f"{glob.escape(path.name)}.*.partial"))
+        kept = [] if there else [partial for partial in partials if partial.stat().st_size]
+        for partial in set(partials) - set(kept):
+            partial.unlink()
+    if not there:
+        raise UserError(_failure(path, mirrors, kept))
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{path}.lock"):
-        checksums = [checksum.split(":") for checksum in set(download.mirrors.values())]
-        if path.is_file() and any(file_digest(path, kind) == value for kind, value in checksums):
-            return
-        pooch.get_logger().setLevel("WARNING")
-        downloader = pooch.HTTPDownloader(progressbar=True, timeout=60)
-        causes = {}
-        for attempt in range(ROUNDS):
-            time.sleep(attempt)
-            for url, checksum in download.mirrors.items():
-                try:  # pooch renames the file into place only once its checksum is right
-                    pooch.retrieve(url, checksum, path.name, path.parent, downloader=downloader)
-                    return
-                except ValueError:
-                    causes[url] = "wrong checksum: the file is cut short, or is not the data set"
-                except OSError as error:
-                    causes[url] = str(error)
-    tried = "".join(f"\n  {url}: {cause}" for url, cause in causes.items())
-    raise UserError(
-        f"could not download {path.name}:{tried}\nGet it another way and put it at "
-        f"{path.absolute()}, or name your own copy as the data set's `source`."
+
+def _failure(path: Path, mirrors: list[Mirror], kept: list[Path]) -> str:
+    lines = [f"could not download {path.name}:", *(f"  {m.url}: {m.cause}" for m in mirrors)]
+    if path.exists():
+        lines.append(f"The file at {path} has the wrong checksum.")
+    if kept:
+        size = max(partial.stat().st_size for partial in kept)
+        lines.append(f"The first {in_bytes(size)} are kept, and starting again goes on from there.")
+    lines.append(
+        f"You can get it another way, such as with a browser, and put it at {path.absolute()}, or "
+        "name your own copy as the data set's `source`."
     )
+    return "\n".join(lines)
 
 
 def fetch_weights(path: Path, backbone: str) -> None:

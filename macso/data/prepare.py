@@ -5,14 +5,13 @@ import shutil
 from contextlib import ExitStack
 from pkgutil import resolve_name
 
-from filelock import FileLock
-
 from macso.data.identity import Source, content_digest
 from macso.data.members import Members
 from macso.data.prepared import Prepared
 from macso.data.sources import FORMATS
 from macso.data.writer import Writer
 from macso.errors import UserError
+from macso.locks import locked
 
 
 def prepare(source: Source) -> Prepared:
@@ -20,8 +19,7 @@ def prepare(source: Source) -> Prepared:
     if found := Prepared.open(source.folder):
         return found
     clean = prepare(source.clean) if source.clean else None
-    source.folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{source.folder}.lock"):
+    with locked(source.folder.with_name(f"{source.folder.name}.lock")):
         if not Prepared.open(source.folder):
             shutil.rmtree(source.folder, ignore_errors=True)
             source.folder.mkdir()

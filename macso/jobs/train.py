@@ -12,6 +12,7 @@ from macso import typed_json
 from macso.errors import UserError, cause_of
 from macso.files import write_json
 from macso.jobs.machine import Machine, data_of, import_code, import_ours
+from macso.locks import locked
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.selection import Selection, endings_of
@@ -85,7 +86,7 @@ def _train(run: Run, machine: Machine, causes: SimpleQueue) -> None:
     from macso.training.run import train
 
     try:
-        with store.locked(run.folder):
+        with locked(run.folder / store.LOCK):
             if store.finished(run.folder):
                 return
             if store.state(run.folder) == "damaged":

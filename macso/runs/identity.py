@@ -25,6 +25,7 @@ TRAINING = "macso.training.run"
 NEUTRAL = (
     "macso.errors",
     "macso.files",
+    "macso.locks",
     "macso.data.identity",
     "macso.data.sources",
     "macso.evaluation.calibrators",

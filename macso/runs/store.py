@@ -1,12 +1,8 @@
-"""A run's folder: its files, its state and its lock. docs/stored-results.md has the format."""
+"""A run's folder: its files and its state. docs/stored-results.md has the format."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from macso.errors import UserError
 from macso.files import file_digest, read_json, whole
@@ -17,6 +13,7 @@ WEIGHTS = "weights.safetensors"
 PREDICTIONS = "predictions.npz"
 HISTORY = "history.json"
 FAILURE = "failure.json"
+LOCK = ".lock"  # jobs outlive a killed workflow, and studies share runs, so two may want a folder
 CHECKPOINTS = ("checkpoint.pt", "checkpoint-previous.pt")
 Record = dict[str, Any]
 
@@ -56,25 +53,9 @@ def state(folder: Path) -> str:
     return "waiting"
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Jobs outlive a killed workflow, and studies share runs, so two may want one folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Waiting for another process that is working in {folder}", flush=True)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def set_aside(folder: Path) -> None:
     """Keep what is left of a damaged run, out of the way of its new training."""
-    files = [path for path in folder.iterdir() if path.is_file() and path.name != ".lock"]
+    files = [path for path in folder.iterdir() if path.is_file() and path.name != LOCK]
     (aside := folder / f"damaged-{time.time_ns()}").mkdir()
     for path in sorted(files, key=lambda path: path.name == RECORD):
         path.rename(aside / path.name)

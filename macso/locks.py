@@ -1,0 +1,62 @@
+"""Locks that hold across hosts on any file system, and that never outlive their holder for long.
+
+`flock` is missing on some Lustre mounts, and on others binds only one node. So a lock is a file
+that its holder keeps renewing. Another process takes it over at once if the holder has died on the
+same host, and otherwise when it has not been renewed for `LEASE_SECONDS`.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+LEASE_SECONDS = 60
+
+
+def _give_up(lost: "filelock.LeaseCompromise") -> None:
+    """The holder was suspended for so long that another process may be doing its work."""
+    print(f"Error: this job lost its lock, {lost.lock_file}; start again", file=sys.stderr)
+    sys.stderr.flush()
+    os._exit(1)
+
+
+def _taken(lease: "filelock.SoftFileLease") -> bool:
+    path = Path(lease.lock_file)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):
+        # filelock would wait for ever on a holder that was killed before it wrote its name.
+        found = path.stat()
+        if found.st_size == 0 and time.time() - found.st_mtime > LEASE_SECONDS:
+            path.unlink()
+    try:
+        lease.acquire(blocking=False)
+    except filelock.Timeout:
+        return False
+    return True
+
+
+@contextmanager
+def first_free(paths: Sequence[Path], waiting_for: str) -> Iterator[int]:
+    """Holds one of the locks, and yields its place among them."""
+    times = {"lease_duration": LEASE_SECONDS, "heartbeat_interval": LEASE_SECONDS / 12}
+    leases = [filelock.SoftFileLease(path, on_compromise=_give_up, **times) for path in paths]
+    said = False
+    while (lease := next(filter(_taken, leases), None)) is None:
+        if not said:
+            print(f"Waiting for {waiting_for}", flush=True)
+            said = True
+        time.sleep(0.5)
+    try:
+        yield leases.index(lease)
+    finally:
+        lease.release()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    with first_free([path], f"another process that holds {path}"):
+        yield
