@@ -4,7 +4,7 @@ data_dir: data
 results_dir: results
 device: auto      # or cpu, or cuda
 runs_per_gpu: 1   # on one machine; a cluster's scheduler decides for itself
-compile: false    # torch.compile and CUDA graphs
+compile: auto     # on a GPU, compile the step if a self-check shows it right and worth it
 reuse: false      # use finished runs that differ only in their code
 
 datasets:

@@ -15,7 +15,6 @@ from studies import Project, output_of
 
 from macso.config.layers import stack
 from macso.errors import UserError
-from macso.jobs import gpus
 from macso.jobs.handout import do_job
 from macso.jobs.launch import Launch
 
@@ -215,21 +214,3 @@ def test_odd_names_stay_text(tmp_path, monkeypatch):
     page = Path(project.output.splitlines()[-1].removeprefix("Report: "))
     assert page.is_file() and page.parents[1] == folder / odd
     assert not list(tmp_path.rglob("hacked"))
-
-
-def test_jobs_spread_evenly_over_the_visible_gpus(tmp_path, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3, 5")
-    visible, slots, given = gpus.visible(), [], []
-
-    def free_one(_):
-        given.append("waited")
-        slots.pop(1).__exit__(None, None, None)
-
-    monkeypatch.setattr(gpus.time, "sleep", free_one)
-    for _ in range(5):
-        (slot := gpus.slot(visible, 2, tmp_path)).__enter__()
-        slots.append(slot)
-        given.append(os.environ["CUDA_VISIBLE_DEVICES"])
-    assert given == ["3", "5", "3", "5", "waited", "5"]
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
-    assert gpus.visible() == []

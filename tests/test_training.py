@@ -18,7 +18,7 @@ from macso import losses, metrics
 from macso.data.batches import Transform
 from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training import build, checkpoint, run
-from macso.training.device import compile_step
+from macso.training.device import Execution, compile_step
 from macso.training.loop import Trainer
 
 CPU = torch.device("cpu")
@@ -236,8 +236,9 @@ def test_resuming_changes_nothing(
     prepared, tmp_path, monkeypatch, training, damage, device, compiled
 ):
     def train(folder):
-        torch.compiler.reset()
-        run.train(training, prepared, tmp_path / folder, torch.device(device), compiled=compiled)
+        run.train(
+            training, prepared, tmp_path / folder, torch.device(device), None, Execution(compiled)
+        )
         return np.load(tmp_path / folder / "predictions.npz")["test_logits"], [
             row["loss"] for row in json.loads((tmp_path / folder / "history.json").read_text())
         ]

@@ -251,7 +251,7 @@ class Top(Settings):
     results_dir: Path
     device: Literal["auto", "cpu", "cuda"]
     runs_per_gpu: Count
-    compile: bool
+    compile: bool | Literal["auto"]
     reuse: bool
     downloads: dict[str, Mirrors] = Field({})
     tables: dict[str, Table | None]

@@ -10,17 +10,20 @@ from torch import Tensor, nn
 if TYPE_CHECKING:
     from macso.data.prepared import Rows
 
-RESIDENT_SHARE = 0.25  # of a GPU's free memory; a larger block stays mapped from disk
+RESIDENT_SHARE = 0.25  # of a run's part of a GPU's memory; a larger block stays mapped from disk
 
 
 class Batches:
+    sharing = 1  # runs on this GPU, which all find the same memory free when they start
+
     def __init__(self, rows: "Rows", device: torch.device) -> None:
         self.rows, self.device = rows, device
         self.labels = torch.tensor(rows.labels, device=device)
         self.resident = None
         if device.type == "cuda":
             size = rows.inputs[0].nbytes * len(self)
-            if size < RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
+            free, total = torch.cuda.mem_get_info(device)
+            if size < RESIDENT_SHARE * min(free, total / self.sharing):
                 self.resident = self._read(np.arange(len(self)))
 
     def __len__(self) -> int:

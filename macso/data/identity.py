@@ -69,9 +69,13 @@ class Source:
         return self.data_dir / "prepared" / "-".join(filter(None, (self.name, self.decoding)))
 
     @property
+    def is_prepared(self) -> bool:
+        return Prepared.open(self.folder) is not None
+
+    @property
     def at_hand(self) -> bool:
         """Whether it is prepared, or could be without a download."""
-        if Prepared.open(self.folder):
+        if self.is_prepared:
             return True
         paths = [path for o in self.origins for path in ([o.path] if o.path else o.downloads)]
         return all(path.exists() for path in paths) and (not self.clean or self.clean.at_hand)

@@ -5,7 +5,6 @@ from pathlib import Path
 from macso.data import download
 from macso.data import prepare as preparing
 from macso.data.identity import Source
-from macso.data.prepared import Prepared
 from macso.data.sources import Download
 
 
@@ -19,7 +18,7 @@ def weights(path: Path, backbone: str) -> None:
 
 
 def prepare(source: Source) -> None:
-    if not Prepared.open(source.folder):
+    if not source.is_prepared:
         for origin in source.origins:
             for path, mirrors in origin.downloads.items():
                 download.fetch(path, mirrors)  # checks a file that was put there by hand

@@ -1,6 +1,7 @@
 """The jobs that select settings and score the selected runs."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from macso import typed_json
 from macso.data.prepared import Prepared
@@ -14,6 +15,9 @@ from macso.runs.run import Run
 from macso.study import scores
 from macso.study.experiment import Experiment, Shift
 from macso.study.selection import Endings, Selection, choose
+
+if TYPE_CHECKING:
+    import torch
 
 CHANGED = "a run was deleted or damaged while this job waited; start the study again"
 
@@ -56,9 +60,10 @@ def shift(
     runs = selection.finished_runs()
     work = [(run, sets) for run in runs if (sets := _sets_to_score(run, shifts, scoring))]
     if work:
-        with machine.claimed():
+        with machine.claimed() as gpu:
+            device = machine.set_up(gpu)
             for run, sets in work:
-                _score_shifted(run, sets, scoring, machine)
+                _score_shifted(run, sets, scoring, device)
     scores.write_shifted(selection, shifts, averaged, scoring, folder)
 
 
@@ -77,12 +82,14 @@ def _sets_to_score(run: Run, shifts: tuple[Shift, ...], scoring: Scoring) -> lis
     return sets
 
 
-def _score_shifted(run: Run, sets: list[Prepared], scoring: Scoring, machine: Machine) -> None:
+def _score_shifted(
+    run: Run, sets: list[Prepared], scoring: Scoring, device: "torch.device"
+) -> None:
     from macso.training.build import Network
     from macso.training.shift import restore, score_shifted
 
     import_code(run)
-    data, device = data_of(run), machine.set_up()
+    data = data_of(run)
     network = Network(run.spec, data, run.weights)
     restore(
         network, run.folder / store.WEIGHTS, data, stored.arrays(run.folder)["test_logits"], device

@@ -72,9 +72,8 @@ class Launch:
 
     def _opening(self) -> list[str]:
         lines = [status.headline(self.progress)]
-        warnings = [part.without_gpu for part in self.plan.parts.values() if part.without_gpu]
-        if warnings and self.progress.left and not gpus.visible():
-            lines.append(f"This machine has no GPU. {warnings[-1]}")
+        if (warning := status.without_gpu(self.progress)) and not gpus.visible():
+            lines.append(f"This machine has no GPU. {warning}")
         return lines
 
     def begin(self) -> Handout:

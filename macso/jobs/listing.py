@@ -6,11 +6,12 @@ rebuilt without the data.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from macso.config.schema import USUAL_MINUTES
 from macso.data.identity import Source
-from macso.data.prepared import INDEX, Prepared
+from macso.data.prepared import INDEX
 from macso.files import digest
 from macso.jobs.handout import Job
 from macso.jobs.machine import Machine
@@ -18,17 +19,18 @@ from macso.runs.run import Run, readable
 from macso.runs.spec import Recipe
 from macso.study.experiment import Experiment
 from macso.study.packing import minutes_per_run, packed
-from macso.study.plan import Plan
 from macso.study.progress import Progress
+from macso.study.status import without_gpu
 
 Key = tuple[str, str, str]  # of an experiment
 ONLY_READS = {"threads": 1, "gpu": 0, "mem_mb": 2000, "runtime": 30}
 
 
-def machine_of(plan: Plan) -> Machine:
-    top = plan.top
-    locks, cache = top.results_dir / "runs" / "gpus", top.data_dir / "compiled"
-    return Machine(top.device, top.compile, top.runs_per_gpu, locks, cache)
+def machine_of(progress: Progress) -> Machine:
+    top = progress.plan.top
+    folders = top.results_dir / "runs" / "gpus", top.data_dir / "self-checks"
+    needs_gpus = without_gpu(progress) is not None
+    return Machine(top.device, top.compile, top.runs_per_gpu, *folders, needs_gpus)
 
 
 def _name(label: str, runs: Sequence[Run]) -> str:
@@ -45,16 +47,10 @@ def _data_inputs(runs: Sequence[Run]) -> dict[str, list[Path]]:
     return {"data": [runs[0].data / INDEX], "weights": weights}
 
 
-def _resources(experiment: Experiment, minutes: int) -> dict[str, int]:
-    return experiment.resources.model_dump(include={"threads", "gpu", "mem_mb"}) | {
-        "runtime": minutes
-    }
-
-
 class Listing:
     def __init__(self, progress: Progress) -> None:
         self.progress, self.plan = progress, progress.plan
-        self.machine = machine_of(self.plan)
+        self.machine = machine_of(progress)
         self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)  # by rule and name
         # By experiment, the outputs of its training jobs, each with its runs if they are known.
         self.searches: dict[Key, dict[Path, Sequence[Run]]] = defaultdict(dict)
@@ -74,9 +70,16 @@ class Listing:
             self._add_selection(experiment, folder)
             self._add_scoring(experiment, folder)
 
+    def _machine(self, experiment: Experiment) -> Machine:
+        return replace(self.machine, asks_for_gpu=experiment.resources.gpu > 0)
+
+    def _resources(self, experiment: Experiment, minutes: int) -> dict[str, int]:
+        asked = experiment.resources.model_dump(include={"threads", "gpu", "mem_mb"})
+        return asked | {"runtime": minutes} | ({"gpu": 0} if self.machine.device == "cpu" else {})
+
     def _add_data(self, source: Source) -> None:
         inputs = {}
-        if not Prepared.open(source.folder):
+        if not source.is_prepared:
             downloads = {path: file for o in source.origins for path, file in o.downloads.items()}
             for path, mirrors in downloads.items():
                 job = Job("data:fetch", {"path": path, "mirrors": mirrors})
@@ -101,12 +104,12 @@ class Listing:
     def _training(
         self, function: str, experiment: Experiment, left: int, **arguments: object
     ) -> Job:
-        arguments |= {"machine": self.machine, "select": self.plan.study.select}
+        arguments |= {"machine": self._machine(experiment), "select": self.plan.study.select}
         if not left:
             return Job(function, arguments, resources=ONLY_READS)
         inputs = _data_inputs(_firsts(experiment)) | {"trial": [self._trials[experiment.dataset]]}
         minutes = left * minutes_per_run(experiment)
-        return Job(function, arguments, inputs, _resources(experiment, minutes))
+        return Job(function, arguments, inputs, self._resources(experiment, minutes))
 
     def _add_searches(self) -> None:
         """Runs share a job only if the same experiments need them, so none waits for another's."""
@@ -163,10 +166,10 @@ class Listing:
         if unscored := self.progress.unscored[experiment.key]:
             inputs = _data_inputs(_firsts(experiment))
             inputs["shifted"] = [shift.source.folder / INDEX for shift in unscored]
-            resources = _resources(experiment, experiment.resources.runtime or USUAL_MINUTES)
+            resources = self._resources(experiment, experiment.resources.runtime or USUAL_MINUTES)
         arguments = common | {
             "shifts": experiment.shifts,
             "averaged": experiment.averaged,
-            "machine": self.machine,
+            "machine": self._machine(experiment),
         }
         self.jobs["shift"][folder.name] = Job("evaluate:shift", arguments, inputs, resources)

@@ -3,12 +3,12 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from macso.data.prepared import Prepared
 from macso.errors import UserError
@@ -20,33 +20,69 @@ from macso.runs.syntax import is_ours
 if TYPE_CHECKING:
     import torch
 
+    from macso.training.probe import Gpu
+
+ON_THE_CPU = "To train on the CPU anyway, set `device: cpu`."
+
 
 @dataclass(frozen=True)
 class Machine:
     """Where and how a job computes. None of it is part of a run's name."""
 
     device: str
-    compile: bool
+    compile: bool | Literal["auto"]
     runs_per_gpu: int
     gpu_locks: Path
-    compile_cache: Path
+    self_checks: Path
+    study_needs_gpus: bool
+    asks_for_gpu: bool = True  # its data set does
     threads: int = 1
     log: Path | None = None
     scheduled: bool = False
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Holds a place on a GPU, if there are any. Enter it before torch is imported."""
-        if self.compile:  # shared by all runs, and by all nodes
-            os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(self.compile_cache.absolute()))
-        mine = [] if self.scheduled or self.device == "cpu" else gpus.visible()
-        with gpus.slot(mine, self.runs_per_gpu, self.gpu_locks):
-            yield
+    @property
+    def sharing(self) -> int:
+        return 1 if self.scheduled else self.runs_per_gpu
 
-    def set_up(self) -> "torch.device":
+    @property
+    def _allotted(self) -> bool:
+        """Whether a scheduler has said which GPUs are ours, be it to the job or to Snakemake."""
+        return (self.scheduled or "SLURM_JOB_ID" in os.environ) and gpus.VARIABLE in os.environ
+
+    def insists(self, cards: list[gpus.Card]) -> bool:
+        """Whether to stop, and not to go on on the CPU, if torch can use none of these."""
+        if self.device == "cuda" or (self.scheduled and self.study_needs_gpus):
+            return True
+        return bool(cards) and (self.study_needs_gpus or self.scheduled or self._allotted)
+
+    @contextmanager
+    def claimed(self) -> Iterator["Gpu | None"]:
+        """Holds a place on a GPU that works, or else yields None. CUDA must not have started."""
+        # A cluster may want GPUs asked for in another way, as by `gres`.
+        given = self.scheduled and self._allotted and gpus.visible()
+        if self.device == "cpu" or not (self.asks_for_gpu or given):
+            yield None
+            return
+        from macso.training.probe import probe
+
+        cards, gpu = gpus.visible(), None
+        with ExitStack() as place:
+            if cards and not self.scheduled:
+                place.enter_context(gpus.slot(cards, self.runs_per_gpu, self.gpu_locks))
+            try:
+                gpu = probe()
+            except UserError as fault:
+                if self.insists(cards):
+                    raise UserError(f"{fault} {ON_THE_CPU}") from None
+                if cards:
+                    print(f"This job runs on the CPU, since {fault}", flush=True)
+                place.close()
+            yield gpu
+
+    def set_up(self, gpu: "Gpu | None") -> "torch.device":
         from macso.training.device import set_up
 
-        return set_up(self.device, self.threads)
+        return set_up("cuda" if gpu else "cpu", self.threads, self.sharing)
 
 
 def data_of(run: Run) -> Prepared:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from macso.data.prepared import INDEX, Prepared
+from macso.data.prepared import INDEX
 from macso.files import read_json, write_json
 from macso.jobs.listing import Listing
 from macso.report import outputs
@@ -52,7 +52,7 @@ def reconcile(listing: Listing, outline: Outline) -> bool:
     """Returns whether the report is up to date. No file of the report is touched here."""
     _correct_summaries(listing, outline)
     for source in listing.progress.sources:
-        if not Prepared.open(source.folder):
+        if not source.is_prepared:
             _delete(source.folder / INDEX)
     summary = read_json(listing.plan.folder / "summary.json") or {}
     written = summary.get("sizes", {}) | (read_json(listing.plan.folder / outputs.SIZES) or {})

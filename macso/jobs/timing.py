@@ -14,8 +14,8 @@ from macso.study.progress import Progress
 def time_epochs(progress: Progress) -> dict[str, dict[str, Any]]:
     """By `status.kind_of`. It downloads and decodes the data that these need."""
     runs = {status.kind_of(run): run for run in progress.left}
-    machine, timings = machine_of(progress.plan), {}
-    with redirect_stdout(sys.stderr), machine.claimed():  # stdout may be for JSON
+    machine, timings = machine_of(progress), {}
+    with redirect_stdout(sys.stderr), machine.claimed() as gpu:  # stdout may be for JSON
         from macso.training.trial import explaining_faults, time_epoch
 
         for kind, run in runs.items():
@@ -24,5 +24,5 @@ def time_epochs(progress: Progress) -> dict[str, dict[str, Any]]:
                 data.weights(run.weights, progress.weights[run.weights])
             with explaining_faults():
                 import_code(run)
-                timings[kind] = time_epoch(run.spec, data_of(run), run.weights, machine.set_up())
+                timings[kind] = time_epoch(run.spec, data_of(run), run.weights, machine.set_up(gpu))
     return timings

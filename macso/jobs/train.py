@@ -1,15 +1,14 @@
 """The jobs that train."""
 
-import multiprocessing
-import signal
-import traceback
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
-from multiprocessing.queues import SimpleQueue
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from macso import typed_json
-from macso.errors import UserError, cause_of
+from macso.apart import apart
+from macso.errors import UserError
 from macso.files import write_json
 from macso.jobs.machine import Machine, data_of, import_code, import_ours
 from macso.locks import locked
@@ -18,7 +17,10 @@ from macso.runs.run import Run
 from macso.study.selection import Selection, endings_of
 from macso.words import counted
 
-LONGEST_CAUSE = 1000  # characters: a longer one might not fit a pipe that nobody reads yet
+if TYPE_CHECKING:
+    from macso.training.probe import Gpu
+
+LONGEST_CAUSE = 1000  # characters
 
 
 def trial(dataset: str, runs: list[tuple[str, Run]], output: Path) -> None:
@@ -38,11 +40,11 @@ def trial(dataset: str, runs: list[tuple[str, Run]], output: Path) -> None:
 def train(runs: list[Run], select: str, machine: Machine, output: Path) -> None:
     """Train those that have not finished, one after another, whatever becomes of each."""
     if waiting := [run for run in runs if not store.finished(run.folder)]:
-        with machine.claimed():
+        with machine.claimed() as gpu:
             import_module("torch._dynamo")  # which each run's first optimiser would load again
             for run in waiting:
                 import_ours(run)
-            causes = [cause for run in waiting if (cause := _train_apart(run, machine))]
+            causes = [cause for run in waiting if (cause := _train_apart(run, machine, gpu))]
         if causes:
             others = f" ({counted(len(causes), 'run')} of this job)" if len(causes) > 1 else ""
             raise UserError(causes[0] + others)
@@ -56,48 +58,35 @@ def train_winner(
     train([run for run in runs if run.spec.seed in seeds], select, machine, output)
 
 
-def _train_apart(run: Run, machine: Machine) -> str | None:
+def _train_apart(run: Run, machine: Machine, gpu: "Gpu | None") -> str | None:
     """Returns the cause if it fails.
 
     A forked process starts with torch loaded, and with no trace of the run before. So a run gives
     the same bits in any company, its peak memory is its own, and its crash takes no other along.
     """
-    forking = multiprocessing.get_context("fork")
-    causes = forking.SimpleQueue()  # not a file, since the disk may be full
-    process = forking.Process(target=_train, args=(run, machine, causes))
-    process.start()
-    process.join()
-    if store.finished(run.folder):
-        return None
-    cause = _ending(process.exitcode or 0) if causes.empty() else causes.get()
-    with suppress(OSError):
-        log = str(machine.log.absolute()) if machine.log else None
-        write_json(run.folder / store.FAILURE, {"cause": cause, "log": log})
-    return f"{run.folder.parent.name}, seed {run.spec.seed}: {cause}"
+    try:
+        apart(partial(_train, run, machine, gpu))
+    except UserError as failure:
+        if not store.finished(run.folder):
+            cause = str(failure)[:LONGEST_CAUSE]
+            with suppress(OSError):
+                log = str(machine.log.absolute()) if machine.log else None
+                write_json(run.folder / store.FAILURE, {"cause": cause, "log": log})
+            return f"{run.folder.parent.name}, seed {run.spec.seed}: {cause}"
+    return None
 
 
-def _ending(code: int) -> str:
-    if code == -signal.SIGKILL:
-        return "its process was killed, perhaps for lack of memory"
-    return f"its process ended with {signal.Signals(-code).name if code < 0 else f'status {code}'}"
-
-
-def _train(run: Run, machine: Machine, causes: SimpleQueue) -> None:
+def _train(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
+    from macso.jobs.selfchecks import execution_of
     from macso.training.run import train
 
-    try:
-        with locked(run.folder / store.LOCK):
-            if store.finished(run.folder):
-                return
-            if store.state(run.folder) == "damaged":
-                store.set_aside(run.folder)
-            (run.folder / store.FAILURE).unlink(missing_ok=True)
-            import_code(run)
-            data, device = data_of(run), machine.set_up()
-            train(run.spec, data, run.folder, device, run.weights, machine.compile)
-    except KeyboardInterrupt:
-        causes.put("it was interrupted")
-    except Exception as error:
-        if not isinstance(error, UserError | OSError):
-            traceback.print_exc()
-        causes.put(cause_of(error)[:LONGEST_CAUSE])
+    with locked(run.folder / store.LOCK):
+        if store.finished(run.folder):
+            return
+        if store.state(run.folder) == "damaged":
+            store.set_aside(run.folder)
+        (run.folder / store.FAILURE).unlink(missing_ok=True)
+        # This forks, so it comes before anything can start CUDA here, such as a user's import.
+        execution = execution_of(run, machine, gpu)
+        import_code(run)
+        train(run.spec, data_of(run), run.folder, machine.set_up(gpu), run.weights, execution)

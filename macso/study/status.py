@@ -5,19 +5,20 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from macso.data.prepared import Prepared
 from macso.data.sources import Download
 from macso.files import digest, read_json
 from macso.runs import store
 from macso.runs.run import Run
+from macso.study.packing import rough_seconds
 from macso.study.progress import Progress
 from macso.words import counted, in_bytes, in_time
 
 STATES = ("finished", "diverged", "partial", "failed", "damaged", "waiting")
+MOST_CPU_SECONDS = 48 * 3600  # a study of more training than this needs GPUs
 
 
 def downloads_left(progress: Progress) -> dict[Path, Download]:
-    sources = [source for source in progress.sources if not Prepared.open(source.folder)]
+    sources = [source for source in progress.sources if not source.is_prepared]
     wanted = [origin.downloads for source in sources for origin in source.origins]
     return {path: file for files in wanted for path, file in files.items() if not path.exists()}
 
@@ -36,6 +37,22 @@ def headline(progress: Progress) -> str:
     return f"Study {progress.plan.name} needs {trainings} (of {total:,}) and {downloads}."
 
 
+def cpu_seconds(progress: Progress) -> float:
+    """A rough guess of the training that is left, on one core."""
+    sources = {e.source.folder: e.source for e in progress.plan.experiments}
+    return sum(rough_seconds(run.spec, sources[run.data]) for run in progress.left)
+
+
+def without_gpu(progress: Progress) -> str | None:
+    """What to say on a machine that has no GPU, if the work that is left needs one."""
+    own = [part.without_gpu for part in progress.plan.parts.values() if part.without_gpu]
+    if own and progress.left:
+        return own[-1]
+    if (seconds := cpu_seconds(progress)) > MOST_CPU_SECONDS:
+        return f"On one CPU core, this study would take roughly {in_time(seconds)}."
+    return None
+
+
 def kind_of(run: Run) -> str:
     """Equal for runs whose epochs cost about the same: the loss hardly matters."""
     recipe = run.spec.recipe
@@ -43,7 +60,7 @@ def kind_of(run: Run) -> str:
     return digest(run.data.name, repr(run.spec.model), sizes)
 
 
-def _measured(progress: Progress) -> dict[str, dict[str, Any]]:
+def measured(progress: Progress) -> dict[str, dict[str, Any]]:
     records = defaultdict(list)
     for run in progress.runs.values():
         if (record := store.finished(run.folder)) and record["status"] == "finished":
@@ -59,7 +76,7 @@ def _measured(progress: Progress) -> dict[str, dict[str, Any]]:
 
 
 def _estimate(progress: Progress, timings: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    costs = _measured(progress) | timings
+    costs = measured(progress) | timings
     known = [(run, costs[kind]) for run in progress.left if (kind := kind_of(run)) in costs]
     return {
         "trainings": len(known),

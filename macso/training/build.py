@@ -51,7 +51,9 @@ def _check_recipe(recipe: "Recipe", data: "Prepared") -> None:
 class Network(nn.Module):
     """From stored rows to float32 logits."""
 
-    def __init__(self, spec: "RunSpec", data: "Prepared", weights: Path | None) -> None:
+    def __init__(
+        self, spec: "RunSpec", data: "Prepared", weights: Path | None, channels_last: bool = True
+    ) -> None:
         super().__init__()
         recipe, vectors = spec.recipe, data.embeddings()
         height, width, channels = data.shape if len(data.shape) == 3 else (1, *data.shape, 1)
@@ -72,7 +74,7 @@ class Network(nn.Module):
             rows = split(data, spec.seed, recipe.train_size, recipe.val_share).train
             self.standardiser = Standardiser(rows, recipe.mean, recipe.std)
         # A user's network may call `view`, which channels-last would break.
-        self.channels_last = spec.model.built_in
+        self.channels_last = channels_last and spec.model.built_in
         if self.channels_last:
             self.model.to(memory_format=torch.channels_last)
 

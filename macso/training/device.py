@@ -1,41 +1,79 @@
 """Making the most of a device. Nothing here changes what is computed."""
 
 import ctypes
-import os
 import platform
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from macso.errors import UserError
+from macso.data.batches import Batches
+from macso.data.prepared import Prepared
+from macso.runs.spec import RunSpec
 from macso.training.loop import Trainer
 
 WARM_UP_STEPS = 3
 
 
-def set_up(name: str, threads: int) -> torch.device:
-    if name != "cpu" and not torch.cuda.is_available():
-        if name == "cuda":
-            raise UserError("`device: cuda` is set, but torch sees no GPU")
-        if os.environ.get("CUDA_VISIBLE_DEVICES", "")[:1].isalnum():
-            print("Warning: this job was given a GPU that torch cannot use, so it runs on the CPU.")
+@dataclass(frozen=True)
+class Execution:
+    """How a run's steps are carried out. It is recorded, but no part of the run's name."""
+
+    compiled: bool = False
+    channels_last: bool = True
+    reason: str = ""  # for compiling or not
+
+    def allowed_for(self, spec: RunSpec) -> Self:
+        """A user's network may call `view`, and a graph would freeze any of a user's Python."""
+        if all(part.built_in for part in spec.parts):
+            return self
+        channels_last = self.channels_last and spec.model.built_in
+        reason = "your own code is not compiled"
+        return replace(self, compiled=False, channels_last=channels_last, reason=reason)
+
+    def __str__(self) -> str:
+        step = "compiled" if self.compiled else "plain"
+        layout = "last" if self.channels_last else "first"
+        return f"{step}, channels {layout}" + (f" ({self.reason})" if self.reason else "")
+
+
+def set_up(name: str, threads: int, sharing: int = 1) -> torch.device:
+    """For this process, which is one of ``sharing`` on its device."""
     torch.set_num_threads(threads)
+    torch.backends.cudnn.benchmark = True
+    Batches.sharing = sharing
     if platform.libc_ver()[0] == "glibc":
         # By default each large activation is mapped, zeroed and unmapped by the kernel, every step.
         trim_threshold, mmap_max = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(mmap_max, 0)
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    return torch.device(name)
+
+
+def build_trainer(
+    spec: RunSpec, data: Prepared, device: torch.device, weights: Path | None, execution: Execution
+) -> Trainer:
+    trainer = Trainer(spec, data, device, weights, execution.compiled, execution.channels_last)
+    if execution.compiled:
+        compile_step(trainer)
+    return trainer
 
 
 def compile_step(trainer: Trainer, backend: str = "inductor") -> None:
-    """Compile a capturable trainer's forward and backward passes; on a GPU, replay whole steps."""
-    trainer.forward = torch.compile(
-        trainer.objective, backend=backend, fullgraph=True, dynamic=False
-    )
+    """Compile a capturable trainer's forward and backward passes; on a GPU, replay whole steps.
+
+    An epoch's short last batch stays plain, since it would double the time to compile.
+    """
+    # Dropout then draws as in the plain step, so the two can be compared.
+    options: Any = {"fallback_random": True} if backend == "inductor" else None
+    plain, size = trainer.objective, trainer.recipe.batch_size
+    compiled = torch.compile(plain, backend=backend, fullgraph=True, dynamic=False, options=options)
+    trainer.forward = lambda *batch: (compiled if len(batch[0]) == size else plain)(*batch)
     if trainer.device.type == "cuda":
-        trainer.step = GraphedStep(trainer.plain_step, trainer.recipe.batch_size)
+        trainer.step = GraphedStep(trainer.plain_step, size)
 
 
 class GraphedStep:

@@ -115,12 +115,13 @@ class Trainer:
         device: torch.device,
         weights: Path | None = None,
         capturable: bool = False,
+        channels_last: bool = True,
     ) -> None:
         self.recipe, self.seed, self.device = spec.recipe, spec.seed, device
         splits = split(data, self.seed, self.recipe.train_size, self.recipe.val_share)
         self.train, self.val, self.test = (Batches(rows, device) for rows in splits)
         _seed(self.seed, 0)
-        self.network = build.Network(spec, data, weights)
+        self.network = build.Network(spec, data, weights, channels_last)
         sizes = {"num_samples": len(self.train), "num_classes": len(data.classes)}
         self.objective = Objective(self.network, spec, epochs=self.recipe.epochs, **sizes)
         self.optimizer = build.optimizer(self.objective.to(device), self.recipe, capturable)
@@ -190,3 +191,8 @@ class Trainer:
         self.objective.load_state_dict(state["objective"])
         # The groups stay: they hold only settings, some of which depend on the device.
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
+        # The run may have begun in another memory format, and fused steps go by place in memory.
+        for parameter, moments in self.optimizer.state.items():
+            for name, moment in moments.items():
+                if moment.shape == parameter.shape:
+                    moments[name] = torch.empty_like(parameter).copy_(moment)

@@ -18,6 +18,7 @@ from macso.data.prepared import Prepared, Rows
 from macso.files import write_json
 from macso.runs import store
 from macso.runs.spec import RunSpec
+from macso.training.device import Execution
 from macso.training.history import History
 from macso.training.loop import Trainer
 
@@ -30,7 +31,7 @@ def write_record(
     trainer: Trainer,
     data: Prepared,
     history: History,
-    compiled: bool,
+    execution: Execution,
 ) -> store.Record:
     """With this the run is finished, so its other files must be written first."""
     folder = history.folder
@@ -49,7 +50,7 @@ def write_record(
             for text in getattr(loss, "warned", ())
         ],
         "data": _describe_data(trainer, data),
-        "cost": _cost(trainer, history.rows, compiled),
+        "cost": _cost(trainer, history.rows, execution),
         "versions": {"macso": macso.__version__, "python": platform.python_version(), **libraries},
         "files": {path.name: path.stat().st_size for path in files if path.exists()},
     }
@@ -96,13 +97,13 @@ def _describe_data(trainer: Trainer, data: Prepared) -> dict[str, Any]:
     }
 
 
-def _cost(trainer: Trainer, history: list[dict[str, Any]], compiled: bool) -> dict[str, Any]:
+def _cost(trainer: Trainer, history: list[dict[str, Any]], execution: Execution) -> dict[str, Any]:
     unit = 1 if sys.platform == "darwin" else 1024
     on_gpu = trainer.device.type == "cuda"
     return {
         "device": describe(trainer.device),
         "threads": torch.get_num_threads(),
-        "compiled": compiled,
+        **asdict(execution),
         "epoch_seconds": median(row["seconds"] for row in history) if history else None,
         "memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit,
         "gpu_memory_bytes": torch.cuda.max_memory_allocated() if on_gpu else None,

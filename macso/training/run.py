@@ -14,7 +14,7 @@ from macso.files import atomic
 from macso.runs import store
 from macso.runs.spec import RunSpec
 from macso.training import checkpoint
-from macso.training.device import compile_step
+from macso.training.device import Execution, build_trainer
 from macso.training.history import History
 from macso.training.loop import Diverged, Trainer
 from macso.training.record import examples, write_record
@@ -26,25 +26,22 @@ def train(
     folder: Path,
     device: torch.device,
     weights: Path | None = None,
-    compiled: bool = False,
+    execution: Execution = Execution(),  # noqa: B008
 ) -> store.Record:
-    # A replayed graph would silently freeze any Python state in a user's loss or network.
-    compiled = compiled and all(part.built_in for part in spec.parts)
-    trainer = Trainer(spec, data, device, weights, capturable=compiled)
+    execution = execution.allowed_for(spec)
+    trainer = build_trainer(spec, data, device, weights, execution)
     history = History(folder, [])
     if state := checkpoint.load(folder):
         trainer.load_state_dict(state["trainer"])
         history = History(folder, state["history"])
         print(f"Resuming {folder} after epoch {trainer.epoch}", flush=True)
-    if compiled:
-        compile_step(trainer)
     try:
         _fit(trainer, history, folder)
         outcome = _store_best(trainer, folder)
     except Diverged as cause:
         outcome = {"status": "diverged", "cause": str(cause)}
     history.save()
-    record = write_record(outcome, spec, trainer, data, history, compiled)
+    record = write_record(outcome, spec, trainer, data, history, execution)
     checkpoint.drop(folder)
     return record
 

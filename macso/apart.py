@@ -1,0 +1,58 @@
+"""Calls a function in a forked process, so that its crash, hang or CUDA context stays there."""
+
+import multiprocessing
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+from macso.errors import UserError, cause_of
+from macso.words import in_time
+
+Result = TypeVar("Result")
+
+
+class Failed(UserError):
+    """The message is the cause: an error, a signal, or the time."""
+
+
+def apart(function: Callable[[], Result], seconds: float | None = None) -> Result:
+    forking = multiprocessing.get_context("fork")
+    ours, theirs = forking.Pipe(duplex=False)  # not a file, since the disk may be full
+    process = forking.Process(target=_call, args=(function, theirs))
+    process.start()
+    with ours, theirs:
+        if not wait([ours, process.sentinel], seconds):
+            process.kill()
+            process.join(seconds)
+            raise Failed(f"it did not end within {in_time(seconds or 0)}")
+        answer = ours.recv() if ours.poll() else None
+    process.join(seconds)
+    if answer is None:
+        raise Failed(_ending(process.exitcode or 0))
+    result, cause = answer
+    if cause is not None:
+        raise Failed(cause)
+    return result
+
+
+def _call(function: Callable[[], Any], pipe: Connection) -> None:
+    answer: tuple[Any, str | None]
+    try:
+        answer = function(), None
+    except KeyboardInterrupt:
+        answer = None, "it was interrupted"
+    except Exception as error:
+        if not isinstance(error, UserError | OSError):
+            traceback.print_exc()
+        answer = None, cause_of(error)
+    sys.stdout.flush()
+    pipe.send(answer)
+
+
+def _ending(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "its process was killed, perhaps for lack of memory"
+    return f"its process ended with {signal.Signals(-code).name if code < 0 else f'status {code}'}"
