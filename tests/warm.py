@@ -62,7 +62,7 @@ def snakemake(arguments):
     logs, at_exit = [], []
 
     def start(command, env, **_):
-        words = shlex.split(command.partition(" -m macso.jobs ")[2])
+        words = shlex.split(command.partition("/jobs/__main__.py ")[2])
         given = [os.path.expandvars(words[0]), *words[1 : words.index("2>&1")]]
         logs.append(Path(words[-1]))
         return _Process(given, words[-1], env)

@@ -1,4 +1,17 @@
+"""One job. The rules start this file by its path, so it belongs to the macso that planned it."""
+
 import gc
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+
+# Putting the folder above on the path would do, but that may be a whole site-packages, which would
+# hide the libraries of the job's own conda environment.
+if "macso" not in sys.modules:
+    spec = spec_from_file_location("macso", Path(__file__).parents[1] / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["macso"] = module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["macso"])
 
 from macso.jobs.handout import do_job
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from macso.study.progress import Progress
 
 VARIABLE = "MACSO_WATCH"  # names the file to write it to
+NOTE = "Note: "  # starts a line of Snakemake's output that `macso run` passes on
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ import sys
 import time
 from pathlib import Path
 
-from macso.jobs.watch import Watch
+from macso.jobs.watch import NOTE, Watch
 from macso.terminal.tally import Tally
 
 SECONDS_BETWEEN_LINES = 20  # at first, when not on a terminal; later a tenth of the time so far
 MOST_ERRORS, LAST_LINES = 10, 15
 FAILED_JOB = re.compile(r"^\s+log: (.+?\.log)\b.*\(check log file", re.MULTILINE)
+NOTES = re.compile(f"^{NOTE}.*", re.MULTILINE)
 
 
 class Account:
@@ -36,7 +37,7 @@ class Account:
             print(*self.watch.opening, sep="\n", flush=True)
             self.tally = Tally(self.watch)
         if self.tally:
-            self._tell_errors(self.watch)
+            self._tell_events(self.watch)
             self._tell_progress(self.tally.line())
 
     def _a_job_has_started(self, watch: Watch) -> bool:
@@ -56,12 +57,16 @@ class Account:
         if self.on_terminal:
             print("\r\033[K", end="", flush=True)
 
-    def _tell_errors(self, watch: Watch) -> None:
+    def _tell_events(self, watch: Watch) -> None:
         with self.stderr.open("rb") as stream:
             stream.seek(self.read_to)
             lines = stream.read().rpartition(b"\n")[0]
         self.read_to += len(lines)
-        for name in FAILED_JOB.findall(lines.decode(errors="replace")):
+        text = lines.decode(errors="replace")
+        for note in NOTES.findall(text):
+            self._clear()
+            print(note, flush=True)
+        for name in FAILED_JOB.findall(text):
             log = watch.directory / name
             cause = _last_error(log) or "Error: a job was killed, or ended without saying why."
             if cause not in self.causes and len(self.causes) < MOST_ERRORS:

@@ -5,6 +5,7 @@ jobs: 200
 local-cores: 2
 retries: 2  # a retry resumes from the last epoch
 latency-wait: 60
+seconds-between-status-checks: 20
 # default-resources:
 #   slurm_account: my-account
 #   slurm_partition: my-partition
