@@ -111,6 +111,31 @@ def plan(
 
 
 @app.command()
+def check(
+    target: Target,
+    config: Options = None,
+    downloads: Annotated[
+        bool, typer.Option("--downloads", help="Also ask each mirror for one byte.")
+    ] = False,
+) -> None:
+    """Tell whether a study will run here, and what to do if not: GPUs, disk, locks and SLURM."""
+    from macso.checks.study import every_check
+    from macso.jobs.listing import Listing
+    from macso.study.status import headline
+
+    progress = _progress(target, config)
+    progress.require_sources()
+    print(headline(progress), flush=True)
+    levels = set()
+    for finding in every_check(Listing(progress), downloads):
+        levels.add(finding.level)
+        print(f"{finding.level:<8} {finding.text}".replace("\n", "\n" + 11 * " "), flush=True)
+    if "problem" in levels:
+        raise UserError("the study will not run here until the problems above are mended.")
+    print("The study should run here" + (", but see the warnings." if "warning" in levels else "."))
+
+
+@app.command()
 def report(target: Target, config: Options = None) -> None:
     """Report the runs that have finished so far, and say what is missing. Trains nothing."""
     from macso.jobs.report import report_so_far

@@ -24,6 +24,15 @@ def _give_up(lost: "filelock.LeaseCompromise") -> None:
     os._exit(1)
 
 
+def _lease(path: Path) -> "filelock.SoftFileLease":
+    return filelock.SoftFileLease(
+        path,
+        lease_duration=LEASE_SECONDS,
+        heartbeat_interval=LEASE_SECONDS / 12,
+        on_compromise=_give_up,
+    )
+
+
 def _taken(lease: "filelock.SoftFileLease") -> bool:
     path = Path(lease.lock_file)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,8 +51,7 @@ def _taken(lease: "filelock.SoftFileLease") -> bool:
 @contextmanager
 def first_free(paths: Sequence[Path], waiting_for: str) -> Iterator[int]:
     """Holds one of the locks, and yields its place among them."""
-    times = {"lease_duration": LEASE_SECONDS, "heartbeat_interval": LEASE_SECONDS / 12}
-    leases = [filelock.SoftFileLease(path, on_compromise=_give_up, **times) for path in paths]
+    leases = [_lease(path) for path in paths]
     said = False
     while (lease := next(filter(_taken, leases), None)) is None:
         if not said:
@@ -60,3 +68,9 @@ def first_free(paths: Sequence[Path], waiting_for: str) -> Iterator[int]:
 def locked(path: Path) -> Iterator[None]:
     with first_free([path], f"another process that holds {path}"):
         yield
+
+
+def excludes(path: Path) -> bool:
+    """Whether a lock here keeps a second holder out."""
+    with locked(path):
+        return not _taken(_lease(path))

@@ -32,11 +32,11 @@ def pauses(monkeypatch):
     return seconds
 
 
-def host(*script, most=len(GOOD), ranges=True, length=True, hangs=False):
+def host(*script, most=10**6, ranges=True, length=True, hangs=False):
     """Refuses libraries' default agents, and redirects. Returns its handler, with ``starts``.
 
-    It answers as ``script`` says, with a status and headers or as usual for None, and then as usual:
-    with at most ``most`` bytes on a connection.
+    It answers with each status and headers of ``script``. For None, and afterwards, it sends the
+    file, at most ``most`` bytes on a connection.
     """
     script = list(script)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from macso.data.mirror import CHUNK_BYTES, Mirror, PastTheEnd, Refusal, Reply, ask
-from macso.data.sources import Download
+from macso.data.sources import Download, partial_path
 from macso.errors import UserError
 from macso.files import atomic, file_digest
 from macso.locks import locked
@@ -47,10 +47,6 @@ class Partial:
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
         self.digest, self.size = hashlib.new(self.algorithm), 0
-
-
-def partial_path(target: Path, checksum: str) -> Path:
-    return target.with_name(f"{target.name}.{checksum[-8:]}.partial")
 
 
 def _take_from(mirror: Mirror, partial: Partial, usual_size: int) -> None:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import macso
 from macso import typed_json
+from macso.checks.study import before_the_jobs
 from macso.config.layers import TARGET, of_module, stack
 from macso.errors import explained
+from macso.jobs import slurm
 from macso.jobs.handout import Handout
 from macso.jobs.launch import Launch
 
@@ -33,9 +35,16 @@ else:
         launch = Launch(config_layers())
         HANDOUT = launch.begin()
     os.environ[VARIABLE] = str(launch.path)
+    slurm.install()
 
 STUDY, DATA = HANDOUT.study, HANDOUT.data
 ENVIRONMENT = os.path.abspath(os.path.join(HOME, "envs/macso.yaml"))
+IN_CONDA = any("conda" in str(m).lower() for m in workflow.deployment_settings.deployment_method)
+
+
+onstart:
+    with explained():
+        before_the_jobs(launch.listing, workflow.executor_plugin.name, same_torch=not IN_CONDA)
 
 
 envvars:
@@ -76,12 +85,9 @@ def for_report(files, category):
 
 
 def command(rule, name="all"):
-    in_conda = any(
-        "conda" in str(m).lower() for m in workflow.deployment_settings.deployment_method
-    )
-    python = "python" if in_conda else shlex.quote(sys.executable)
-    package = shlex.quote(str(Path(macso.__file__).absolute().parents[1]))
-    start = f"PYTHONPATH={package}${{PYTHONPATH:+:$PYTHONPATH}} {python} -P -m macso.jobs"
+    python = "python" if IN_CONDA else shlex.quote(sys.executable)
+    script = Path(macso.__file__).absolute().with_name("jobs") / "__main__.py"
+    start = f"{python} -P {shlex.quote(str(script))}"
     scheduled = " --scheduled" if workflow.remote_exec else ""
     return (
         start.replace("{", "{{").replace("}", "}}")
