@@ -20,10 +20,12 @@ import torch
 
 from macso.data.prepared import Prepared
 from macso.data.writer import Writer
+from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training.record import describe
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# Unlike `is_available`, this leaves a forked self-check free to start CUDA.
+DEVICE = torch.device("cuda" if torch.cuda.device_count() else "cpu")
 ON_GPU = DEVICE.type == "cuda"
 # network: classes, image size, batch size
 NETWORKS = {"resnet56": (10, 32, 128), "resnet50_tiny": (200, 64, 64), "resnet8": (10, 32, 128)}
@@ -36,6 +38,15 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options.add_argument("--json", action="store_true", help="print JSON")
     options.add_argument("--rounds", type=int, default=5, help="turns; the median counts")
     return options
+
+
+def spec_of(network: str, precision: str = "float32") -> RunSpec:
+    """FL+MACSO, in the paper's recipe."""
+    recipe = Recipe(
+        160, NETWORKS[network][2], crop=4, flip=True, mean=MEAN, std=STD, precision=precision
+    )
+    losses = Part("macso.losses.focal:FocalLoss"), Part("macso.losses.macso:MACSOLoss")
+    return RunSpec(Part(f"macso.models.resnet:{network}"), recipe, *losses, beta=1.0)
 
 
 def random_images(folder: Path, blocks: dict[str, int], classes: int, size: int) -> Prepared:

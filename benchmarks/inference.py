@@ -20,7 +20,7 @@ THREADS = min(CORES, 8)
 
 def ours(data: Prepared) -> Work:
     """Every metric, and the noise floors."""
-    device, recipe = set_up("auto", THREADS), Recipe(mean=MEAN, std=STD)
+    device, recipe = set_up(DEVICE.type, THREADS), Recipe(mean=MEAN, std=STD)
     training = RunSpec(Part("macso.models.resnet:resnet56"), recipe, Part(""))
     return partial(score_shifted, Network(training, data, None).to(device), data, device, {}, 15)
 

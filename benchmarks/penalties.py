@@ -58,6 +58,6 @@ def measure(classes: int, rounds: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     given = parser(__doc__).parse_args()
-    set_up("auto", min(CORES, 8))
+    set_up(DEVICE.type, min(CORES, 8))
     results = [measure(classes, given.rounds) for classes in (10, 100, 200)]
     show({name: value for result in results for name, value in result.items()}, given.json)

@@ -30,7 +30,7 @@ def shift(data: Any) -> float:
     from macso.training.device import set_up
     from macso.training.shift import score_shifted
 
-    device = set_up("auto", 1)
+    device = set_up("cpu", 1)
     network = Network(RunSpec(Part("macso.models.mlp:mlp"), Recipe(), Part("")), data, None)
     before = peak_mb()
     score_shifted(network.to(device), data, device, {"temperature": {"temperature": 2}}, 15)

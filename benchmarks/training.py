@@ -9,33 +9,24 @@ import torch
 from harness import (
     CORES,
     DEVICE,
-    MEAN,
     NETWORKS,
     ON_GPU,
-    STD,
     Work,
     parser,
     race,
     random_images,
     show,
+    spec_of,
 )
 
 from macso.data.prepared import Prepared
 from macso.models import resnet
-from macso.runs.spec import Part, Recipe, RunSpec
-from macso.training.device import compile_step, set_up
-from macso.training.loop import Trainer
+from macso.runs.spec import RunSpec
+from macso.training.device import Execution, build_trainer, set_up
 
 
-def ours(data: Prepared, network: str, threads: int, precision: str, compiled: bool) -> Work:
-    recipe = Recipe(
-        160, NETWORKS[network][2], crop=4, flip=True, mean=MEAN, std=STD, precision=precision
-    )
-    losses = Part("macso.losses.focal:FocalLoss"), Part("macso.losses.macso:MACSOLoss")
-    training = RunSpec(Part(f"macso.models.resnet:{network}"), recipe, *losses, beta=1.0)
-    trainer = Trainer(training, data, set_up("auto", threads), capturable=compiled)
-    if compiled:
-        compile_step(trainer)
+def ours(data: Prepared, spec: RunSpec, threads: int, execution: Execution) -> Work:
+    trainer = build_trainer(spec, data, set_up(DEVICE.type, threads), None, execution)
     return lambda: [trainer.step(*batch) for batch in trainer.start_epoch()]
 
 
@@ -69,6 +60,7 @@ def main() -> None:
     options.add_argument("--steps", type=int, default=100 if ON_GPU else 4, help="in each turn")
     options.add_argument("--threads", type=int, default=min(CORES, 8))
     options.add_argument("--compile", action="store_true", help="as `compile: true`")
+    options.add_argument("--channels-first", action="store_true")
     options.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     options.add_argument("--share", type=int, default=1, help="macso runs that share the device")
     given = options.parse_args()
@@ -77,7 +69,8 @@ def main() -> None:
         blocks = {"train": given.steps * batch_size, "val": 2, "test": 2}
         data = random_images(Path(folder), blocks, classes, size)
         threads = max(1, given.threads // given.share)
-        own = partial(ours, data, given.network, threads, given.precision, given.compile)
+        execution = Execution(given.compile, channels_last=not given.channels_first)
+        own = partial(ours, data, spec_of(given.network, given.precision), threads, execution)
         rival = partial(usual, data, given.network, given.threads)
         times = race({"conventional": [rival], "macso": [own] * given.share}, given.rounds)
     per_step = {f"{name}_step_seconds": time / given.steps for name, time in times.items()}
