@@ -111,6 +111,30 @@ def focal(gamma):
     )
 
 
+def crl(zs, ys, olds):
+    """After one epoch in which it looked, of the EPOCH that have passed."""
+    r = [(old.index(max(old)) == y) / EPOCH for old, y in zip(olds, ys, strict=True)]
+    c = [max(softmax(z)) for z in zs]
+    pairs = [(i, (i + 1) % len(c)) for i in range(len(c))]
+    signs = [(r[i] > r[j]) - (r[i] < r[j]) for i, j in pairs]
+    terms = [abs(r[i] - r[j]) - s * (c[i] - c[j]) for (i, j), s in zip(pairs, signs, strict=True)]
+    return fmean(max(term, 0) for term in terms)
+
+
+def logit_norm(z, _p, y, _):
+    scaled = [zk / (0.5 * (math.hypot(*z) + 1e-7)) for zk in z]
+    return -dot(hard(y, z), map(log, softmax(scaled)))
+
+
+def cals(z, *_, multiplier=1e-6, stiffness=1):
+    return fmean(
+        multiplier * h + stiffness * h**2 / 2
+        if multiplier + stiffness * h >= 0
+        else -(multiplier**2) / (2 * stiffness)
+        for h in ((max(z) - zk - 2) / 2 for zk in z)
+    )
+
+
 CASES = [
     ("nll", {}, focal(lambda _: 0)),
     ("focal", {"gamma": 0.5}, focal(lambda _: 0.5)),
@@ -132,6 +156,10 @@ CASES = [
     ("mmce", {}, mmce(2)),
     ("mmce", {"form": "formula"}, mmce(1)),
     ("dca", {}, dca),
+    ("crl", {}, crl),
+    ("logit-norm", {"tau": 0.5}, rowwise(logit_norm)),
+    ("confidence", {}, rowwise(lambda z, p, *_: math.log(len(p)) + dot(p, map(log, p)))),
+    ("cals", {"margin": 2}, rowwise(cals)),
     ("macso", {"previous": "model"}, macso("gradual", "correlation")),
     *(
         ("macso", {"targets": targets, "distance": distance}, macso(targets, distance))

@@ -166,6 +166,7 @@ VARIANTS = {
     "bsce-gra": [{"gamma": 1, "norm": 1}],
     "mbls": [{"margin": 0.5}],
     "acls": [{"margin": 0.5}],
+    "cals": [{"margin": 0.5}],
     "mmce": [{"form": "formula"}],
     "macso": [
         {"previous": "model"},

@@ -14,8 +14,8 @@ from macso import losses
 from macso.posthoc import TemperatureScaling
 
 pytestmark = pytest.mark.filterwarnings("ignore:a correlation across batches")
-NEED_ONE_CLASS = {"flsd", "adafocal", "bsce-gra", "dual-focal", "mmce", "dca"}
-PULL_ON_EVERY_CLASS = {"label-smoothing", "mbls", "acls"}
+NEED_ONE_CLASS = {"flsd", "adafocal", "bsce-gra", "dual-focal", "mmce", "dca", "crl"}
+PULL_ON_EVERY_CLASS = {"label-smoothing", "mbls", "acls", "logit-norm", "cals"}
 
 
 def called(name, settings, logits, labels, earlier=None, wrap=lambda loss: loss, **options):
@@ -227,6 +227,8 @@ def test_state_stays_finite_when_a_row_overflows(name, settings, formula):
     kept = []
     called(name, settings, z, y, wrap=lambda loss: kept.append(loss) or loss)
     (loss,) = kept
+    if name == "cals":
+        loss.observe_validation(z, y)
     if name == "adafocal":
         loss.observe_validation(z, y)
         (sound := losses.AdaFocalLoss()).observe_validation(z[1:], y[1:])
@@ -234,7 +236,7 @@ def test_state_stays_finite_when_a_row_overflows(name, settings, formula):
     assert all(values.isfinite().all() for values in loss.state_dict().values())
 
 
-@pytest.mark.parametrize("name", ["focal", "macso", "mmce", "soft"])
+@pytest.mark.parametrize("name", ["focal", "macso", "mmce", "soft", "crl"])
 def test_a_users_compiled_loop_has_one_graph_and_ignores_rows(name):
     z, y = usual()
     y[::3] = -100

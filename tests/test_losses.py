@@ -7,7 +7,7 @@ from statistics import correlation
 
 import pytest
 import torch
-from formulas import CASES, CATALOGUE, EPOCH, build, every_loss, pearson
+from formulas import CASES, CATALOGUE, EPOCH, build, cals, every_loss, pearson
 
 from macso import losses
 from macso.config.parts import BUILT_IN
@@ -142,3 +142,34 @@ def test_adafocal_follows_the_validation_gap():
     for _ in range(9):
         loss.observe_validation(logits, labels)
     assert loss.gammas.tolist() == [-2, 20]
+
+
+def test_logit_norm_ignores_the_logits_scale():
+    logits, _, labels = batch()
+    torch.testing.assert_close(*(losses.LogitNormLoss()(s * logits, labels) for s in (1, 30)))
+
+
+def test_crl_counts_an_epoch_once_however_often_a_sample_comes():
+    loss, rows, labels = losses.CRLLoss(3), torch.arange(3), torch.zeros(3).long()
+    right, wrong = [1.0, 0.0], [0.0, 1.0]
+    for epoch, logits in enumerate(
+        [[right, right, right], [right, right, wrong], [right, wrong, wrong]]
+    ):
+        for _ in range(2):  # as when a loop resumes within the epoch
+            loss.set_epoch(epoch)
+            value = loss(torch.tensor(logits), labels, rows)
+        assert (value == 0) == (epoch < 2)
+    loss.set_epoch(3)
+    assert loss.ranks.tolist() == [1, 0.5, 0]  # of the counts 3, 2 and 1
+
+
+def test_cals_follows_the_validation_logits():
+    loss, labels = losses.CALSLoss(2, margin=2), torch.tensor([0, 0])
+    logits = torch.tensor([[6.0, 0.0], [4.0, 0.0]])  # h is -1 for class 0, and 2 and 1 for class 1
+    for _ in range(10):
+        loss.observe_validation(logits, labels)
+    assert loss.multipliers.tolist() == pytest.approx([1e-6, 15])
+    assert loss.stiffness.tolist() == pytest.approx([1, 1.2])
+    loss.multipliers.fill_(0.3), loss.stiffness.fill_(1.2)
+    expected = cals([6.0, 0.0], multiplier=0.3, stiffness=1.2)
+    assert loss(logits[:1], labels[:1]).item() == pytest.approx(expected)

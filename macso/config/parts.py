@@ -40,6 +40,10 @@ class BSCEGRA(Settings):
     norm: Positive = 2.0
 
 
+class LogitNorm(Settings):
+    tau: Positive = 0.04
+
+
 class Gradual(Settings):
     alpha_max: Share = 0.8
     previous: Literal["table", "model"] = "table"
@@ -79,6 +83,14 @@ class MMCE(Settings):
 
 class DCA(Settings):
     beta: NonNegative = 10.0
+
+
+class ConfidencePenalty(Settings):
+    beta: NonNegative = 0.1
+
+
+class CALS(Penalty):
+    margin: Positive = 10.0
 
 
 class MLP(Settings):
@@ -127,6 +139,7 @@ BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
         "dual-focal": ("macso.losses.dual_focal:DualFocalLoss", DualFocal),
         "adafocal": ("macso.losses.adafocal:AdaFocalLoss", AdaFocal),
         "bsce-gra": ("macso.losses.bsce_gra:BSCEGRALoss", BSCEGRA),
+        "logit-norm": ("macso.losses.logit_norm:LogitNormLoss", LogitNorm),
     },
     "penalty": {
         "macso": ("macso.losses.macso:MACSOLoss", MACSO),
@@ -135,6 +148,9 @@ BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
         "mmce": ("macso.losses.mmce:MMCELoss", MMCE),
         "dca": ("macso.losses.dca:DCALoss", DCA),
         "acls": ("macso.losses.acls:ACLSLoss", Margin),
+        "crl": ("macso.losses.crl:CRLLoss", Penalty),
+        "confidence": ("macso.losses.confidence_penalty:ConfidencePenaltyLoss", ConfidencePenalty),
+        "cals": ("macso.losses.cals:CALSLoss", CALS),
     },
     "model": {
         "mlp": ("macso.models.mlp:mlp", MLP),

@@ -10,11 +10,15 @@ from macso.losses.acls import ACLSLoss
 from macso.losses.adafocal import AdaFocalLoss
 from macso.losses.brier import BrierLoss
 from macso.losses.bsce_gra import BSCEGRALoss
+from macso.losses.cals import CALSLoss
+from macso.losses.confidence_penalty import ConfidencePenaltyLoss
+from macso.losses.crl import CRLLoss
 from macso.losses.dca import DCALoss
 from macso.losses.dual_focal import DualFocalLoss
 from macso.losses.flsd import FLSDLoss
 from macso.losses.focal import FocalLoss
 from macso.losses.label_smoothing import LabelSmoothingLoss
+from macso.losses.logit_norm import LogitNormLoss
 from macso.losses.macso import MACSOLoss, correlation_loss
 from macso.losses.mbls import MbLSLoss
 from macso.losses.mdca import MDCALoss
@@ -27,11 +31,15 @@ __all__ = [
     "AdaFocalLoss",
     "BSCEGRALoss",
     "BrierLoss",
+    "CALSLoss",
+    "CRLLoss",
+    "ConfidencePenaltyLoss",
     "DCALoss",
     "DualFocalLoss",
     "FLSDLoss",
     "FocalLoss",
     "LabelSmoothingLoss",
+    "LogitNormLoss",
     "MACSOLoss",
     "MDCALoss",
     "MMCELoss",

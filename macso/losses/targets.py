@@ -1,22 +1,15 @@
 """Gradually softened targets (Kim et al., 2021)."""
 
-from typing import Any
-
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from macso.losses.base import Loss, count, in_range
-from macso.losses.inputs import INTEGERS, Batch, as_rows, on_host
-
-MOST_PASSES = 8  # over the training set in one epoch, before set_epoch seems forgotten
-FORGOTTEN = (
-    "set_epoch seems to be forgotten, so the targets are not softened as they should be: call the "
-    "loss's set_epoch(epoch) before each epoch, counting from 0"
-)
+from macso.losses.base import count, in_range
+from macso.losses.inputs import Batch, as_rows, on_host
+from macso.losses.memory import Memory, write_rows
 
 
-class GradualTargets(Loss):
+class GradualTargets(Memory):
     """``t = (1 - a) y + a p'``, where p' is the sample's prediction in the previous epoch.
 
     ``a`` rises linearly to ``alpha_max`` in the last epoch, and ``t = y`` for a sample that no
@@ -27,26 +20,19 @@ class GradualTargets(Loss):
     def __init__(
         self, num_samples: int, num_classes: int, epochs: int, alpha_max: float, previous: str
     ) -> None:
-        super().__init__()
+        super().__init__(num_samples)
         if previous not in ("table", "model"):
             raise ValueError(f"previous must be 'table' or 'model', not {previous!r}")
-        self.samples, classes = (
-            count("num_samples", num_samples),
-            count("num_classes", num_classes, 2),
-        )
-        self.epochs, self.alpha_max = (
-            count("epochs", epochs),
-            in_range("alpha_max", alpha_max, 0, 1),
-        )
+        classes = count("num_classes", num_classes, 2)
+        self.epochs = count("epochs", epochs)
+        self.alpha_max = in_range("alpha_max", alpha_max, 0, 1)
         self.remembers = previous == "table"
         rows = self.samples if self.remembers else 0
-        self.epoch = nn.Buffer(torch.tensor(-1))
         self.alpha = nn.Buffer(torch.tensor(self.alpha_max / self.epochs))
         # The newest predictions, and those at the start of this epoch: a sample may come twice.
         self.table = nn.Buffer(torch.zeros(rows, classes))
         self.earlier = nn.Buffer(torch.zeros(rows, classes))
         self.fresh = nn.Buffer(torch.zeros(rows, dtype=torch.bool))
-        self.rows_allowed = self.samples  # until set_epoch is due
         self.register_load_state_dict_pre_hook(_complete_first_release_state)
 
     def set_epoch(self, epoch: int) -> None:
@@ -63,9 +49,8 @@ class GradualTargets(Loss):
             self.table.copy_(torch.where(counts > 0, sums / counts.clamp_min(1), self.table))
         # A loop that resumes within an epoch announces that epoch again.
         torch.where(self.epoch == epoch, self.earlier, self.table, out=self.earlier)
-        self.epoch.fill_(epoch)
         self.fresh.zero_()
-        self.rows_allowed = MOST_PASSES * self.samples
+        self.begin(epoch)
 
     @torch.no_grad()
     def forward(
@@ -75,23 +60,16 @@ class GradualTargets(Loss):
             raise ValueError(
                 f"num_classes is {self.table.shape[1]}, but the logits have {batch.logits.shape[1]}"
             )
-        if self.alpha.device != batch.logits.device:
-            raise ValueError(
-                f"the loss is on {self.alpha.device}: call .to('{batch.logits.device}')"
-            )
+        self.note(batch)
         if self.remembers:
             if indices is None or previous is not None:
                 raise ValueError("previous='table' takes the samples' indices, and no `previous`")
-            indices = self._checked_indices(indices, batch)
+            indices = self.checked_indices(indices, batch)
             previous = self.earlier[indices]
             if self.training:
                 self._remember(batch, probs, indices)
         else:
             previous = self._checked_previous(previous, batch)
-        if self.training and not torch.compiler.is_compiling():
-            self.rows_allowed -= batch.shape[0] if batch.shape else 1
-            if self.rows_allowed < 0:
-                self.warn(FORGOTTEN)
         soft = self.alpha * previous.to(batch.logits.dtype)
         # The label gets the rest of the row: 1 - a, or all of it if the sample has not been seen.
         rest = 1 - soft.sum(1, keepdim=True)
@@ -101,41 +79,8 @@ class GradualTargets(Loss):
 
     def _remember(self, batch: Batch, probs: Tensor, indices: Tensor) -> None:
         # A row whose logits have overflowed is all NaN, and so becomes one that was not seen.
-        probs = probs.nan_to_num().to(self.table.dtype)
-        if batch.kept is None:
-            self.table[indices] = probs
-            self.fresh[indices] = self.fresh.new_ones(())
-            return
-        # To leave ignored rows out without a wait for the device, they repeat a kept row's write.
-        rows = torch.arange(len(indices), device=batch.kept.device)
-        rows = torch.where(batch.kept, rows, batch.kept.int().argmax())
-        places, kept = indices[rows], batch.kept[rows]
-        self.table[places] = torch.where(kept[:, None], probs[rows], self.table[places])
-        self.fresh[places] = self.fresh[places] | kept
-
-    def _checked_indices(self, given: Any, batch: Batch) -> Tensor:
-        indices = torch.as_tensor(given)
-        if indices.dtype not in INTEGERS or indices.numel() != len(batch.logits):
-            message = (
-                f"indices must be {len(batch.logits)} integers, one for each label, but are "
-                f"{indices.dtype} of shape {tuple(indices.shape)}"
-            )
-            if len(batch.shape) > 1:
-                message += (
-                    ". The table has no rows for pixels: flatten them with logits.movedim(1, -1)"
-                    ".flatten(0, -2) and give each an index, or use previous='model'."
-                )
-            raise ValueError(message)
-        indices = indices.reshape(-1).long()
-        if batch.kept is not None:  # padding may have any index
-            indices = batch.zeroed(indices.to(batch.kept.device))
-        values = None if self.trusted else on_host(indices)
-        if values is not None and not 0 <= values.min() <= values.max() < self.samples:
-            raise ValueError(
-                f"the indices run from {values.min()} to {values.max()}, but num_samples is "
-                f"{self.samples}. With a subset, give the size of the set that they point into."
-            )
-        return indices
+        write_rows(self.table, indices, probs.nan_to_num().to(self.table.dtype), batch)
+        write_rows(self.fresh, indices, self.fresh.new_ones(len(indices)), batch)
 
     def _checked_previous(self, previous: Tensor | None, batch: Batch) -> Tensor:
         if not isinstance(previous, Tensor) or previous.ndim == 0:
