@@ -27,7 +27,7 @@ from macso.data.writer import Writer
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import METRICS
-from macso.evaluation.predictions import Predictions
+from macso.evaluation.predictions import Predictions, pooled
 from macso.files import digest
 from macso.metrics import softmax
 from macso.metrics.resampled import weightings
@@ -77,6 +77,18 @@ class Hooked(torch.nn.Module):
     def forward(self, logits, labels, indices, previous):
         gaps = logits[:, 0] - self.target.item() * indices / self.rows - previous[:, 1]
         return self.scale * gaps.square().mean()
+
+
+class Noisy(torch.nn.Module):
+    """An algorithm whose value depends on all that a step offers."""
+
+    def draw(self, count, generator):
+        return torch.rand(count, generator=generator)
+
+    def forward(self, step):
+        noise = torch.rand(step.inputs.shape, generator=step.generator)
+        logits, features = step.features(step.inputs + noise)
+        return step.loss(logits, step.labels) + (features.mean(1) * step.draws).mean()
 
 
 @cache
@@ -154,6 +166,13 @@ def of_the_loop():
     for keep in ("last", "nll", "scaled-nll"):
         recipe = {"keep": keep, "epochs": 12, "milestones": (), "train_size": 30, "lr": 0.3}
         cases[f"keeping {keep}"] = with_recipe(**recipe), "images"
+    cases["warm-up, nesterov, clipping"] = (
+        with_recipe(warmup=1.5, nesterov=True, clip=0.5),
+        "images",
+    )
+    cases["long tail"] = with_recipe(imbalance=3), "images"
+    cases["a later member"] = replace(BASE, member=2), "images"
+    cases["an algorithm"] = replace(cases["hooks"][0], algorithm=Part("references:Noisy")), "images"
     for name, case in cases.items():
         yield f"loop: {name}", Reference(TRAINING, partial(trained, *case))
     half = with_recipe(precision="bfloat16", epochs=1)
@@ -202,6 +221,20 @@ def of_the_losses():
                 yield f"{label}, alone", Reference(module, partial(loss_alone, choice.part), 1e-5)
 
 
+def with_batch_norm(num_classes, in_channels, image_size):
+    network = smooth_network(num_classes, in_channels, image_size)
+    return network.insert(2, torch.nn.BatchNorm1d(8))
+
+
+def of_the_algorithms():
+    base = replace(with_recipe(keep="last"), model=Part("references:with_batch_norm"))
+    for role in ("algorithm", "average"):
+        for name in BUILT_IN[role]:
+            (choice,) = grid(role, {"name": name} | ({"start": 0.25} if name == "swa" else {}))
+            compute = partial(trained, replace(base, **{role: choice.part}))
+            yield f"{role}: {name}", Reference(choice.part.module, compute)
+
+
 def of_the_networks():
     models = [{"name": name} for name in BUILT_IN["model"] if name != "xray-resnet50"]
     models += [
@@ -243,7 +276,9 @@ def sources():
 
 
 def decoded(kind, name="", clean=None, **options):
-    path = None if kind == "generated" else sources() / name
+    path = None if kind in ("generated", "ood-dataset") else sources() / name
+    if "lender" in options:
+        options["lender"] = options["lender"], sources()
     clean = clean and (clean, sources())
     found = prepared_from(scratch(), kind, path, clean, glove=sources(), **options)
     rows = {block: found.rows(block) for block in found.blocks}
@@ -272,6 +307,9 @@ def of_the_readers():
         ],
         "generated": [{"clean": "fashion-mnist"}],
         "mendeley": [{"image_size": 32, "channels": 1}],
+        "ood-images": [{"name": "photos", "clean": "fashion-mnist"}],
+        "ood-arrays": [{"name": "fractions.npz", "clean": "fashion-mnist"}],
+        "ood-dataset": [{"clean": "fashion-mnist", "lender": "cifar10"}],
         "glove": [],
         "fashion-mini": [],
     }
@@ -320,6 +358,21 @@ def evaluated():
     return flat(found["rows"]) | more | {"keys": " ".join(found), "scaled": scores.scaled_nll(val)}
 
 
+def beyond():
+    """A pooled ensemble on a long tail, and against an OOD set."""
+    (logits, labels), ood = predictions(200), Predictions.of_logits(*predictions(100))
+    test = Predictions.of_logits(pooled([logits, 0.5 * logits[::-1]]), labels)
+    rows = scores.score_split("test", test, {}, 5, rare=[1, 3]) + scores.score_ood(test, ood, {})
+    names = ("rare_accuracy", "frequent_ece", "ood_auroc", "fpr95")
+    found = {
+        name: [row["scores"][name], *row["resampled"][name][:3]]
+        for row in rows
+        for name in names
+        if name in row["scores"]
+    }
+    return found | {"risks": rows[0]["risks"][::10]}
+
+
 def resampled(target):
     logits, labels = predictions()
     return {"values": resolve_name(target)(softmax(logits), labels, weightings(len(labels)))[:5]}
@@ -351,12 +404,16 @@ def of_the_scores():
             compute = partial(calibrated, calibrator.target, rows)
             module = calibrator.target.partition(":")[0]
             yield f"calibrator: {name}, {rows} rows", Reference(module, compute, 1e-3)
+    yield "evaluation beyond the test set", Reference(scores.__name__, partial(beyond), 1e-5)
     yield "evaluation", Reference(scores.__name__, partial(evaluated), 1e-5)
     yield "shift", Reference(shift.__name__, partial(shifted))
 
 
 REFERENCES = {
     name: reference
-    for group in (of_the_loop, of_the_losses, of_the_networks, of_the_readers, of_the_scores)
+    for group in (
+        *(of_the_loop, of_the_losses, of_the_algorithms),
+        *(of_the_networks, of_the_readers, of_the_scores),
+    )
     for name, reference in group()
 }

@@ -261,8 +261,8 @@ def test_resuming_changes_nothing(
 
 
 KILLED = """
-import os, pathlib, pkgutil, signal, sys, torch
-from test_training import CPU, MACSO, run
+import os, pathlib, pkgutil, scipy.special, signal, sys, torch
+from test_training import CPU, KILLED_RUNS, run
 from macso.data.prepared import Prepared
 
 def kill_at(target, call):
@@ -277,28 +277,49 @@ def kill_at(target, call):
     setattr(owner, name, deadly)
 
 data, folder = Prepared.open(pathlib.Path(sys.argv[1])), pathlib.Path(sys.argv[2])
-for point in [*sys.argv[3:], "alone"]:
-    if not os.fork():
-        if ":" in point:
-            kill_at(point.split(":")[0], int(point.split(":")[1]))
-        run.train(MACSO, data, folder / ("alone" if point == "alone" else "killed"), CPU)
-        os._exit(0)
-    print("exit", os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+for name, (spec, points) in KILLED_RUNS.items():
+    for point in [*points, "end", "alone"]:
+        if not os.fork():
+            if ":" in point:
+                kill_at(point.split(":")[0], int(point.split(":")[1]))
+            run.train(spec, data, folder / name / ("alone" if point == "alone" else "killed"), CPU)
+            os._exit(0)
+        print("exit", os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
+EVERYWHERE = [
+    "torch.optim.SGD.zero_grad:9",  # in the second epoch
+    "os.fsync:1",  # while a checkpoint is written
+    "pathlib.Path.replace:2",  # between its two renames
+    "safetensors.torch.save:1",  # after the last epoch
+    "macso.training.record._cost:1",  # before the record is written
+]
+IN_THE_LAST_EPOCH = ["torch.optim.SGD.zero_grad:20"]
+ALGORITHMS = {"mixup": "Mixup", "regmixup": "RegMixup", "cutmix": "CutMix", "sam": "SAM"}
+OTHER_METHODS = {
+    **{
+        name: {"algorithm": Part(f"macso.training.algorithms.{name}:{kind}"), "penalty": None}
+        for name, kind in ALGORITHMS.items()
+    },
+    **{name: {"average": Part(f"macso.training.average:{name}")} for name in ("EMA", "SWA")},
+    "crl": {"penalty": part("CRLLoss"), "loss": part("LogitNormLoss")},
+    "cals": {"penalty": part("CALSLoss", margin=0.5), "beta": 0.1},
+    "confidence": {"penalty": part("ConfidencePenaltyLoss"), "member": 1},
+    "recipe": {"recipe": replace(RECIPE, warmup=3.5, nesterov=True, clip=0.5)},
+}
+KILLED_RUNS = {"macso": (MACSO, EVERYWHERE)} | {
+    name: (replace(MACSO, **changes), IN_THE_LAST_EPOCH) for name, changes in OTHER_METHODS.items()
+}
 
 
 def test_sigkill_changes_no_bit(prepared, tmp_path):
-    points = [
-        "torch.optim.SGD.zero_grad:9",  # in the second epoch
-        "os.fsync:1",  # while a checkpoint is written
-        "pathlib.Path.replace:2",  # between its two renames
-        "safetensors.torch.save:1",  # after the last epoch
-        "macso.training.record._cost:1",  # before the record is written
-    ]
-    command = [sys.executable, "-c", KILLED, prepared.folder, tmp_path, *points, "end"]
+    command = [sys.executable, "-c", KILLED, prepared.folder, tmp_path]
     path = os.pathsep.join(map(str, Path(__file__).parents[:2]))
     output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, text=True)
     exits = [int(line.split()[1]) for line in output.splitlines() if line.startswith("exit")]
-    assert exits == [-signal.SIGKILL] * len(points) + [0, 0]
-    assert np.array_equal(stored_logits(tmp_path / "killed"), stored_logits(tmp_path / "alone"))
-    assert len(list((tmp_path / "killed").iterdir())) == len(list((tmp_path / "alone").iterdir()))
+    ends = ([-signal.SIGKILL] * len(points) + [0, 0] for _, points in KILLED_RUNS.values())
+    assert exits == [code for codes in ends for code in codes]
+    for name in KILLED_RUNS:
+        killed, alone = tmp_path / name / "killed", tmp_path / name / "alone"
+        assert np.array_equal(stored_logits(killed), stored_logits(alone)), name
+        assert len(list(killed.iterdir())) == len(list(alone.iterdir()))
+    assert output.count("after epoch 3") >= len(OTHER_METHODS)

@@ -43,18 +43,42 @@ def fixed_split(data: "Prepared") -> tuple["Rows", "Rows"]:
     return _hold_out(rows, int(TEST_SHARE * len(rows.labels)), data.stratify, [0, 0])
 
 
-def split(data: "Prepared", seed: int, train_size: int | None, val_share: float) -> Splits:
-    """``train_size`` rows are drawn first; validation takes its share of those."""
+def long_tailed(rows: "Rows", classes: list[str], imbalance: float) -> "Rows":
+    """From the largest class, the sizes fall geometrically by ``imbalance`` (Cao et al., 2019).
+
+    The rows are the same for every seed. On CIFAR they are drawn as is usual for CIFAR-LT.
+    """
+    counts, rng = np.bincount(rows.labels, minlength=len(classes)), np.random.RandomState(0)
+    kept = np.zeros(len(rows.labels), bool)
+    for rank, label in enumerate(np.argsort(-counts, kind="stable")):
+        size = int(counts.max() * (1 / imbalance) ** (rank / (len(classes) - 1)) + 1e-9)
+        if size < 2:
+            raise UserError(f"imbalance {imbalance:g} leaves '{classes[label]}' fewer than 2 rows")
+        kept[rng.permutation(np.flatnonzero(rows.labels == label))[:size]] = True
+    return rows.take(kept)
+
+
+def split(
+    data: "Prepared",
+    seed: int,
+    train_size: int | None,
+    val_share: float,
+    imbalance: float | None = None,
+) -> Splits:
+    """The tail is cut, then ``train_size`` rows are drawn, and validation takes its share."""
     train, test = fixed_split(data)
+    stratify = data.stratify or bool(imbalance)  # or else a rare class might miss a split
+    if imbalance:
+        train = long_tailed(train, data.classes, imbalance)
     if train_size is not None and train_size != len(train.labels):
         if train_size > len(train.labels):
             raise UserError(f"train_size is {train_size}, but there are {len(train.labels)} rows")
-        train = _hold_out(train, train_size, data.stratify, [seed, 1])[1]
+        train = _hold_out(train, train_size, stratify, [seed, 1])[1]
     if "val" in data.blocks:
         val = data.rows("val")
     else:
         count = max(2, int(val_share * len(train.labels) + 1e-9))
-        train, val = _hold_out(train, count, data.stratify, [seed, 2])
+        train, val = _hold_out(train, count, stratify, [seed, 2])
     splits = Splits(train, val, test)
     if min(sizes := [len(rows.labels) for rows in splits]) < 2:
         raise UserError(f"too few distinct rows: training, validation and test would get {sizes}")

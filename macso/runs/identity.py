@@ -30,6 +30,7 @@ NEUTRAL = (
     "macso.data.sources",
     "macso.evaluation.calibrators",
     "macso.evaluation.metrics",
+    "macso.evaluation.own",
     "macso.runs.store",
     "macso.training.history",
     "macso.training.record",

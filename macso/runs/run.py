@@ -25,25 +25,31 @@ class Run:
     data: Path  # the prepared data set's folder
     weights: Path | None  # the pretrained ones that it starts from
     parent: Path
-    settings_name: str  # a hash of the data and the spec, without its seed
+    settings_name: str  # a hash of the data and the spec, without its seed and member
     code_name: str
     stand_in: Path | None = None  # a finished run of other code, under `reuse`
 
     @cached_property
     def folder(self) -> Path:
-        return self.stand_in or self.parent / f"{self._stem}-{self.code_name}"
+        return self.stand_in or self.parent / f"{self.stem}-{self.code_name}"
 
     @property
-    def _stem(self) -> str:
-        return f"s{self.spec.seed}-{self.settings_name}"
+    def stem(self) -> str:
+        member = f"m{self.spec.member}" if self.spec.member else ""
+        return f"s{self.spec.seed}{member}-{self.settings_name}"
 
-    def with_seed(self, seed: int, stand_in: Path | None = None) -> Self:
-        return replace(self, spec=replace(self.spec, seed=seed), stand_in=stand_in)
+    @property
+    def place(self) -> tuple[int, int]:
+        """Its seed, and its number in that seed's ensemble."""
+        return self.spec.seed, self.spec.member or 0
+
+    def at(self, seed: int, member: int = 0) -> Self:
+        return replace(self, spec=replace(self.spec, seed=seed, member=member or None))
 
     def of_other_code(self) -> Path | None:
         """Unless this run has finished: the newest finished one that differs only in its code."""
-        records = {path: store.finished(path) for path in self.parent.glob(f"{self._stem}-*")}
-        if records.get(self.parent / f"{self._stem}-{self.code_name}"):
+        records = {path: store.finished(path) for path in self.parent.glob(f"{self.stem}-*")}
+        if records.get(self.parent / f"{self.stem}-{self.code_name}"):
             return None
         ended = {path: record["ended"] for path, record in records.items() if record}
         return max(ended, key=ended.__getitem__, default=None)

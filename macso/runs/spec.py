@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Part:
-    """A loss or a network: ``module:name`` of what builds it, and its keyword arguments."""
+    """A network, loss, algorithm or average: ``module:name`` of its builder, and its settings."""
 
     target: str
     settings: dict[str, Any] = field(default_factory=dict)
@@ -40,6 +40,15 @@ class Recipe:
     train_size: int | None = None
     val_share: float = 0.1
     keep: str = "last"  # or the epoch of the best validation accuracy, nll or scaled-nll
+    # None for off, since the hash ignores None.
+    warmup: float | None = None  # epochs
+    nesterov: bool | None = None
+    clip: float | None = None  # the gradient's largest norm
+    imbalance: float | None = None
+
+    def as_named(self) -> dict[str, Any]:
+        """The first release had no `keep`, and kept the most accurate epoch."""
+        return asdict(self) | ({"keep": None} if self.keep == "accuracy" else {})
 
 
 @dataclass(frozen=True)
@@ -51,15 +60,19 @@ class RunSpec:
     beta: float | None = None
     pretrained: str | None = None  # the backbone whose weights it starts from
     seed: int = 0
+    algorithm: Part | None = None
+    average: Part | None = None
+    member: int | None = None  # of an ensemble, from 1; its first member is the plain run
+
+    @property
+    def losses(self) -> list[Part]:
+        """The task loss, and the penalty if there is one."""
+        return [part for part in (self.loss, self.penalty) if part]
 
     @property
     def parts(self) -> list[Part]:
-        """The network, the task loss, and the penalty if there is one."""
-        return [part for part in (self.model, self.loss, self.penalty) if part]
+        return [part for part in (self.model, *self.losses, self.algorithm, self.average) if part]
 
     def as_named(self) -> dict[str, Any]:
-        """What its hash is made of. The first release had no `keep`, and kept the most accurate."""
-        values = asdict(self)
-        if self.recipe.keep == "accuracy":
-            del values["recipe"]["keep"]
-        return values
+        """What its hash is made of."""
+        return asdict(self) | {"recipe": self.recipe.as_named()}

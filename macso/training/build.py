@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from macso.data.batches import Standardiser, Transform
-from macso.data.splits import split
+from macso.data.splits import Splits, split
 from macso.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ def instantiate(part: "Part", **context: Any) -> Any:
     if "weights" in context and any(p.kind is p.VAR_KEYWORD for p in names.values()):
         given["num_classes"] = context["num_classes"]  # as torchvision's builders take it
     return builder(**given | part.settings)
+
+
+def splits_for(spec: "RunSpec", data: "Prepared") -> Splits:
+    recipe = spec.recipe
+    return split(data, spec.seed, recipe.train_size, recipe.val_share, recipe.imbalance)
 
 
 def _check_recipe(recipe: "Recipe", data: "Prepared") -> None:
@@ -71,16 +76,20 @@ class Network(nn.Module):
         self.transform = Transform(mean, std, recipe.crop, recipe.flip, recipe.turn)
         self.standardiser: nn.Module = nn.Identity()
         if data.dtype == "float32":
-            rows = split(data, spec.seed, recipe.train_size, recipe.val_share).train
+            rows = splits_for(spec, data).train
             self.standardiser = Standardiser(rows, recipe.mean, recipe.std)
         # A user's network may call `view`, which channels-last would break.
         self.channels_last = channels_last and spec.model.built_in
         if self.channels_last:
             self.model.to(memory_format=torch.channels_last)
 
-    def forward(self, inputs: torch.Tensor, draws: torch.Tensor | None = None) -> torch.Tensor:
+    def prepare(self, inputs: torch.Tensor, draws: torch.Tensor | None = None) -> torch.Tensor:
+        """From stored rows to the model's input."""
         x = self.standardiser(self.transform(inputs, draws))
-        return self.model(x if self.channels_last else x.contiguous()).float()
+        return x if self.channels_last else x.contiguous()
+
+    def forward(self, inputs: torch.Tensor, draws: torch.Tensor | None = None) -> torch.Tensor:
+        return self.model(self.prepare(inputs, draws)).float()
 
 
 def optimizer(module: nn.Module, recipe: "Recipe", capturable: bool) -> torch.optim.Optimizer:
@@ -93,7 +102,9 @@ def optimizer(module: nn.Module, recipe: "Recipe", capturable: bool) -> torch.op
         "fused": capturable or device.type == "cpu" or None,
     }
     if recipe.optimizer == "sgd":
-        return torch.optim.SGD(parameters, momentum=recipe.momentum, **options)
+        return torch.optim.SGD(
+            parameters, momentum=recipe.momentum, nesterov=bool(recipe.nesterov), **options
+        )
     kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
     return kind(parameters, capturable=capturable and device.type == "cuda", **options)
 

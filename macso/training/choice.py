@@ -7,9 +7,9 @@ from pathlib import Path
 
 from macso.apart import Failed, apart
 from macso.data.prepared import Prepared
-from macso.data.splits import split
 from macso.runs.spec import Part, RunSpec
 from macso.training import selfcheck
+from macso.training.build import splits_for
 from macso.training.device import Execution, set_up
 from macso.training.selfcheck import Comparison
 from macso.words import in_time
@@ -41,8 +41,8 @@ def choose(spec: RunSpec, data: Prepared, compile: bool | str, check: Check) -> 
     plain = Execution(channels_last=False)
     if not spec.model.built_in:
         return plain.allowed_for(spec)
-    without_losses = replace(spec, loss=Part("macso.losses.nll:NLLLoss"), penalty=None)
-    formats = check(without_losses, (plain, Execution(channels_last=True)))
+    usual = RunSpec(spec.model, spec.recipe, Part("macso.losses.nll:NLLLoss"))
+    formats = check(usual, (plain, Execution(channels_last=True)))
     if not formats.fault and formats.candidate_seconds < formats.reference_seconds:
         plain = Execution(channels_last=True)
     fast = replace(plain, compiled=True).allowed_for(spec)
@@ -52,7 +52,7 @@ def choose(spec: RunSpec, data: Prepared, compile: bool | str, check: Check) -> 
         return replace(plain, compiled=bool(compile), reason=f"compile is {compile}".lower())
 
     recipe = spec.recipe
-    rows = len(split(data, spec.seed, recipe.train_size, recipe.val_share).train.labels)
+    rows = len(splits_for(spec, data).train.labels)
     steps = recipe.epochs * (rows // recipe.batch_size)
     if not formats.fault and steps * formats.reference_seconds < QUICKEST_COMPILING:
         return replace(plain, reason="the run is too short to gain from compiling")

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import torch
@@ -28,11 +29,12 @@ class Execution:
 
     def allowed_for(self, spec: RunSpec) -> Self:
         """A user's network may call `view`, and a graph would freeze any of a user's Python."""
-        if all(part.built_in for part in spec.parts):
-            return self
-        channels_last = self.channels_last and spec.model.built_in
-        reason = "your own code is not compiled"
-        return replace(self, compiled=False, channels_last=channels_last, reason=reason)
+        allowed = replace(self, channels_last=self.channels_last and spec.model.built_in)
+        if not all(part.built_in for part in spec.parts):
+            return replace(allowed, compiled=False, reason="your own code is not compiled")
+        if spec.algorithm and not getattr(resolve_name(spec.algorithm.target), "compiles", True):
+            return replace(allowed, compiled=False, reason="this algorithm cannot be compiled")
+        return allowed
 
     def __str__(self) -> str:
         step = "compiled" if self.compiled else "plain"

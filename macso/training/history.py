@@ -27,9 +27,9 @@ class History:
         self.rows.append(row)
         epochs, now = trainer.recipe.epochs, time.perf_counter()
         if trainer.epoch == epochs or now - self.last_line > SECONDS_BETWEEN_LINES:
-            self.last_line = now
+            self.last_line, seed = now, trainer.spec.seed
             print(
-                f"{self.folder.parent.name} seed {trainer.seed}: epoch {trainer.epoch}/{epochs}, "
+                f"{self.folder.parent.name} seed {seed}: epoch {trainer.epoch}/{epochs}, "
                 f"loss {row['loss']:.3f}, validation accuracy {row['val_accuracy']:.1%} and ECE "
                 f"{row['val_ece']:.1%}, {seconds:.2g} s an epoch",
                 flush=True,

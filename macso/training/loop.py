@@ -1,110 +1,45 @@
-"""The one training loop, for every loss, data set and device."""
+"""The one training loop, for every loss, algorithm, data set and device."""
 
 import copy
-import inspect
 import math
 import random
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from macso.data.batches import Batches
-from macso.data.splits import split
 from macso.training import build
 from macso.training.inference import predict
 from macso.training.keep import merit
+from macso.training.objective import Objective
 
 if TYPE_CHECKING:
     from macso.data.prepared import Prepared
     from macso.runs.spec import RunSpec
 
-Batch = tuple[Tensor, Tensor, Tensor, Tensor]  # inputs, labels, indices, augmentation draws
+Batch = tuple[Tensor, ...]  # inputs, labels, indices, augmentation draws; perhaps the algorithm's
 
 
 class Diverged(ArithmeticError):
     pass
 
 
-def _extra_arguments(loss: nn.Module) -> list[str]:
-    """What a loss takes besides the logits and the labels."""
-    names = []
-    if "indices" in inspect.signature(loss.forward).parameters:
-        names.append("indices")
-    if getattr(loss, "needs_previous", False):
-        names.append("previous")
-    return names
+def _seed(spec: "RunSpec", stage: int, device: torch.device) -> tuple[torch.Generator, ...]:
+    """Set every random state from the run and the stage, so that a checkpoint needs to hold none.
 
-
-class Objective(nn.Module):
-    """From a batch to the task loss and the weighted penalty, whose sum is minimised."""
-
-    def __init__(self, network: nn.Module, spec: "RunSpec", **context: int) -> None:
-        super().__init__()
-        parts = spec.parts[1:]
-        self.network = network
-        self.losses = nn.ModuleList(build.instantiate(part, **context) for part in parts)
-        for part, loss in zip(parts, self.losses, strict=True):
-            if part.built_in:  # its labels were checked when the data was prepared
-                loss.apply(lambda module: setattr(module, "trusted", True))
-        weights = [1.0, spec.beta or 0.0] if spec.penalty else [1.0]
-        self.weights = nn.Buffer(torch.tensor(weights), persistent=False)
-        self.half_precision = spec.recipe.precision == "bfloat16"
-        self.extras = [_extra_arguments(loss) for loss in self.losses]
-        self.frozen = None
-        if any("previous" in names for names in self.extras):
-            self.frozen = copy.deepcopy(network).requires_grad_(False)
-            self.has_previous = nn.Buffer(torch.tensor(0.0))
-
-    def start_epoch(self, epoch: int) -> None:
-        self.train()
-        self.call_hooks("set_epoch", epoch)
-        if self.frozen is not None:
-            self.frozen.eval().load_state_dict(self.network.state_dict())
-            self.has_previous.fill_(epoch > 0)
-
-    def call_hooks(self, name: str, *arguments: object) -> None:
-        for loss in self.losses:
-            if hook := getattr(loss, name, None):
-                hook(*arguments)
-
-    def predictions(
-        self, inputs: Tensor, indices: Tensor, draws: Tensor | None
-    ) -> tuple[Tensor, list[dict[str, Tensor]]]:
-        """The logits, and what each loss takes besides them and the labels."""
-        extra = {"indices": indices}
-        autocast = (
-            torch.autocast(inputs.device.type, torch.bfloat16, cache_enabled=False)
-            if self.half_precision
-            else nullcontext()
-        )
-        with autocast:
-            logits = self.network(inputs, draws)
-            if self.frozen is not None:
-                extra["previous"] = self.frozen(inputs, draws).softmax(1) * self.has_previous
-        return logits, [{name: extra[name] for name in names} for names in self.extras]
-
-    def forward(self, inputs: Tensor, labels: Tensor, indices: Tensor, draws: Tensor) -> Tensor:
-        logits, extras = self.predictions(inputs, indices, draws)
-        pairs = zip(self.losses, extras, strict=True)
-        return torch.stack([loss(logits, labels, **extra) for loss, extra in pairs])
-
-
-def _seed(seed: int, stage: int) -> torch.Generator:
-    """Set every random state from these two numbers, so that a checkpoint needs to hold none.
-
-    The batch order and the augmentation have a generator of their own. No network or loss can
-    disturb them, so the runs of one seed are paired across methods.
+    Returns a generator for the batch order and the augmentation, and one for the algorithm. No
+    network, loss or algorithm can disturb the first, so a seed's runs are paired across methods.
     """
-    first, second = map(int, np.random.SeedSequence([seed, stage]).generate_state(2))
+    entropy = [spec.seed, stage, spec.member] if spec.member else [spec.seed, stage]
+    first, second, third = map(int, np.random.SeedSequence(entropy).generate_state(3))
     random.seed(first)
     np.random.seed(first)
     torch.manual_seed(first)
-    return torch.Generator().manual_seed(second)
+    return torch.Generator().manual_seed(second), torch.Generator(device).manual_seed(third)
 
 
 class Trainer:
@@ -117,13 +52,24 @@ class Trainer:
         capturable: bool = False,
         channels_last: bool = True,
     ) -> None:
-        self.recipe, self.seed, self.device = spec.recipe, spec.seed, device
-        splits = split(data, self.seed, self.recipe.train_size, self.recipe.val_share)
-        self.train, self.val, self.test = (Batches(rows, device) for rows in splits)
-        _seed(self.seed, 0)
+        self.spec, self.recipe, self.device = spec, spec.recipe, device
+        self.train, self.val, self.test = (
+            Batches(rows, device) for rows in build.splits_for(spec, data)
+        )
+        size, count = self.recipe.batch_size, len(self.train)
+        self.rows_an_epoch = count - (count % size == 1)  # batch norm cannot take a batch of one
+        self.steps_an_epoch = math.ceil(self.rows_an_epoch / size)
+        _seed(spec, 0, device)
         self.network = build.Network(spec, data, weights, channels_last)
-        sizes = {"num_samples": len(self.train), "num_classes": len(data.classes)}
-        self.objective = Objective(self.network, spec, epochs=self.recipe.epochs, **sizes)
+        self.objective = Objective(
+            self.network,
+            spec,
+            epochs=self.recipe.epochs,
+            steps=self.recipe.epochs * self.steps_an_epoch,
+            num_samples=count,
+            num_classes=len(data.classes),
+        )
+        self.average = self.objective.average
         self.optimizer = build.optimizer(self.objective.to(device), self.recipe, capturable)
         self.forward: Callable[..., Tensor] = self.objective  # these two may be compiled
         self.step: Callable[..., Tensor] = self.plain_step
@@ -135,36 +81,73 @@ class Trainer:
         self.optimizer.zero_grad()
         terms = self.forward(*batch)
         (terms * self.objective.weights).sum().backward()
+        if self.recipe.clip:
+            torch.nn.utils.clip_grad_norm_(
+                self.optimizer.param_groups[0]["params"], self.recipe.clip
+            )
         self.optimizer.step()
+        if self.average:
+            self.average.after_step()
         return terms.detach()
 
-    def start_epoch(self) -> Iterator[Batch]:
-        generator = _seed(self.seed, self.epoch + 1)
-        self.objective.start_epoch(self.epoch)
+    def _set_rate(self, step: int) -> None:
+        """For a step of this epoch, counted from 0."""
         rate, group = build.learning_rate(self.recipe, self.epoch), self.optimizer.param_groups[0]
+        if self.average:
+            rate = max(rate, self.average.lowest_rate() * self.recipe.lr)
+        if self.recipe.warmup:
+            rate *= min(1, (self.epoch + (step + 1) / self.steps_an_epoch) / self.recipe.warmup)
         group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
-        size, count = self.recipe.batch_size, len(self.train)
-        order = torch.randperm(count, generator=generator)
-        if count % size == 1:  # batch norm cannot take a last batch of one
-            order = order[:-1]
-        draws = self.network.transform.draw(len(order), generator).to(self.device)
-        columns = order.split(size), order.to(self.device).split(size), draws.split(size)
+
+    def _batches(self, generator: torch.Generator, *more: Tensor) -> Iterator[Batch]:
+        """``more`` have a row for each of the epoch's samples."""
+        order = torch.randperm(len(self.train), generator=generator)[: self.rows_an_epoch]
+        columns = [order, self.network.transform.draw(len(order), generator), *more]
+        size = self.recipe.batch_size
+        on_device = [column.to(self.device).split(size) for column in columns]
         return (
-            (self.train.inputs(on_host, indices), self.train.labels[indices], indices, drawn)
-            for on_host, indices, drawn in zip(*columns, strict=True)
+            (self.train.inputs(on_host, indices), self.train.labels[indices], indices, *draws)
+            for on_host, indices, *draws in zip(order.split(size), *on_device, strict=True)
         )
+
+    def start_epoch(self) -> Iterator[Batch]:
+        for_batches, for_algorithm = _seed(self.spec, self.epoch + 1, self.device)
+        self.objective.start_epoch(self.epoch, for_algorithm)
+        self._set_rate(0)
+        draw = getattr(self.objective.algorithm, "draw", None)
+        more = [draw(self.rows_an_epoch, for_algorithm)] if draw else []
+        batches = self._batches(for_batches, *more)
+        return self._warming_up(batches) if self.epoch < (self.recipe.warmup or 0) else batches
+
+    def _warming_up(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for step, batch in enumerate(batches):
+            self._set_rate(step)
+            yield batch
+
+    def _judged(self) -> build.Network:
+        """The network that stands for the run, now that an epoch has ended."""
+        if not self.average:
+            return self.network
+        batches = self._batches(torch.Generator().manual_seed(self.epoch))
+        inputs = (self.network.prepare(inputs, draws) for inputs, _, _, draws in batches)
+        self.average.after_epoch(self.epoch, inputs)
+        return self.average.network if self.average.count else self.network
 
     def run_epoch(self) -> tuple[list[float], Tensor]:
         """Returns the mean of each loss term, and the validation logits."""
         terms = torch.stack([self.step(*batch) for batch in self.start_epoch()]).mean(0)
-        logits = predict(self.network, self.val)
         self.epoch += 1
+        judged = self._judged()
+        logits = predict(judged, self.val)
         if not (terms.isfinite().all() and logits.isfinite().all()):
             raise Diverged(f"the loss or the logits were not finite in epoch {self.epoch}")
-        self.objective.call_hooks("observe_validation", logits, self.val.labels)
+        if self.objective.hooks("observe_validation"):  # these steer the network that is trained
+            seen = logits if judged is self.network else predict(self.network, self.val)
+            self.objective.call_hooks("observe_validation", seen, self.val.labels)
         found = merit(self.recipe.keep, self.epoch, logits, self.val.labels)
-        if found > self.best["merit"]:
-            weights = copy.deepcopy(self.network.model.state_dict())
+        awaits_average = self.average and judged is self.network
+        if found > self.best["merit"] and not awaits_average:
+            weights = copy.deepcopy(judged.model.state_dict())
             self.best = {"merit": found, "epoch": self.epoch, "weights": weights}
         return terms.tolist(), logits
 

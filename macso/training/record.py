@@ -105,6 +105,7 @@ def _cost(trainer: Trainer, history: list[dict[str, Any]], execution: Execution)
         "threads": torch.get_num_threads(),
         **asdict(execution),
         "epoch_seconds": median(row["seconds"] for row in history) if history else None,
+        "training_seconds": sum(row["seconds"] for row in history),
         "memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit,
         "gpu_memory_bytes": torch.cuda.max_memory_allocated() if on_gpu else None,
     }

@@ -102,7 +102,7 @@ def compare(
     """Of the reference and the candidate, through two epochs of a few steps and a short batch."""
     warnings.simplefilter("ignore")  # the losses take repeated steps for a user's mistake
     # Between the epochs, the rate falls tenfold, and schedules go from their start to their end.
-    schedule = {"epochs": 2, "schedule": "step", "milestones": (1,), "decay": 0.1}
+    schedule = {"epochs": 2, "schedule": "step", "milestones": (1,), "decay": 0.1, "warmup": None}
     recipe = replace(spec.recipe, lr=min(spec.recipe.lr, 0.01), **schedule)  # type: ignore[arg-type]
     spec = replace(spec, recipe=recipe, beta=1.0)
     both = reference, candidate = [
@@ -110,7 +110,7 @@ def compare(
     ]
     batches = list(islice(cycle(reference.start_epoch()), STEPS))
     first = batches[0]
-    batches.insert(-1, tuple(column[: max(2, len(column) // 2)] for column in first))  # type: ignore[arg-type]
+    batches.insert(-1, tuple(column[: max(2, len(column) // 2)] for column in first))
     candidate.start_epoch()
     _, setup_seconds = (_seconds(trainer, first) for trainer in both)
     for _ in range(recipe.epochs):

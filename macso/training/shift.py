@@ -1,17 +1,19 @@
-"""A trained network's scores on a shifted test set."""
+"""A trained network's scores on a shifted test set, or on an OOD set."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
+from torch import Tensor, nn
 
 from macso.data.batches import Batches
 from macso.data.prepared import Array, Prepared
 from macso.data.splits import fixed_split
 from macso.errors import UserError
 from macso.evaluation.predictions import Predictions
-from macso.evaluation.scores import Fitted, Row, score_split
+from macso.evaluation.scores import NONE, Fitted, Own, Row, score_ood, score_split
 from macso.metrics import log_softmax
 from macso.training.build import Network
 from macso.training.inference import predict
@@ -48,16 +50,43 @@ def restore(
     return network
 
 
+class Ensemble(nn.ModuleList):
+    """Its logits' softmax is the mean of its members' probabilities."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if len(self) == 1:
+            return self[0](inputs)
+        each = torch.stack([member(inputs).double().log_softmax(1) for member in self])
+        return each.logsumexp(0) - math.log(len(self))
+
+
+def _predictions(
+    network: nn.Module, data: Prepared, block: str, device: torch.device
+) -> Predictions:
+    batches = Batches(data.rows(block), device)
+    return Predictions.of_logits(predict(network, batches).cpu().numpy(), batches.rows.labels)
+
+
 def score_shifted(
-    network: Network, shifted: Prepared, device: torch.device, fitted: Fitted, bins: int
+    network: nn.Module,
+    shifted: Prepared,
+    device: torch.device,
+    fitted: Fitted,
+    bins: int,
+    own: Own = NONE,
 ) -> list[Row]:
     """One pass serves every calibrator, and only one block's logits are in memory at a time."""
     rows = []
     for block in sorted(shifted.blocks):
-        batches = Batches(shifted.rows(block), device)
-        logits = predict(network, batches).cpu().numpy()
         found = score_split(
-            "shift", Predictions.of_logits(logits, batches.rows.labels), fitted, bins
+            "shift", _predictions(network, shifted, block, device), fitted, bins, own
         )
         rows += [row | {"block": block} for row in found]
     return rows
+
+
+def score_unfamiliar(
+    network: nn.Module, ood: Prepared, device: torch.device, fitted: Fitted, test: Predictions
+) -> list[Row]:
+    (block,) = ood.blocks
+    return score_ood(test, _predictions(network, ood, block, device), fitted)

@@ -38,7 +38,7 @@ def try_out(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
     """Build every part, and take one small step on the CPU."""
     recipe = replace(spec.recipe, batch_size=min(spec.recipe.batch_size, 4))
     trainer = Trainer(replace(spec, recipe=recipe), data, torch.device("cpu"), weights)
-    inputs, labels, indices, draws = batch = next(trainer.start_epoch())
+    inputs, labels, indices, draws, *_ = batch = next(trainer.start_epoch())
     logits, extras = trainer.objective.predictions(inputs, indices, draws)
     if logits.shape != (expected := (len(labels), len(data.classes))):
         raise UserError(f"the network gave logits of shape {tuple(logits.shape)}, not {expected}")
