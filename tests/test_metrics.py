@@ -19,7 +19,12 @@ from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import METRICS
 from macso.evaluation.predictions import Predictions
 from macso.metrics import adaptive_ece, classwise_ece, ece, noise_floor, sce, smooth_ece, softmax
-from macso.posthoc import DirichletCalibration, TemperatureScaling
+from macso.posthoc import (
+    DirichletCalibration,
+    StructuredMatrixScaling,
+    StructuredVectorScaling,
+    TemperatureScaling,
+)
 
 EVERY = [resolve_name(metric.target) for metric in METRICS.values()]
 
@@ -165,6 +170,30 @@ def test_dirichlet_undoes_what_a_temperature_cannot():
         for kind in (DirichletCalibration, TemperatureScaling)
     ]
     assert errors[0] < 0.015 < 0.04 < errors[1]
+
+
+@pytest.mark.parametrize("kind", [StructuredMatrixScaling, StructuredVectorScaling])
+def test_structured_scaling_minimises_its_published_objective(kind):
+    logits, labels = calibrated(400)
+    bent = logits * 2 + [3, 0, 0, -2, 0]
+    fitted, p = kind().fit(bent, labels), TemperatureScaling().fit(bent, labels).predict_proba(bent)
+    x, weights = torch.tensor((400 * p + 1 / 5) / 401).log(), torch.tensor(fitted.weights)
+    change = (weights - torch.eye(5) if weights.ndim == 2 else weights - 1).requires_grad_()
+    matrix, bias = change if weights.ndim == 2 else change.diag(), torch.tensor(fitted.bias)
+    found = x + x @ matrix.T + bias.requires_grad_()
+    diagonal, others = matrix.diag().square().sum(), (matrix * (1 - torch.eye(5))).square().sum()
+    penalty = 5 / 400 * (bias.square().sum() + diagonal) + 5 * 4 / 400 * others
+    (torch.nn.functional.cross_entropy(found, torch.tensor(labels)) + penalty).backward()
+    assert max(change.grad.abs().max(), bias.grad.abs().max()) < 1e-4 < 0.1 < bias.abs().max()
+    np.testing.assert_allclose(fitted.predict_proba(bent), found.detach().softmax(1))
+
+
+def test_sms_on_a_real_network(real_data):
+    files = (real_data / f"predictions/cifar10-resnet50-{split}.npz" for split in ("val", "test"))
+    val, test = map(np.load, files)
+    fitted = StructuredMatrixScaling().fit(val["logits"], val["labels"])
+    found = metrics.nll(fitted.predict_proba(test["logits"]), test["labels"])
+    assert found == pytest.approx(0.1686, abs=0.001)
 
 
 def test_a_temperature_stays_near_1_when_no_row_is_wrong():

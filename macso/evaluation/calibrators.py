@@ -3,10 +3,14 @@
 from typing import NamedTuple
 
 RAW = "none"  # stands for the predictions as trained, wherever a calibrator is named
+MOST_FOR_A_MATRIX = 300  # classes
 
 
 class Calibrator(NamedTuple):
-    """``target`` names a dataclass of fitted parameters, with `fit` and `predict_proba`."""
+    """``target`` names a class with `fit` and `predict_proba`.
+
+    A built-in one is a dataclass of its fitted parameters, which are stored.
+    """
 
     target: str
     title: str
@@ -14,10 +18,21 @@ class Calibrator(NamedTuple):
 
 CALIBRATORS = {
     "temperature": Calibrator("macso.posthoc.temperature:TemperatureScaling", "temperature"),
+    "sms": Calibrator("macso.posthoc.structured:StructuredMatrixScaling", "SMS"),
+    "svs": Calibrator("macso.posthoc.structured:StructuredVectorScaling", "SVS"),
     "dirichlet": Calibrator("macso.posthoc.dirichlet:DirichletCalibration", "Dirichlet"),
 }
 
 
+def calibrator_named(name: str) -> Calibrator:
+    """A built-in one, or a user's `module:Class`."""
+    return CALIBRATORS.get(name) or Calibrator(name, name.rpartition(":")[2])
+
+
+def usual_calibrators(classes: int) -> tuple[str, ...]:
+    return "temperature", "sms" if classes <= MOST_FOR_A_MATRIX else "svs"
+
+
 def with_calibrator(title: str, calibrator: str) -> str:
     """Such as "nll + temperature"."""
-    return title if calibrator == RAW else f"{title} + {CALIBRATORS[calibrator].title}"
+    return title if calibrator == RAW else f"{title} + {calibrator_named(calibrator).title}"

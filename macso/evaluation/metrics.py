@@ -28,8 +28,16 @@ class Metric(NamedTuple):
     margin: float = 0  # within which two methods are equivalent, unless a study says otherwise
     shrinks_with_classes: bool = False  # the metric, and so its margin, as 2 / K
     top_label: bool = False  # it needs only each row's confidence, and whether that is right
+    ranks: bool = False  # and of those, only their order
     from_logits: str | None = None  # a more exact function, for where there are logits
     resampled: str | None = None  # a quicker way than to call it for each bootstrap sample
+
+    @property
+    def noun(self) -> str:
+        """Its name within a sentence."""
+        name = self.unit.name
+        is_a_word = name[1:2].islower() and name != "Brier" and self.target.startswith("macso.")
+        return name[0].lower() + name[1:] if is_a_word else name
 
 
 METRICS = {
@@ -82,6 +90,48 @@ METRICS = {
         top_label=True,
         resampled="macso.metrics.resampled:smooth_ece",
     ),
+    "aurc": Metric(
+        "macso.metrics.failures:aurc",
+        Unit("AURC", "1e-3", 1000),
+        margin=0.002,
+        top_label=True,
+        ranks=True,
+        resampled="macso.metrics.resampled:aurc",
+    ),
+    "augrc": Metric(
+        "macso.metrics.failures:augrc",
+        Unit("AUGRC", "1e-3", 1000),
+        margin=0.002,
+        top_label=True,
+        ranks=True,
+        resampled="macso.metrics.resampled:augrc",
+    ),
+    "failure_auroc": Metric(
+        "macso.metrics.failures:failure_auroc",
+        Unit("Failure AUROC", "%", 100),
+        higher_is_better=True,
+        margin=0.005,
+        top_label=True,
+        ranks=True,
+        resampled="macso.metrics.resampled:failure_auroc",
+    ),
 }
+BY_GROUP = {"accuracy": "accuracy", "ece": "ECE"}  # also scored on each half of a long tail
+TAIL_METRICS = {
+    f"{group}_{name}": METRICS[name]._replace(unit=Unit(f"{group.title()}-class {noun}", "%", 100))
+    for name, noun in BY_GROUP.items()
+    for group in ("frequent", "rare")
+}
+# Of the test set's probabilities and an OOD set's.
+OOD_METRICS = {
+    "ood_auroc": Metric("macso.metrics.ood:ood_auroc", Unit("OOD AUROC", "%", 100), True, 0.01),
+    "fpr95": Metric("macso.metrics.ood:fpr95", Unit("FPR95", "%", 100), margin=0.01),
+}
+BUILT_IN_METRICS = METRICS | TAIL_METRICS | OOD_METRICS
 FLOORS = {"ece": "ece_floor", "sce": "sce_floor"}  # those that `noise_floor` gives
 CLASSWISE = Unit("Class-wise ECE", "%", 100)
+
+
+def own_metric(target: str, higher_is_better: bool = False, margin: float = 0) -> Metric:
+    """A user's `module:function`, which is also its name in the tidy scores."""
+    return Metric(target, Unit(target.rpartition(":")[2], digits=4), higher_is_better, margin)

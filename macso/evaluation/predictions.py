@@ -1,12 +1,23 @@
-"""Predictions, from a run or from a user's file alike."""
+"""Predictions, from a run, an ensemble or a user's file alike."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import Array, softmax
+from macso.metrics.inputs import Array, TopLabel, log_softmax, softmax, top_label
+from macso.metrics.ranking import Ranking, doubt
+
+
+def pooled(logits: Sequence[Array]) -> Array:
+    """Logits whose softmax is the mean of an ensemble's members' probabilities."""
+    if len(logits) == 1:
+        return logits[0]
+    return np.logaddexp.reduce([log_softmax(member) for member in logits]) - math.log(len(logits))
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,14 @@ class Predictions:
     @classmethod
     def of_logits(cls, logits: ArrayLike, labels: ArrayLike) -> Self:
         return cls(softmax(logits), np.asarray(labels), np.asarray(logits))
+
+    @cached_property
+    def top(self) -> TopLabel:
+        return top_label(self.probs, self.labels)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(doubt(self.probs), ~self.top.right)
 
     @property
     def logits(self) -> Array:

@@ -33,7 +33,7 @@ def _name(text: str) -> str:
     return str(int(number)) if number is not None and number % 1 == 0 else TRUTH.get(text, text)
 
 
-def _header(path: Path) -> tuple[int, str, list[str]]:
+def _header(path: Path, labelled: bool) -> tuple[int, str, list[str]]:
     """Its line, its separator and its names."""
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
         lines = list(islice(iter(lambda: stream.readline(1_000_000), ""), HEADER_WITHIN))
@@ -47,7 +47,7 @@ def _header(path: Path) -> tuple[int, str, list[str]]:
             names = [cell.strip().casefold() for cell in cells]
             has_truth = places_of("label", names) or places_of("correct", names)
             has_numbers = any(map(VALUES.fullmatch, names)) or places_of("confidence", names)
-            if has_numbers and (has_truth or any(map(ONE_HOT.fullmatch, names))):
+            if has_numbers and (has_truth or not labelled or any(map(ONE_HOT.fullmatch, names))):
                 return number, separator, names
     raise UserError(
         "found no header with a `label` column, and `prob_CLASS` or `logit_CLASS` columns or "
@@ -157,8 +157,8 @@ def _labels(table: pd.DataFrame, names: list[str]) -> pd.Series:
     return pd.Series(classes[from_one_hot(np.column_stack(marks))], table.index)
 
 
-def from_csv(path: Path) -> Contents:
-    line, separator, names = _header(path)
+def from_csv(path: Path, labelled: bool = True) -> Contents:
+    line, separator, names = _header(path, labelled)
     table = _table(path, line, separator, names)
     if table.empty:
         raise UserError("there are no rows below the header")
@@ -171,6 +171,8 @@ def from_csv(path: Path) -> Contents:
     }
     kind, columns, bare = _class_columns(names, bool(as_typed & set(TRUTH)))
     values = np.column_stack([_numbers(table[place], names[place]) for place in columns.values()])
+    if not labelled:
+        return Contents(kind, values, None, list(columns))
     classes, labels = list(columns), _labels(table, names)
     if len(classes) == 1:  # a binary task: beside a named class, the commonest other label
         others = labels[~labels.isin([*classes, ""])].mode()

@@ -27,7 +27,7 @@ def from_one_hot(labels: Array) -> Array:
     return labels.argmax(1)
 
 
-def from_npz(path: Path, split: str) -> Contents:
+def from_npz(path: Path, split: str, labelled: bool = True) -> Contents:
     """Where arrays start with `val_` or `test_`, those of ``split`` are read."""
     stored = {name.lower(): values for name, values in load_arrays(path).items()}
     if not any(name.startswith("test_") for name in stored):
@@ -44,6 +44,8 @@ def from_npz(path: Path, split: str) -> Contents:
     confidence = _one_of("confidence", arrays)
     if not chosen and confidence is not None:
         return Contents("confidence", confidence, labels, [], predicted, correct)
+    if chosen and not labelled:
+        return Contents("logit" if logits else "prob", _column(arrays[chosen[0][0]]), None, [])
     if not chosen or labels is None:
         raise UserError(f"expected `logits` or `probs`, and `labels`, but found {list(stored)}")
     values = _column(arrays[chosen[0][0]])

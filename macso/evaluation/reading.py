@@ -57,6 +57,15 @@ def read_val(path: Path, test: Predictions, test_path: Path) -> Predictions:
     return val
 
 
+def read_ood(path: Path, test: Predictions, test_path: Path) -> Predictions:
+    """It needs no labels, and any that it has are passed over."""
+    found = read_whole(path, "ood")
+    one_column = len(found.classes) == 1 and found.classes == test.classes[1:]
+    if found.classes != test.classes and not one_column:
+        raise UserError(f"{path} and {test_path} do not have the same classes")
+    return found
+
+
 def read(path: Path, split: str = "test") -> Predictions | TopLabel:
     """``split`` chooses in a file that holds two, as a run's own does."""
     if not path.is_file():
@@ -81,10 +90,10 @@ def _contents(path: Path, split: str) -> Contents:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"a file may have at most {MAX_BYTES:,} bytes")
     if suffix == ".npz":
-        return from_npz(path, split)
+        return from_npz(path, split, labelled=split != "ood")
     from macso.evaluation.predictions_csv import from_csv  # pandas is slow to import
 
-    return from_csv(path)
+    return from_csv(path, labelled=split != "ood")
 
 
 def _within_range(probs: Array) -> Array:
@@ -93,8 +102,8 @@ def _within_range(probs: Array) -> Array:
 
 
 def _whole(contents: Contents) -> Predictions:
-    values, labels = contents.values, contents.labels
-    assert labels is not None
+    values = contents.values
+    labels = np.zeros(len(values), np.intp) if contents.labels is None else contents.labels
     values = values[:, None] if values.ndim == 1 else values
     if values.ndim != 2:
         raise UserError(f"expected a row per sample and a column per class, not {values.shape}")
@@ -114,7 +123,8 @@ def _whole(contents: Contents) -> Predictions:
     probs = values if logits is None else softmax(logits)
     accuracy(probs, labels)  # checks both
     labels = labels.astype(np.intp)
-    _check_agreement(contents, probs, labels)
+    if contents.labels is not None:
+        _check_agreement(contents, probs, labels)
     classes = contents.classes or map(str, range(probs.shape[1]))
     return Predictions(probs, labels, logits, tuple(classes), contents.ids)
 

@@ -2,43 +2,59 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
-from functools import cache, partial
+from functools import partial
 from pkgutil import resolve_name
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from macso import metrics
-from macso.evaluation.calibrators import CALIBRATORS, RAW
-from macso.evaluation.metrics import FLOORS, METRICS
+from macso.evaluation.calibrators import CALIBRATORS, RAW, calibrator_named
+from macso.evaluation.metrics import BY_GROUP, FLOORS, METRICS, Metric
+from macso.evaluation.own import blaming
 from macso.evaluation.predictions import Predictions
+from macso.metrics import ood
+from macso.metrics.failures import risk_coverage
 from macso.metrics.floor import top_label_floor
 from macso.metrics.inputs import Array, TopLabel, top_label
+from macso.metrics.ranking import Ranking
 from macso.metrics.resampled import weightings
 
-Fitted = dict[str, dict[str, Any]]  # each calibrator's parameters, as JSON holds them
+Fitted = dict[str, Any]  # a built-in calibrator's parameters, as JSON holds them; a user's itself
 Row = dict[str, Any]  # a split, a calibrator, and their `scores` and `resampled` scores by metric
+Own = Mapping[str, Metric]  # a user's metrics
+NONE: Own = MappingProxyType({})
 SHIFT_DRAWS = 10  # of a noise floor: shifted sets come by the dozen, and are averaged
 
 
-@cache
 def _function(target: str, bins: int) -> Callable[..., Any]:
     function = resolve_name(target)
     takes_bins = "bins" in inspect.signature(function).parameters
     return partial(function, bins=bins) if takes_bins else function
 
 
-def score(predictions: Predictions, bins: int, draws: int | None = None) -> dict[str, float]:
-    probs, labels, logits = predictions.probs, predictions.labels, predictions.stored_logits
-    floor, top, scores = metrics.noise_floor(probs, bins, draws), top_label(probs, labels), {}
-    for name, metric in METRICS.items():
-        if metric.from_logits and logits is not None:
-            value = _function(metric.from_logits, bins)(logits, labels)
-        else:
-            value = _function(metric.target, bins)(top if metric.top_label else probs, labels)
-        scores[name] = float(value)
+def _given(predictions: Predictions, metric: Metric) -> Any:
+    """What several metrics need is worked out once."""
+    if metric.ranks:
+        return predictions.ranking
+    return predictions.top if metric.top_label else predictions.probs
+
+
+def score(
+    predictions: Predictions, bins: int, draws: int | None = None, own: Own = NONE
+) -> dict[str, float]:
+    labels, logits = predictions.labels, predictions.stored_logits
+    floor, scores = metrics.noise_floor(predictions.probs, bins, draws), {}
+    for name, metric in {**METRICS, **own}.items():
+        with blaming(name):
+            if metric.from_logits and logits is not None:
+                value = _function(metric.from_logits, bins)(logits, labels)
+            else:
+                value = _function(metric.target, bins)(_given(predictions, metric), labels)
+            scores[name] = float(value)
         if name in FLOORS:
             scores[FLOORS[name]] = getattr(floor, name)
     return scores
@@ -50,19 +66,41 @@ def score_top_label(top: TopLabel, bins: int) -> dict[str, float]:
     return scores | {FLOORS["ece"]: top_label_floor(top.confidence, bins)}
 
 
-def resample(predictions: Predictions, bins: int) -> dict[str, Array]:
+def resample(predictions: Predictions, bins: int, own: Own = NONE) -> dict[str, Array]:
     """Each metric under the bootstrap's weightings of the rows."""
     probs, labels = predictions.probs, predictions.labels
-    weights, top, found = weightings(len(labels)), top_label(probs, labels), {}
-    for name, metric in METRICS.items():
-        if metric.resampled:
-            given = top if metric.top_label else probs
-            found[name] = _function(metric.resampled, bins)(given, labels, weights)
-        else:
-            draws = (np.repeat(np.arange(len(labels)), column) for column in weights.T)
-            plain = _function(metric.target, bins)
-            found[name] = np.array([plain(probs[rows], labels[rows]) for rows in draws])
+    weights, found = weightings(len(labels)), {}
+    for name, metric in {**METRICS, **own}.items():
+        with blaming(name):
+            if metric.resampled:
+                quick = _function(metric.resampled, bins)
+                found[name] = quick(_given(predictions, metric), labels, weights)
+            else:
+                draws = (np.repeat(np.arange(len(labels)), column) for column in weights.T)
+                plain = _function(metric.target, bins)
+                found[name] = np.array([float(plain(probs[rows], labels[rows])) for rows in draws])
     return found
+
+
+def rare_classes(record: dict[str, Any]) -> list[int]:
+    """From a long-tailed run's record: the half of the classes that have the fewest rows."""
+    if not record["training"]["recipe"].get("imbalance"):
+        return []
+    counts = np.add(*(record["data"]["counts"][split] for split in ("train", "val")))
+    return np.argsort(-counts, kind="stable")[(len(counts) + 1) // 2 :].tolist()
+
+
+def _add_groups(row: Row, predictions: Predictions, rare: Sequence[int], bins: int) -> None:
+    """The scores on the rows of the frequent classes, and on those of the rare ones."""
+    is_rare = np.isin(predictions.labels, rare)
+    for group, rows in (("frequent", ~is_rare), ("rare", is_rare)):
+        top = TopLabel(*(column[rows] for column in predictions.top))
+        weights = weightings(len(rows))[rows]
+        for name in BY_GROUP if rows.any() else ():
+            metric, key = METRICS[name], f"{group}_{name}"
+            row["scores"][key] = _function(metric.target, bins)(top, ())
+            sums = _function(str(metric.resampled), bins)(top, (), weights) * len(weights)
+            row["resampled"][key] = sums / np.maximum(weights.sum(0), 1)
 
 
 def fit(names: Iterable[str], val: Predictions) -> tuple[Fitted, list[str]]:
@@ -70,46 +108,92 @@ def fit(names: Iterable[str], val: Predictions) -> tuple[Fitted, list[str]]:
     fitted = {}
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         for name in names:
-            calibrator = resolve_name(CALIBRATORS[name].target)().fit(val.logits, val.labels)
-            fitted[name] = {key: np.asarray(x).tolist() for key, x in asdict(calibrator).items()}
+            with blaming(name):
+                calibrator = resolve_name(calibrator_named(name).target)()
+                calibrator.fit(val.logits.copy(), val.labels.copy())
+            fitted[name] = calibrator
+            if name in CALIBRATORS:
+                fitted[name] = {k: np.asarray(x).tolist() for k, x in asdict(calibrator).items()}
     return fitted, list(dict.fromkeys(str(warning.message) for warning in caught or ()))
 
 
 def calibrated(predictions: Predictions, calibrator: str, fitted: Fitted) -> Predictions:
-    """Through the calibrator's `transform` if it has one, since logits give exact scores."""
+    """Through a built-in calibrator's `transform` if it has one, since logits give exact scores."""
     if calibrator == RAW:
         return predictions
-    model = resolve_name(CALIBRATORS[calibrator].target)(**fitted[calibrator])
-    if hasattr(model, "transform"):
-        return Predictions.of_logits(model.transform(predictions.logits), predictions.labels)
-    return Predictions(model.predict_proba(predictions.logits), predictions.labels)
+    model = fitted[calibrator]
+    if calibrator in CALIBRATORS:
+        model = resolve_name(CALIBRATORS[calibrator].target)(**model)
+        if hasattr(model, "transform"):
+            return Predictions.of_logits(model.transform(predictions.logits), predictions.labels)
+    with blaming(calibrator):
+        probs = metrics.inputs.as_array(model.predict_proba(predictions.logits.copy()))
+        if probs.shape != predictions.probs.shape:
+            raise ValueError(f"predict_proba gave {probs.shape} for {predictions.probs.shape}")
+        top_label(probs, predictions.labels)  # checks that these are probabilities
+    return Predictions(probs, predictions.labels)
 
 
-def score_split(split: str, raw: Predictions, fitted: Fitted, bins: int) -> list[Row]:
-    """A row for the raw predictions, and one for each calibrator."""
+def score_split(
+    split: str,
+    raw: Predictions,
+    fitted: Fitted,
+    bins: int,
+    own: Own = NONE,
+    rare: Sequence[int] = (),
+) -> list[Row]:
+    """A row for the raw predictions, and one for each calibrator. ``rare`` are classes."""
     rows = []
     for calibrator in (RAW, *fitted):
         predictions = calibrated(raw, calibrator, fitted)
-        scores: dict[str, Any] = score(predictions, bins, SHIFT_DRAWS if split == "shift" else None)
+        draws = SHIFT_DRAWS if split == "shift" else None
+        scores: dict[str, Any] = score(predictions, bins, draws, own)
         row: Row = {"split": split, "calibrator": calibrator, "scores": scores}
         if split != "val":
-            row["resampled"] = resample(predictions, bins)
+            row["resampled"] = resample(predictions, bins, own)
         if split == "test":
             probs, labels = predictions.probs, predictions.labels
+            if rare:
+                _add_groups(row, predictions, rare, bins)
             scores["classwise_ece"] = metrics.classwise_ece(probs, labels, bins).tolist()
             row["reliability"] = np.nan_to_num(metrics.reliability(probs, labels, bins)).tolist()
+            row["risks"] = risk_coverage(predictions.ranking, labels).round(6).tolist()
         rows.append(row)
     return rows
 
 
+def score_ood(test: Predictions, unfamiliar: Predictions, fitted: Fitted) -> list[Row]:
+    """As `score_split`. The weightings draw the test rows and the OOD rows, each for themselves."""
+    # Two sets of one size have the same weightings, so the OOD set's are taken in another order.
+    weights = np.vstack([weightings(len(test.labels)), weightings(len(unfamiliar.labels))[:, ::-1]])
+    rows = []
+    for calibrator in (RAW, *fitted):
+        both = (calibrated(raw, calibrator, fitted).probs for raw in (test, unfamiliar))
+        ranking: Ranking = ood.ranking_of(*both)
+        plain, weighted = ranking.areas(), ranking.areas(weights)
+        rows.append(
+            {
+                "split": "ood",
+                "calibrator": calibrator,
+                "scores": {"ood_auroc": float(plain.auroc[0]), "fpr95": float(plain.fpr95[0])},
+                "resampled": {"ood_auroc": weighted.auroc, "fpr95": weighted.fpr95},
+            }
+        )
+    return rows
+
+
 def evaluate(
-    val: Predictions | None, test: Predictions, calibrators: Iterable[str], bins: int
+    val: Predictions | None,
+    test: Predictions,
+    calibrators: Iterable[str],
+    bins: int,
+    own: Own = NONE,
+    rare: Sequence[int] = (),
 ) -> dict[str, Any]:
     """Fit the calibrators on the validation predictions, and score both splits."""
-    if val is None:
-        return {"fitted": {}, "rows": score_split("test", test, {}, bins), "warnings": []}
-    fitted, warned = fit(calibrators, val)
-    rows = score_split("val", val, fitted, bins) + score_split("test", test, fitted, bins)
+    fitted, warned = fit(calibrators, val) if val else ({}, [])
+    rows = score_split("val", val, fitted, bins, own) if val else []
+    rows += score_split("test", test, fitted, bins, own, rare)
     return {"fitted": fitted, "rows": rows, "warnings": warned}
 
 

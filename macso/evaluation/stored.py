@@ -1,6 +1,10 @@
-"""A finished run's scores, kept in its folder under the run's content and the scoring code."""
+"""A finished run's scores, kept in its folder under the run's content and the scoring code.
 
-from dataclasses import dataclass
+An ensemble is scored like one run. Its scores lie with its first member, under the content of all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -10,8 +14,9 @@ import numpy as np
 from macso.errors import UserError
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
-from macso.evaluation.metrics import METRICS
-from macso.evaluation.predictions import Predictions
+from macso.evaluation.metrics import METRICS, Metric
+from macso.evaluation.own import make_importable
+from macso.evaluation.predictions import Predictions, pooled
 from macso.files import atomic, digest, load_arrays, read_json, whole, write_json
 from macso.runs import identity, store
 from macso.runs.run import Run
@@ -27,14 +32,22 @@ def arrays(folder: Path) -> dict[str, Any]:
         raise UserError(f"{path} {error}. Delete it, and the run is trained anew.") from None
 
 
-def _split(stored: dict[str, Any], split: str) -> Predictions:
-    return Predictions.of_logits(stored[f"{split}_logits"], stored[f"{split}_labels"])
+def predictions(*folders: Path) -> tuple[Predictions, Predictions]:
+    """On validation and test, of a run or of an ensemble's members together."""
+    members = [arrays(folder) for folder in folders]
+    val, test = (
+        Predictions.of_logits(
+            pooled([member[f"{split}_logits"] for member in members]), members[0][f"{split}_labels"]
+        )
+        for split in ("val", "test")
+    )
+    return val, test
 
 
 def save(path: Path, scored: Scored) -> None:
     """The resampled scores are a hundred times the rest, so they lie in a binary file beside it."""
-    rows = [{key: x for key, x in row.items() if key != "resampled"} for row in scored["rows"]]
-    resampled = [list(row["resampled"].values()) for row in scored["rows"] if "resampled" in row]
+    rows = [row | {"resampled": list(row.get("resampled", ()))} for row in scored["rows"]]
+    resampled = [values for row in scored["rows"] for values in row.get("resampled", {}).values()]
     beside = path.with_suffix(".npz")
     with atomic(beside) as stream:
         np.savez(stream, resampled=np.array(resampled, np.float32))
@@ -47,10 +60,9 @@ def is_saved(path: Path) -> bool:
 
 
 def load(path: Path) -> Scored:
-    scored = dict(read_json(path))
-    rows = [row for row in scored["rows"] if row["split"] != "val"]
-    for row, values in zip(rows, load_arrays(path.with_suffix(".npz"))["resampled"], strict=True):
-        row["resampled"] = dict(zip(METRICS, values, strict=True))
+    scored, values = dict(read_json(path)), iter(load_arrays(path.with_suffix(".npz"))["resampled"])
+    for row in scored["rows"]:
+        row["resampled"] = {metric: next(values) for metric in row["resampled"]}
     return scored
 
 
@@ -66,7 +78,7 @@ def scaled_nll_code() -> str:
 def scaled_val_nll(folder: Path) -> float:
     path = folder / f"scaled-{digest(scaled_nll_code(), store.content(folder))}.json"
     if (found := read_json(path)) is None:
-        found = {"val_nll": scores.scaled_nll(_split(arrays(folder), "val"))}
+        found = {"val_nll": scores.scaled_nll(predictions(folder)[0])}
         write_json(path, found)
     return float(found["val_nll"])
 
@@ -77,34 +89,60 @@ class Scoring:
 
     bins: int
     calibrators: tuple[str, ...]
+    own_metrics: dict[str, Metric] = field(default_factory=dict)
+    folders: tuple[Path, ...] = ()  # in which a user's modules lie
+
+    @property
+    def own(self) -> list[str]:
+        """The user's calibrators and metrics, as `module:Name`."""
+        return [*(name for name in self.calibrators if name not in CALIBRATORS), *self.own_metrics]
 
     @cached_property
     def name(self) -> str:
         """Of these settings and the code that applies them."""
         targets = [t for m in METRICS.values() for t in (m.target, m.from_logits, m.resampled)]
-        targets += [CALIBRATORS[name].target for name in self.calibrators]
-        return digest(self.bins, list(METRICS), self.calibrators, targets, _code_of(*targets))
+        targets += [CALIBRATORS[name].target for name in self.calibrators if name in CALIBRATORS]
+        theirs = identity.Code(tuple(name.partition(":")[0] for name in self.own), self.folders)
+        code = _code_of(*targets), theirs.name()
+        return digest(self.bins, [*METRICS, *self.own], self.calibrators, targets, code)
 
     @cached_property
     def shift_name(self) -> str:
         return digest(self.name, identity.changes("macso.training.shift"))
 
-    def shift_path(self, run: Run, shifted: str, code: str | None = None) -> Path:
-        """For the prepared set named ``shifted``, and the code that ran the run's network."""
-        key = digest(self.shift_name, shifted, store.content(run.folder), code or run.code_name)
-        return run.folder / f"shift-{key}.json"
+    def shift_path(self, runs: Sequence[Run], shifted: str, own_code: bool = False) -> Path:
+        """For the prepared set named ``shifted``, and the code that ran the runs' networks."""
+        codes = [run.folder.name.rpartition("-")[2] if own_code else run.code_name for run in runs]
+        key = digest(self.shift_name, shifted, [store.content(run.folder) for run in runs], codes)
+        return runs[0].folder / f"shift-{key}.json"
 
-    def shifted(self, run: Run, shifted: str) -> Path | None:
+    def shifted(self, runs: Sequence[Run], shifted: str) -> Path | None:
         """Where the scores are stored, if they are. A reused run's own code comes first."""
-        own_code = run.folder.name.rpartition("-")[2]
-        paths = self.shift_path(run, shifted, own_code), self.shift_path(run, shifted)
+        paths = (self.shift_path(runs, shifted, own_code) for own_code in (True, False))
         return next(filter(is_saved, paths), None)
 
-    def of(self, folder: Path) -> Scored:
-        """The run's `scores.evaluate`, worked out now unless it is stored."""
-        path = folder / f"evaluation-{digest(self.name, store.content(folder))}.json"
+    def evaluate(
+        self, val: Predictions | None, test: Predictions, rare: Sequence[int] = ()
+    ) -> Scored:
+        if self.own:
+            make_importable(self.folders)
+        return scores.evaluate(val, test, self.calibrators, self.bins, self.own_metrics, rare)
+
+    def of(self, *folders: Path) -> Scored:
+        """The runs' `evaluate`, worked out now unless it is stored."""
+        path = folders[0] / f"evaluation-{digest(self.name, *map(store.content, folders))}.json"
         if not is_saved(path):
-            stored = arrays(folder)
-            val, test = _split(stored, "val"), _split(stored, "test")
-            save(path, scores.evaluate(val, test, self.calibrators, self.bins))
+            rare = scores.rare_classes(read_json(folders[0] / store.RECORD))
+            found = self.evaluate(*predictions(*folders), rare)
+            built_in = {name: x for name, x in found["fitted"].items() if name in CALIBRATORS}
+            save(path, found | {"fitted": built_in})
         return load(path)
+
+    def fitted(self, *folders: Path) -> scores.Fitted:
+        """A user's calibrator is fitted again, since storing it would take a pickle."""
+        found = self.of(*folders)["fitted"]
+        if self.own:
+            make_importable(self.folders)
+            theirs = [name for name in self.calibrators if name not in found]
+            found |= scores.fit(theirs, predictions(*folders)[0])[0]
+        return {name: found[name] for name in self.calibrators}

@@ -1,12 +1,14 @@
-"""Accuracy and calibration metrics.
+"""Metrics of accuracy, of calibration, and of telling wrong or unfamiliar rows by confidence.
 
 Each takes probabilities (rows by classes) and integer labels, as arrays, lists or tensors, and
 returns fractions. None guesses whether it was given logits: use `softmax` first.
 """
 
 from macso.metrics.binned import adaptive_ece, classwise_ece, ece, reliability, sce
+from macso.metrics.failures import augrc, aurc, failure_auroc, risk_coverage
 from macso.metrics.floor import NoiseFloor, noise_floor
 from macso.metrics.inputs import log_softmax, softmax
+from macso.metrics.ood import fpr95, ood_auroc
 from macso.metrics.scores import accuracy, brier, nll, nll_from_logits
 from macso.metrics.smooth import smooth_ece
 
@@ -14,14 +16,20 @@ __all__ = [
     "NoiseFloor",
     "accuracy",
     "adaptive_ece",
+    "augrc",
+    "aurc",
     "brier",
     "classwise_ece",
     "ece",
+    "failure_auroc",
+    "fpr95",
     "log_softmax",
     "nll",
     "nll_from_logits",
     "noise_floor",
+    "ood_auroc",
     "reliability",
+    "risk_coverage",
     "sce",
     "smooth_ece",
     "softmax",

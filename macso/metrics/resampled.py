@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from macso.metrics import smooth
 from macso.metrics.binned import bin_of, equal_mass_bin_of
 from macso.metrics.inputs import Array, as_matrix, blocks, top_label
+from macso.metrics.ranking import Ranking
 from macso.metrics.scores import brier_by_row, nll_by_row
 
 RESAMPLES = 100
@@ -102,3 +103,16 @@ def sce(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> 
         gaps += later
         gaps[:, 0] += residual.T.astype(np.float32) @ part.astype(np.float32) - later.sum(1)
     return np.abs(gaps).sum(1).mean(0) / len(matrix)
+
+
+def aurc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
+    return Ranking.of(probs, labels).areas(weights).aurc
+
+
+def augrc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
+    return Ranking.of(probs, labels).areas(weights).augrc
+
+
+def failure_auroc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
+    """A weighting that draws no wrong row counts as chance, which errs towards a wide interval."""
+    return np.nan_to_num(Ranking.of(probs, labels).areas(weights).auroc, nan=0.5)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from macso.metrics.inputs import Array, as_labels, log_softmax, softmax
 from macso.posthoc.inputs import finite_log_probs
+from macso.posthoc.linear import fit_matrix
 from macso.posthoc.temperature import best_temperature
 
 OFF_DIAGONAL_PENALTIES = (1e4, 1e2, 1.0, 1e-2)
@@ -79,37 +80,11 @@ def _cross_validated(x: Array, y: Array) -> tuple[float, float] | None:
     return best if gains[best].mean() > STANDARD_ERRORS * error else None
 
 
-def _nll(matrix: Array, x: Array, y: Array) -> tuple[float, Array]:
-    """The mean NLL and its gradient."""
-    z = matrix @ x.T  # classes by rows: NumPy reduces a short last axis slowly
-    z -= z.max(0)
-    p = np.exp(z)
-    total = p.sum(0)
-    p /= total
-    rows = np.arange(len(y))
-    p[y, rows] -= 1
-    return float((np.log(total) - z[y, rows]).mean()), p @ x / len(y)
-
-
 def _solve(x: Array, y: Array, off_diagonal: float, bias: float) -> Array:
-    from scipy.optimize import minimize  # a slow import, which scoring alone does without
-
-    classes, identity = x.shape[1] - 1, _identity(x)
+    classes = x.shape[1] - 1
     # A weak prior besides, which only a few rows feel: for a class with no wrong row, nothing else
     # would hold its weights back.
-    decay = np.full(identity.shape, 0.5 / PRIOR_SD**2 / len(y))
+    decay = np.full((classes, classes + 1), 0.5 / PRIOR_SD**2 / len(y))
     decay[:, :-1] += (1 - np.eye(classes)) * off_diagonal / (classes * (classes - 1))
     decay[:, -1] = bias / classes + 0.5 / len(y)
-    # The parameters' curvatures differ by orders of magnitude. Dividing them out (by their values
-    # at the start) saves L-BFGS most of its steps.
-    p = softmax(x[:, :-1])
-    scale = ((p * (1 - p)).T @ x**2 / len(y) + 2 * decay + 1e-4) ** -0.5
-
-    def objective(step: Array) -> tuple[float, Array]:
-        change = scale * step.reshape(scale.shape)
-        value, gradient = _nll(identity + change, x, y)
-        return value + (decay * change**2).sum(), (scale * (gradient + 2 * decay * change)).ravel()
-
-    options = {"maxiter": 500, "ftol": 1e-8}
-    found = minimize(objective, np.zeros(scale.size), jac=True, method="L-BFGS-B", options=options)
-    return identity + scale * found.x.reshape(scale.shape)
+    return fit_matrix(x, y, decay, tolerance=1e-8)

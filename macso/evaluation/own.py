@@ -1,0 +1,31 @@
+"""Naming and loading a user's own code, such as a metric or a calibrator."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from macso.errors import UserError, cause_of
+
+
+def is_own(name: str) -> bool:
+    """Whether it names a user's code, as `module:Name`."""
+    return bool(re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name))
+
+
+def make_importable(folders: Iterable[Path]) -> None:
+    # Python would trust the cached bytecode of a file edited twice within a second.
+    sys.dont_write_bytecode = True
+    sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """An error in a user's `module:Name` becomes one message. macso's own pass as they are."""
+    try:
+        yield
+    except Exception as error:
+        if not is_own(name):
+            raise
+        raise UserError(f"{name}: {cause_of(error)}") from None

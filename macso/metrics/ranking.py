@@ -1,0 +1,88 @@
+"""Rows in the order of their confidence, and the areas under curves over that order.
+
+Equal confidences are accepted or rejected together, so no result depends on the rows' order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from macso.metrics.inputs import Array, TopLabel, as_matrix, blocks, top_label
+
+SATURATED = 1e-9  # below this, 1 - confidence has too few digits left
+VALUES_AT_A_TIME = 2**20
+
+
+class Areas(NamedTuple):
+    """Each has a value per weighting. The last two are NaN unless there are good and bad rows."""
+
+    aurc: Array
+    augrc: Array
+    auroc: Array
+    fpr95: Array
+
+
+def doubt(probs: ArrayLike) -> Array:
+    """``1 - confidence``. Where that would round to 0, the other probabilities still tell."""
+    matrix, found = as_matrix(probs, "probabilities"), []
+    for values, sums, _ in blocks(matrix, np.zeros(len(matrix), np.intp)):
+        rest = 1 - values.max(1) / sums
+        certain = values[rest < SATURATED]
+        rest[rest < SATURATED] = np.where(certain > 0.5, 0, certain).sum(1)
+        found.append(rest)
+    return np.concatenate(found)
+
+
+class Ranking:
+    """From the most confident row to the least. A bad row is a wrong one, or an unfamiliar one."""
+
+    def __init__(self, doubts: Array, bad: Array) -> None:
+        self.order = np.argsort(doubts)
+        self.bad = np.asarray(bad, bool)[self.order]
+        self.ends = np.flatnonzero(np.diff(doubts[self.order], append=np.inf))  # of runs of ties
+        self._last: tuple[Array | None, Areas] | None = None
+
+    @classmethod
+    def of(cls, probs: "ArrayLike | Ranking", labels: ArrayLike) -> "Ranking":
+        if isinstance(probs, Ranking):
+            return probs
+        confidence, right = top_label(probs, labels)
+        return cls(1 - confidence if isinstance(probs, TopLabel) else doubt(probs), ~right)
+
+    def accepted(self, weights: Array | None = None) -> tuple[Array, Array]:
+        """By weighting and threshold: how many rows are accepted, and how many of those are bad."""
+        each = np.ones((1, len(self.order)), np.uint8) if weights is None else weights[self.order].T
+        rows, bad = np.cumsum(each, 1, np.int32), np.cumsum(each * self.bad, 1, np.int32)
+        has_ties = len(self.ends) < len(self.order)
+        return (rows[:, self.ends], bad[:, self.ends]) if has_ties else (rows, bad)
+
+    def areas(self, weights: Array | None = None) -> Areas:
+        """Several metrics ask for the same, so the last answer is kept."""
+        if self._last is None or self._last[0] is not weights:
+            parts: list = [None]
+            if weights is not None:
+                count = min(1 + weights.size // VALUES_AT_A_TIME, weights.shape[1])
+                parts = np.array_split(weights, count, axis=1)
+            found = zip(*(_areas(*self.accepted(part)) for part in parts), strict=True)
+            self._last = weights, Areas(*map(np.concatenate, found))
+        return self._last[1]
+
+
+def _areas(rows: Array, bad: Array) -> Areas:
+    total, all_bad = rows[:, -1].astype(float), bad[:, -1].astype(float)
+    # By trapezoids: a threshold's height counts for half of the steps before and after it.
+    padded = np.pad(rows, [(0, 0), (1, 1)], "edge")
+    padded[:, 0] = 0
+    widths = (padded[:, 2:] - padded[:, :-2]) / 2
+    risks = bad / np.maximum(rows, 1)
+    first = np.arange(len(rows)), (rows > 0).argmax(1)  # its risk also holds at a coverage of 0
+    aurc = (np.einsum("ij,ij->i", widths, risks) + bad[first] / 2) / total
+    under = np.einsum("ij,ij->i", widths, bad)
+    pairs = np.where(all_bad * (total - all_bad) > 0, all_bad * (total - all_bad), np.nan)
+    auroc = 1 - (under - all_bad**2 / 2) / pairs
+    # The most that can be accepted while 95% of the bad rows are rejected.
+    within = np.count_nonzero(bad <= all_bad[:, None] / 20, 1)
+    last = np.arange(len(rows)), within - 1
+    good_accepted = np.where(within > 0, rows[last] - bad[last], 0)
+    return Areas(aurc, under / total**2, auroc, 1 - good_accepted * all_bad / pairs)
