@@ -175,6 +175,25 @@ methods:
   adafocal: {title: AdaFocal, loss: adafocal}
   bsce-gra: {title: BSCE-GRA, loss: {name: bsce-gra, gamma: [1, 2], norm: [1, 2]}}
   ps-kd: {title: PS-KD, loss: {name: soft, gamma: 0, alpha_max: 0.8}}
+  crl: {title: CRL, loss: nll, penalty: {name: crl, beta: [0.5, 1]}}
+  confidence:
+    {title: Confidence penalty, loss: nll, penalty: {name: confidence, beta: [0.1, 0.3, 1]}}
+  cals: {title: CALS, loss: nll, penalty: {name: cals, margin: [6, 10, 20]}}
+  logit-norm:
+    title: LogitNorm
+    loss: {name: logit-norm, tau: [0.01, 0.04, 0.1]}
+    select: scaled-nll  # it leaves the logits' scale free, so its raw NLL means little
+
+  # Rivals that are more than a loss.
+  mixup: {title: Mixup, algorithm: {name: mixup, alpha: [0.1, 0.2, 0.4, 1]}}
+  regmixup: {title: RegMixup, algorithm: {name: regmixup, alpha: [10, 20]}}
+  cutmix: {title: CutMix, algorithm: {name: cutmix, share: [0.5, 1]}}
+  sam: {title: SAM, algorithm: {name: sam, rho: [0.02, 0.05, 0.1]}}
+  ema: {title: EMA, average: {name: ema, horizon: [0.05, 0.2]}}
+  swa: {title: SWA, average: {name: swa, rate: [0.1, 0.5]}}
+  fmfp: {title: SAM + SWA, base: sam, average: swa}
+  weight-decay: {title: Tuned weight decay, recipe: {weight_decay: [1e-4, 5e-4, 2e-3, 5e-3]}}
+  ensemble: {title: Ensemble of 4, base: nll, ensemble: 4}
 
 # Every study makes these where they apply. Set one to null to go without it.
 tables:
@@ -182,16 +201,27 @@ tables:
   datasets: {kind: datasets, metrics: [accuracy, ece], calibrators: [none, temperature]}
   test: {kind: metrics}
   test-temperature: {kind: metrics, calibrators: [temperature]}
+  test-sms: {kind: metrics, calibrators: [sms]}
+  test-svs: {kind: metrics, calibrators: [svs]}
   test-dirichlet: {kind: metrics, calibrators: [dirichlet]}
   shift: {kind: metrics, split: shift}
   shift-temperature: {kind: metrics, split: shift, calibrators: [temperature]}
+  shift-sms: {kind: metrics, split: shift, calibrators: [sms]}
+  shift-svs: {kind: metrics, split: shift, calibrators: [svs]}
   shift-dirichlet: {kind: metrics, split: shift, calibrators: [dirichlet]}
+  failures: {kind: metrics, metrics: [aurc, augrc, failure_auroc], calibrators: [none, temperature]}
+  ood: {kind: ood, calibrators: [none, temperature]}
+  tails:
+    kind: metrics
+    metrics: [frequent_accuracy, rare_accuracy, frequent_ece, rare_ece]
+    calibrators: [none, temperature]
   selection: {kind: selection}
   cost: {kind: cost}
   published: {kind: published}
 figures:
   differences: {kind: differences, metrics: [ece, brier, accuracy]}
   reliability: {kind: reliability}
+  risk-coverage: {kind: risk-coverage}
   severity: {kind: severity, metrics: [accuracy, ece, sce]}
   sweep: {kind: sweep, metrics: [accuracy, ece, sce]}
 
@@ -211,6 +241,7 @@ studies:
       [cifar10, cifar100, tiny-imagenet, svhn, mendeley, 20newsgroups,
        targets, distances, soft-targets, beta, batch-size, alpha-max]
     search_seeds: all
+    calibrators: [temperature, sms, dirichlet]
     without_gpu: >-
       On CPUs the paper's study would take years. Try `snakemake --cores 8 --config study=demo`,
       or send it to a cluster with `--profile profiles/slurm`.
@@ -255,7 +286,7 @@ studies:
       figure-14-reliability:
         {kind: reliability, datasets: [cifar100, tiny-imagenet], methods: *penalties}
       figure-15-errors: {kind: errors, datasets: *four, methods: *penalties}
-  paper-fast: {include: [paper], search_seeds: 3}
+  paper-fast: {include: [paper], search_seeds: 3, calibrators: [temperature, sms, dirichlet]}
 
   cifar10: &main
     datasets: [cifar10]
@@ -305,7 +336,9 @@ studies:
 
   modern:
     datasets: [cifar10, cifar100]
-    methods: [nll, fl, fl+macso, dca, acls, dual-focal, adafocal, bsce-gra, ps-kd]
+    methods: [nll, fl, fl+macso, dca, acls, dual-focal, adafocal, bsce-gra, ps-kd,
+              crl, confidence, cals, logit-norm, mixup, regmixup, cutmix, sam, ema, swa, fmfp,
+              weight-decay, ensemble]
     search_seeds: 3
     shift: true
 

@@ -12,6 +12,7 @@ from macso.errors import UserError, explained
 
 if TYPE_CHECKING:
     from macso.config.layers import Layer
+    from macso.evaluation.stored import Scoring
     from macso.study.progress import Progress
 
 app = typer.Typer(
@@ -28,6 +29,18 @@ Options = Annotated[
     typer.Option("--config", metavar="KEY=VALUE", help="A top-level setting. May be repeated."),
 ]
 Bins = Annotated[int, typer.Option(min=1, max=1000, help="Bins of ECE and SCE.")]
+Calibrators = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME",
+        help="temperature, sms, svs, dirichlet or module:Class; by default the first two. Repeat "
+        "it, or use commas.",
+    ),
+]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option(metavar="module:function=lower|higher", help="Your own, and which way is better."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -48,6 +61,27 @@ def _progress(target: str, options: list[str] | None) -> "Progress":
     from macso.study.progress import Progress
 
     return Progress(Plan(Config(_layers(target, options))))
+
+
+def _scoring(
+    bins: int, calibrators: list[str] | None, metrics: list[str] | None, for_verdicts: bool
+) -> "Scoring":
+    from macso.errors import unknown
+    from macso.evaluation.calibrators import CALIBRATORS
+    from macso.evaluation.metrics import own_metric
+    from macso.evaluation.own import is_own
+    from macso.evaluation.stored import Scoring
+
+    names = dict.fromkeys(name.strip() for text in calibrators or () for name in text.split(","))
+    for name in names:
+        if name not in CALIBRATORS and not is_own(name):
+            raise UserError(f"--calibrators: {unknown('calibrator', name, CALIBRATORS)}")
+    own, ways = {}, ("lower", "higher") if for_verdicts else ("lower", "higher", "")
+    for name, _, better in (text.partition("=") for text in metrics or ()):
+        if not is_own(name) or better not in ways:
+            raise UserError("--metrics takes module:function=lower, or module:function=higher")
+        own[name] = own_metric(name, better == "higher")
+    return Scoring(bins, tuple(names), own, (Path.cwd(),))
 
 
 def _print_version(asked: bool) -> None:
@@ -154,29 +188,39 @@ def score(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the reliability diagram in this PNG, PDF or SVG.")
     ] = None,
+    ood: Annotated[
+        Path | None, typer.Option(help="Predictions on inputs that belong to no class.")
+    ] = None,
+    calibrators: Calibrators = None,
+    metrics: Metrics = None,
     bins: Bins = 15,
     as_json: AsJson = False,
 ) -> None:
     """Print every metric of your own predictions, with its noise floor."""
     from macso.report.score import describe, score_file
 
-    scores = score_file(file, val, plot, bins)
-    print(json.dumps(scores, indent=2) if as_json else describe(scores))
+    asked = _scoring(bins, calibrators, metrics, for_verdicts=False)
+    scores = score_file(file, val, plot, asked, ood)
+    print(json.dumps(scores, indent=2) if as_json else describe(scores, asked))
 
 
 @app.command()
 def compare(
-    folder: Annotated[Path, typer.Argument(help="Holds METHOD/SEED/test.* and val.*.")],
+    folder: Annotated[
+        Path, typer.Argument(help="Holds METHOD/SEED/test.* and val.*; perhaps ood-NAME.*.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder to write the report to.")],
     baseline: Annotated[
         str | None, typer.Option(help="What the rest are compared with; by default nll.")
     ] = None,
+    calibrators: Calibrators = None,
+    metrics: Metrics = None,
     bins: Bins = 15,
 ) -> None:
     """Make a study's report from predictions that were trained anywhere."""
     from macso.report.compare import compare_folder
 
-    compare_folder(folder, out, baseline, bins)
+    compare_folder(folder, out, baseline, _scoring(bins, calibrators, metrics, for_verdicts=True))
     print((out / "findings.txt").read_text(encoding="utf-8"))
     print(f"Report: {out.absolute() / 'report.html'}")
 

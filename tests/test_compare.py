@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from macso.errors import UserError
+from macso.evaluation.stored import Scoring
 from macso.report.compare import compare_folder
 
 ROWS = 3000
@@ -42,7 +43,7 @@ def bent(z, _):
 def compared(root, baseline=None):
     with pytest.MonkeyPatch.context() as patch:  # drawing takes most of the time
         patch.setattr("macso.report.outputs.figures_of", lambda _: [])
-        compare_folder(root, root / "out", baseline, 15)
+        compare_folder(root, root / "out", baseline, Scoring(15, ()))
     return " ".join((root / "out/findings.txt").read_text().split())
 
 

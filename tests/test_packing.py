@@ -72,7 +72,7 @@ def test_a_runs_memory_is_its_own(project):
 
 def packed(launch, rule="train"):
     jobs = launch.listing.jobs[rule].values()
-    items = "runs" if rule == "train" else "seeds"
+    items = "runs" if rule == "train" else "places"
     return [(len(job.arguments[items]), job.resources["runtime"]) for job in jobs]
 
 

@@ -201,7 +201,7 @@ def test_a_new_metric_and_a_new_calibrator_are_a_file_and_a_line_each(project):
     home = project.own_checkout().home / "macso"
     (home / "metrics/confidence.py").write_text(NEW_METRIC)
     line = '"top": Metric("macso.metrics.confidence:top_confidence", Unit("Top", "%", 100)),'
-    project.edit("macso/evaluation/metrics.py", "METRICS = {", "METRICS = {" + line)
+    project.edit("macso/evaluation/metrics.py", "\nMETRICS = {", "\nMETRICS = {" + line)
     (home / "posthoc/uniform.py").write_text(NEW_CALIBRATOR)
     line = '"uniform": Calibrator("macso.posthoc.uniform:Uniform", "nothing known"),'
     project.edit("macso/evaluation/calibrators.py", "CALIBRATORS = {", "CALIBRATORS = {" + line)

@@ -10,6 +10,7 @@ from studies import output_of
 from macso.errors import UserError
 from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import score_split
+from macso.evaluation.stored import Scoring
 from macso.metrics import ece, softmax
 from macso.posthoc import TemperatureScaling
 from macso.report.score import describe, score_file
@@ -79,7 +80,7 @@ WRONG = {
 
 def scored(tmp_path, text):
     (tmp_path / "mine.csv").write_bytes(text.encode())
-    return score_file(tmp_path / "mine.csv", None, None, 10)
+    return score_file(tmp_path / "mine.csv", None, None, Scoring(10, ()))
 
 
 @pytest.mark.parametrize("form", SAME)
@@ -105,7 +106,7 @@ def test_a_wrong_file_is_explained(tmp_path, cause):
 def test_the_top_confidence_alone_gives_the_top_label_metrics(tmp_path, text):
     found = scored(tmp_path, text)
     assert (found["accuracy"], found["ece"]) == pytest.approx((0.5, (0.1 + 0.7) / 2))
-    assert "nll" not in found and "NLL" not in describe(found).splitlines()[2]
+    assert "nll" not in found and "NLL" not in describe(found, Scoring(15, ())).splitlines()[2]
     # Each bin has one row, which is off by 1 - c with the chance c, and else by c.
     assert found["ece_floor"] == pytest.approx(0.9 * 0.1 + 0.7 * 0.3, abs=0.03)
 
@@ -116,7 +117,7 @@ def test_a_probability_just_above_1(tmp_path):
 
 def test_scores_from_logits_are_exact(tmp_path):
     np.savez(path := tmp_path / "mine.npz", logits=[[0, 1000], [0, 1]], labels=[0, 1])
-    found = score_file(path, None, None, 15)
+    found = score_file(path, None, None, Scoring(15, ()))
     assert found["nll"] == pytest.approx(500.157, abs=1e-3) and not found["notes"]
     fitted = {"temperature": {"temperature": 0.5}}
     rows = score_split("test", Predictions.of_logits([[0, 1000], [0, 1]], [0, 1]), fitted, 15)
@@ -134,9 +135,9 @@ def test_arrays_as_people_name_them(tmp_path):
         {"test_logits": z, "test_labels": y, "val_logits": other, "val_labels": y},
     ):
         np.savez(path, **arrays)
-        assert score_file(path, None, None, 15)["ece"] == pytest.approx(expected)
+        assert score_file(path, None, None, Scoring(15, ()))["ece"] == pytest.approx(expected)
     assert (
-        score_file(path, path, None, 15)["temperature"]
+        score_file(path, path, None, Scoring(15, ()))["temperature"]
         == TemperatureScaling().fit(other, y).temperature
     )
 
@@ -145,21 +146,21 @@ def test_arrays_as_people_name_them(tmp_path):
 def test_a_file_without_names_gets_the_line_that_converts_it(tmp_path, name):
     (tmp_path / name).touch()
     with pytest.raises(UserError, match=rf"np.savez\('test.npz', logits=\w+.load\('.*{name}'\)"):
-        score_file(tmp_path / name, None, None, 15)
+        score_file(tmp_path / name, None, None, Scoring(15, ()))
 
 
 def test_npz_names_say_what_the_numbers_are(tmp_path):
     path, values = tmp_path / "mine.npz", [[0.9, 0.1], [0.9, 0.1]]
     np.savez(path, labels=[0, 0], logits=values)
     with pytest.raises(UserError, match="Rename them to `probs`"):
-        score_file(path, None, None, 15)
+        score_file(path, None, None, Scoring(15, ()))
     with pytest.warns(UserWarning, match="look like probabilities"):
         TemperatureScaling().predict_proba(values)
     for name, numbers in (("probs", values), ("logits", np.log(values))):
         np.savez(path, labels=[0, 0], **{name: numbers})
-        assert score_file(path, None, None, 15)["ece"] == pytest.approx(0.1)
+        assert score_file(path, None, None, Scoring(15, ()))["ece"] == pytest.approx(0.1)
     with pytest.raises(UserError, match="holds the test predictions"):
-        score_file(path, path, None, 15)
+        score_file(path, path, None, Scoring(15, ()))
     np.savez(path, labels=[0, 0], scores=values)
     output = output_of([sys.executable, "-m", "macso", "score", path], fails=True)
     assert output.startswith(
@@ -174,7 +175,7 @@ def test_a_rounded_zero_does_not_decide_the_temperature(tmp_path):
     logits[0], labels[0] = [3, 0, -3], 2
     np.savez(tmp_path / "test.npz", logits=logits, labels=labels)
     np.savez(tmp_path / "val.npz", probs=softmax(2 * logits).round(4), labels=labels)
-    found = score_file(tmp_path / "test.npz", tmp_path / "val.npz", None, 15)
+    found = score_file(tmp_path / "test.npz", tmp_path / "val.npz", None, Scoring(15, ()))
     assert found["temperature"] == pytest.approx(2, rel=0.12) and "val.npz" in found["notes"][0]
 
 

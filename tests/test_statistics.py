@@ -147,7 +147,9 @@ def grid_of_equals(search_seeds, seeds):
 
     def candidate(point):
         first = SimpleNamespace(settings_name=str(point))
-        return SimpleNamespace(run=lambda seed: run(point, seed), first=first, label="", edges=[])
+        return SimpleNamespace(
+            run=lambda seed, _: run(point, seed), first=first, label="", edges=[]
+        )
 
     search = [[run(point, seed) for seed in range(search_seeds)] for point in range(18)]
     return SimpleNamespace(
@@ -156,6 +158,8 @@ def grid_of_equals(search_seeds, seeds):
         search_runs=[],
         search_seeds=search_seeds,
         judged_seeds=range(seeds),
+        members=1,
+        select="nll",
     )
 
 
@@ -167,7 +171,7 @@ def test_a_grid_of_18_equal_points_does_not_beat_one(seeds):
     for _ in range(trials):
         luck = rng.normal(size=(19, seeds))  # the last is the baseline
         val, test = luck + 0.3 * rng.normal(size=(2, *luck.shape))
-        endings = {str((p, s)): {"score": val[p, s]} for p in range(18) for s in range(2)}
+        endings = {str((p, s)): {"nll": val[p, s]} for p in range(18) for s in range(2)}
         chosen = [test[run.folder] for run in choose(experiment, endings).runs]
         for words, values in ((ours, chosen), (naive, test[val[:18, :2].mean(1).argmin()])):
             gaps = values - test[18]

@@ -21,9 +21,13 @@ def unpack(project, name):
 
 
 def assert_same_numbers(project):
-    """Dirichlet calibration has since been made safe, and a lone search seed is now left out."""
+    """Dirichlet calibration has since been made safe, and a lone search seed is now left out.
+
+    SMS and the scores of failure detection are new.
+    """
+    new = ("dirichlet", "sms", "aurc", "augrc", "failure_auroc")
     found, expected = (
-        [row for row in project.table(name) if row["calibrator"] != "dirichlet"]
+        [row for row in project.table(name) if not {row["calibrator"], row["metric"]} & set(new)]
         for name in ("metrics.csv", "../../metrics.csv")
     )
     if "search_seeds: 1" in project.file.read_text():

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from macso.config.layers import Layer
-from macso.config.parts import BUILT_IN, grid
+from macso.config.parts import BUILT_IN, ROLES, grid
 from macso.config.schema import Dataset, Method, Study, Top
 from macso.config.settings import Mistake, check
 from macso.errors import UserError, unknown
 
 SECTIONS = {"datasets": "data set", "methods": "method", "studies": "study"}
-PATHS = ("source", "glove_source", "corruptions_source", "shifts")
+PATHS = ("source", "glove_source", "corruptions_source", "shifts", "ood")
 
 
 def merge(old: Any, new: Any) -> Any:
@@ -36,10 +36,11 @@ def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
     if child.get("optimizer") not in (None, parent.get("optimizer", "sgd")):
         parent.pop("lr", None)
         parent.pop("momentum", None)
+        parent.pop("nesterov", None)
     if child.get("schedule") not in (None, parent.get("schedule", "step")):
         parent.pop("milestones", None)
         parent.pop("decay", None)
-    if any(role in child for role in ("loss", "penalty", "best_of")):  # it may no longer be true
+    if child.keys() & {*ROLES, "recipe", "ensemble", "best_of"}:  # it may no longer be true
         parent.pop("title", None)
     names = {k: {"name": v} for k, v in child.items() if k in BUILT_IN and isinstance(v, str)}
     return dict(merge(parent, child | names))
@@ -111,7 +112,10 @@ class Config:
 
     def _anchor(self, value: Any, layer: Layer) -> Any:
         if isinstance(value, dict):
-            return {key: self._anchor(item, layer) for key, item in value.items()}
+            # A mapping within this one names a data set, and no path.
+            return {
+                k: x if isinstance(x, dict) else self._anchor(x, layer) for k, x in value.items()
+            }
         if isinstance(value, list):
             return [self._anchor(item, layer) for item in value]
         if not isinstance(value, str) or not value:
@@ -135,11 +139,16 @@ class Config:
         self.require("studies", [self.top.study], "study")
         for name, dataset in self.datasets.items():
             grid("model", dataset.model, "datasets", name, "model")
+            lenders = [one.dataset for one in dataset.ood.values() if not isinstance(one, Path)]
+            self.require("datasets", lenders, "datasets", name, "ood")
         for name, method in self.methods.items():
             self.require("methods", method.best_of, "methods", name, "best_of")
             if any(self.methods[other].best_of for other in method.best_of):
                 raise Mistake(("methods", name, "best_of"), "cannot name another best_of")
-            for role in ("loss", "penalty"):
+            if any(self.methods[other].ensemble > 1 for other in method.best_of):
+                cause = "cannot name an ensemble; put `ensemble` beside best_of"
+                raise Mistake(("methods", name, "best_of"), cause)
+            for role in ROLES:
                 if (part := getattr(method, role)) is not None:
                     grid(role, part, "methods", name, role)
         for name, study in self.studies.items():

@@ -1,10 +1,9 @@
-"""The settings of the built-in losses and networks, and grids over any part's settings.
+"""The settings of the built-in losses, algorithms and networks, and grids over any part's settings.
 
 A contract test holds these to the constructors, which cannot be imported without torch.
 """
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -12,11 +11,22 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, model_validator
 
-from macso.config.settings import Count, Mistake, NonNegative, Positive, Settings, Share, check
+from macso.config.settings import (
+    Count,
+    Mistake,
+    NonNegative,
+    Positive,
+    Settings,
+    Share,
+    check,
+)
 from macso.errors import unknown
+from macso.evaluation.own import is_own
 from macso.runs.spec import Part
+from macso.words import a_or_an
 
 MAX_GRID = 10_000
+ROLES = ("loss", "penalty", "algorithm", "average")  # the parts of a method
 
 
 class Focal(Settings):
@@ -93,6 +103,32 @@ class CALS(Penalty):
     margin: Positive = 10.0
 
 
+class Mixup(Settings):
+    alpha: NonNegative = 0.2
+
+
+class RegMixup(Settings):
+    alpha: NonNegative = 20.0
+
+
+class CutMix(Settings):
+    alpha: NonNegative = 1.0
+    share: Share = 1.0
+
+
+class SAM(Settings):
+    rho: NonNegative = 0.05
+
+
+class EMA(Settings):
+    horizon: Share = 0.1
+
+
+class SWA(Settings):
+    start: Share = 0.6
+    rate: Share = 0.5
+
+
 class MLP(Settings):
     width: Count = 256
     depth: Count = 2
@@ -152,6 +188,16 @@ BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
         "confidence": ("macso.losses.confidence_penalty:ConfidencePenaltyLoss", ConfidencePenalty),
         "cals": ("macso.losses.cals:CALSLoss", CALS),
     },
+    "algorithm": {
+        "mixup": ("macso.training.algorithms.mixup:Mixup", Mixup),
+        "regmixup": ("macso.training.algorithms.regmixup:RegMixup", RegMixup),
+        "cutmix": ("macso.training.algorithms.cutmix:CutMix", CutMix),
+        "sam": ("macso.training.algorithms.sam:SAM", SAM),
+    },
+    "average": {
+        "ema": ("macso.training.average:EMA", EMA),
+        "swa": ("macso.training.average:SWA", SWA),
+    },
     "model": {
         "mlp": ("macso.models.mlp:mlp", MLP),
         "cnn": ("macso.models.cnn:cnn", CNN),
@@ -182,16 +228,15 @@ def kind_of(role: str, given: dict[str, Any], *place: str) -> tuple[str, type[Se
         return BUILT_IN[role][name]
     if role == "model" and name.startswith("timm/"):
         return "macso.models.named:named", Timm
-    if re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name):
+    if is_own(name) and role != "average":
         return name, OwnPenalty if role == "penalty" else Own
     if "name" not in given:
         raise Mistake(place, "needs a `name`")
     if others := [other for other in BUILT_IN if name in BUILT_IN[other]]:
-        raise Mistake(place, f"'{name}' is a {others[0]}, not a {role}")
+        raise Mistake(place, f"'{name}' is {a_or_an(others[0])}, not {a_or_an(role)}")
     timm = ", and timm's as timm/NAME" if role == "model" else ""
-    raise Mistake(
-        place, f"{unknown(role, name, BUILT_IN[role])} Name your own as module:Name{timm}."
-    )
+    own = "" if role == "average" else f" Name your own as module:Name{timm}."
+    raise Mistake(place, unknown(role, name, BUILT_IN[role]) + own)
 
 
 def grid(role: str, given: dict[str, Any], *place: str) -> list[Choice]:
@@ -216,7 +261,7 @@ def grid(role: str, given: dict[str, Any], *place: str) -> list[Choice]:
                 part=Part(target, settings),
                 label=name + _unusual(checked),
                 searched={key: value for key, value in searched.items() if len(lists[key]) > 1},
-                edges=[key for key, value in searched.items() if _at_edge(value, lists[key])],
+                edges=[key for key, value in searched.items() if at_edge(value, lists[key])],
                 beta=beta,
                 pretrained=settings["backbone"] if pretrained else None,
                 texts=list(_texts(checked.model_extra)),
@@ -242,6 +287,6 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _at_edge(value: object, values: list[Any]) -> bool:
+def at_edge(value: object, values: list[Any]) -> bool:
     numbers = all(type(item) in (int, float) for item in values)
     return numbers and len(set(values)) > 1 and value in (min(values), max(values))

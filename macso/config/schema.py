@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from macso.config.settings import (
     Count,
@@ -20,30 +20,36 @@ from macso.config.settings import (
 from macso.data.sources import DOWNLOADS
 from macso.errors import unknown
 from macso.evaluation.calibrators import CALIBRATORS, RAW
-from macso.evaluation.metrics import METRICS
+from macso.evaluation.metrics import BUILT_IN_METRICS
+from macso.evaluation.own import is_own
 from macso.runs.spec import Recipe
 
 
 def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
+    """Or a user's own."""
+
     def known(name: str) -> str:
-        if name not in names:
-            raise ValueError(unknown(kind, name, names))
+        if name not in names and not is_own(name):
+            raise ValueError(f"{unknown(kind, name, names)} Name your own as module:Name.")
         return name
 
     return AfterValidator(known)
 
 
-Metric = Annotated[str, _one_of("metric", METRICS)]
+Metric = Annotated[str, _one_of("metric", BUILT_IN_METRICS)]
 Values = Annotated[Several[Any], Field(min_length=1)]
 Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
 CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]
+Criterion = Literal["nll", "scaled-nll"]
+RECIPE = (*Recipe.__dataclass_fields__, "model")  # what a method or a sweep may change
+MOST_MEMBERS = 100
 USUAL_MINUTES = 240  # of a job
 OTHER_SPLITS = {
     "metrics": ("val", "shift"),
     "overview": ("shift",),
     "datasets": ("val", "shift"),
     "sweep": ("val", "shift"),
-    "differences": ("shift",),
+    "differences": ("shift", "ood"),
 }
 TAKEN_BY = {
     "metrics": (
@@ -58,6 +64,8 @@ TAKEN_BY = {
     "calibrators": (
         "metrics",
         "datasets",
+        "ood",
+        "risk-coverage",
         "classwise",
         "reliability",
         "errors",
@@ -88,6 +96,16 @@ class Resources(Settings):
     runs_per_job: Count | None = None
 
 
+class Borrowed(Settings):
+    """Another data set's test split."""
+
+    dataset: str
+
+
+def _path_or_borrowed(value: object) -> object:
+    return Borrowed.model_validate(value) if isinstance(value, dict) else value
+
+
 class Dataset(Settings):
     format: DataFormat | None = None
     source: Path | None = None
@@ -100,6 +118,7 @@ class Dataset(Settings):
     corruptions_source: Path | None = None
     averaged_corruptions: Several[str] = ()
     shifts: dict[str, Several[Path]] = Field({})
+    ood: dict[str, Annotated[Path | Borrowed, BeforeValidator(_path_or_borrowed)]] = Field({})
     model: dict[str, Any] = Field({"name": "resnet8"})
     seeds: Count = 5
     resources: Resources = Resources()
@@ -122,6 +141,10 @@ class Dataset(Settings):
     train_size: Count | None = None
     val_share: Annotated[Number, Field(gt=0, lt=1)] = Recipe.val_share
     keep: Literal["last", "accuracy", "nll", "scaled-nll"] = "last"
+    warmup: NonNegative = 0
+    nesterov: bool = False
+    clip: Positive | None = None
+    imbalance: Annotated[Number, Field(ge=1)] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -135,6 +158,10 @@ class Dataset(Settings):
             raise ValueError("glove_source applies to 20 Newsgroups only")
         if self.optimizer != "sgd" and self.momentum != Recipe.momentum:
             raise ValueError(f"momentum does not apply to {self.optimizer}")
+        if self.nesterov and not (self.optimizer == "sgd" and self.momentum):
+            raise ValueError("nesterov applies to sgd with momentum only")
+        if self.warmup >= self.epochs:
+            raise ValueError(f"warmup counts in epochs, and must end within the {self.epochs}")
         if self.schedule != "step" and (self.milestones or self.decay != Recipe.decay):
             raise ValueError(f"milestones and decay do not apply to a {self.schedule} schedule")
         if self.milestones == () and self.decay != Recipe.decay:
@@ -147,19 +174,37 @@ class Dataset(Settings):
         usual = [m for m in (self.epochs // 2, self.epochs * 3 // 4) if m]
         milestones = usual if self.milestones is None else self.milestones
         values["milestones"] = tuple(sorted(milestones)) if self.schedule == "step" else ()
+        values["warmup"], values["nesterov"] = self.warmup or None, self.nesterov or None
+        values["imbalance"] = None if self.imbalance == 1 else self.imbalance
         return Recipe(**values)
 
 
 class Method(Settings):
     loss: dict[str, Any] = Field({"name": "nll"})
     penalty: dict[str, Any] | None = None
+    algorithm: dict[str, Any] | None = None
+    average: dict[str, Any] | None = None
+    recipe: dict[str, Any] = Field({})  # checked once it is merged with a data set's
+    ensemble: Annotated[Count, Field(le=MOST_MEMBERS)] = 1
+    select: Criterion | None = None
     best_of: Several[str] = ()
     title: Annotated[str, Field(min_length=1, pattern=r"^[^\n]*$")] | None = None
 
+    @field_validator("recipe")
+    @classmethod
+    def _known_settings(cls, recipe: dict[str, Any]) -> dict[str, Any]:
+        if names := [name for name in recipe if name not in RECIPE]:
+            raise ValueError(unknown("setting", names[0], RECIPE))
+        return recipe
+
     @model_validator(mode="after")
     def _one_or_the_other(self) -> Self:
-        if self.best_of and (self.penalty or self.loss != {"name": "nll"}):
-            raise ValueError("best_of names whole methods, so it takes no loss or penalty")
+        own = self.penalty or self.algorithm or self.average or self.recipe
+        if self.best_of and (own or self.loss != {"name": "nll"}):
+            raise ValueError(
+                "best_of names whole methods, so it takes no loss or penalty, nor an algorithm, "
+                "average or recipe"
+            )
         return self
 
 
@@ -169,7 +214,7 @@ class View(Settings):
     datasets: Several[str] = ()
     methods: Several[str] = ()
     metrics: Annotated[Several[Metric], Field(min_length=1)] = ("accuracy", "brier", "ece", "sce")
-    split: Literal["val", "test", "shift"] = "test"
+    split: Literal["val", "test", "shift", "ood"] = "test"
     calibrators: Annotated[Several[CalibratorOrRaw], Field(min_length=1)] = (RAW,)
 
     @model_validator(mode="after")
@@ -186,13 +231,16 @@ class View(Settings):
 
 
 class Table(View):
-    kind: Literal["metrics", "overview", "datasets", "classwise", "cost", "selection", "published"]
+    kind: Literal[
+        "metrics", "overview", "datasets", "classwise", "ood", "cost", "selection", "published"
+    ]
 
 
 class Figure(View):
     kind: Literal[
         "differences",
         "reliability",
+        "risk-coverage",
         "errors",
         "classwise",
         "severity",
@@ -204,20 +252,39 @@ class Figure(View):
     ]
 
 
+class OwnMetric(Settings):
+    name: str
+    better: Literal["lower", "higher"]
+    margin: NonNegative = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _says_which_way(cls, values: Any) -> Any:
+        name = values.get("name") if isinstance(values, dict) else values
+        if not is_own(str(name)):
+            raise ValueError(
+                f"name your own as module:function, not {name!r}; the rest are always scored"
+            )
+        if not (isinstance(values, dict) and "better" in values):
+            raise ValueError(f'say which way is better, as {{name: "{name}", better: lower}}')
+        return values
+
+
 class Study(Settings):
     datasets: Several[str] = ()
     methods: Several[str] = ()
     include: Several[str] = ()
     seeds: Count | None = None
     search_seeds: Count | Literal["all"] | None = None
-    select: Literal["nll", "scaled-nll"] = "nll"
+    select: Criterion = "nll"
     margins: dict[Metric, NonNegative] = Field({})
     shift: bool | None = None
     sweep: dict[str, Values] = Field({})
     grids: dict[str, Values] | None = None
     baseline: str | None = None
     focus: str | None = None
-    calibrators: Several[Calibrator] = ("temperature", "dirichlet")
+    calibrators: Several[Calibrator] | None = None  # by the number of classes
+    metrics: Several[OwnMetric] = ()
     bins: Annotated[Count, Field(le=1000)] = 15
     tables: dict[str, Table | None] = Field({})
     figures: dict[str, Figure | None] = Field({})
@@ -227,7 +294,9 @@ class Study(Settings):
     @classmethod
     def _fractions(cls, margins: dict[str, float]) -> dict[str, float]:
         for name, margin in margins.items():
-            if METRICS[name].unit.scale > 1 and margin >= 0.25:
+            if is_own(name):
+                raise ValueError(f"give the margin of {name} in `metrics`, beside its name")
+            if BUILT_IN_METRICS[name].unit.scale > 1 and margin >= 0.25:
                 raise ValueError(f"margins are fractions: for {margin:g}% write {margin / 100:g}")
         return margins
 

@@ -26,6 +26,7 @@ class Origin:
     # Such as "deep". The first release read those files in another way, and the rest as today.
     peculiarity: str | None = None
     size: int = 0  # in bytes
+    classes: int = 0  # 0 if unknown
 
     def files(self) -> dict[str, Path]:
         if self.path is None:
@@ -40,13 +41,19 @@ class Origin:
 
 @dataclass(frozen=True)
 class Source:
-    """Arrays that can be prepared. A shifted test set names its ``clean`` set."""
+    """Arrays that can be prepared. A shifted or OOD set names its ``clean`` set."""
 
     origins: tuple[Origin, ...]
     data_dir: Path
     image_size: int | None = None
     channels: int | None = None
     clean: "Source | None" = None
+    lender: "Source | None" = None  # another data set, whose test split is this OOD set
+
+    @property
+    def parents(self) -> list["Source"]:
+        """Those that must be prepared first."""
+        return [source for source in (self.clean, self.lender) if source]
 
     @cached_property
     def name(self) -> str:
@@ -62,6 +69,7 @@ class Source:
         """Names how it is decoded, unless that is as in the first release."""
         parts = [part for o in self.origins for part in (o.reader, o.peculiarity)]
         parts.append(self.clean.decoding if self.clean else None)
+        parts += [self.lender.decoding] if self.lender else []
         return digest(parts) if any(parts) else None
 
     @property
@@ -78,7 +86,7 @@ class Source:
         if self.is_prepared:
             return True
         paths = [path for o in self.origins for path in ([o.path] if o.path else o.downloads)]
-        return all(path.exists() for path in paths) and (not self.clean or self.clean.at_hand)
+        return all(path.exists() for path in paths) and all(one.at_hand for one in self.parents)
 
 
 def content_digest(files: dict[str, Path]) -> str:
@@ -86,14 +94,17 @@ def content_digest(files: dict[str, Path]) -> str:
     return digest([file_digest(path) for path in files.values()], len(files) > 1 and list(files))
 
 
-def _peculiarity(origin: Origin, shifted: bool) -> str | None:
+def _traits(origin: Origin, shifted: bool) -> dict[str, Any]:
     if not FORMATS[origin.format].own:
-        return None
+        return {"peculiarity": None, "classes": origin.classes}
     reader = import_module(FORMATS[origin.format].target.partition(":")[0])
     try:
-        return reader.peculiarity(origin.members(), shifted)
+        return {
+            "peculiarity": reader.peculiarity(origin.members(), shifted),
+            "classes": 0 if shifted else reader.count_classes(origin.members()),
+        }
     except Exception:  # `prepare` will say why, and hold up no other data set
-        return "refused"
+        return {"peculiarity": "refused", "classes": 0}
 
 
 def measured(origin: Origin, memo: Path | None, shifted: bool) -> Origin:
@@ -111,13 +122,13 @@ def measured(origin: Origin, memo: Path | None, shifted: bool) -> Origin:
     files = origin.files()
     stats = {name: path.stat() for name, path in files.items()}
     times = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()]
-    state = digest(times, origin.reader)
+    state = digest(times, origin.reader, "classes")
     if seen.get(here, {}).get("state") != state:
         seen[here] = {
             "state": state,
             "content": content_digest(files),
             "size": sum(stat.st_size for stat in stats.values()),
-            "peculiarity": _peculiarity(origin, shifted),
+            **_traits(origin, shifted),
         }
         if memo:
             write_json(memo, seen)

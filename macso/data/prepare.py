@@ -18,20 +18,20 @@ def prepare(source: Source) -> Prepared:
     """The source's arrays, decoded now if they are not on disk. Downloads must be in place."""
     if found := Prepared.open(source.folder):
         return found
-    clean = prepare(source.clean) if source.clean else None
+    parents = [prepare(parent) for parent in source.parents]
     with locked(source.folder.with_name(f"{source.folder.name}.lock")):
         if not Prepared.open(source.folder):
             shutil.rmtree(source.folder, ignore_errors=True)
             source.folder.mkdir()
             try:
-                _decode(source, clean)
+                _decode(source, *parents)
             except BaseException:
                 shutil.rmtree(source.folder)
                 raise
     return prepare(source)
 
 
-def _decode(source: Source, clean: Prepared | None) -> None:
+def _decode(source: Source, clean: Prepared | None = None, lender: Prepared | None = None) -> None:
     origins = source.origins
     size = (source.image_size, source.image_size) if source.image_size else None
     with ExitStack() as closing:
@@ -43,7 +43,7 @@ def _decode(source: Source, clean: Prepared | None) -> None:
         members: list[Members] = []
         try:
             members += [origin.members() for origin in origins]
-            resolve_name(FORMATS[origins[0].format].target)(*members, out)
+            resolve_name(FORMATS[origins[0].format].target)(*([lender] if lender else members), out)
             if any(o.path and content_digest(o.files()) != o.content for o in origins):
                 raise UserError("the files changed after the study was started; start it again")
             out.finish()

@@ -33,7 +33,7 @@ class Format:
     members: tuple[str, ...]
     downloads: dict[str, Download] = field(default_factory=dict)
     packaged: Path | None = None
-    own: bool = False  # a user's data, whose reader has a `peculiarity`
+    own: bool = False  # a user's data, whose reader has `peculiarity` and `count_classes`
     corruptions: tuple[str, ...] = ()  # that a shifted set may hold
     extent: Extent | None = None
 
@@ -77,6 +77,9 @@ EVERYTHING = ("**",)
 FORMATS = {
     "images": Format("folders:read", EVERYTHING, own=True),
     "arrays": Format("arrays:read", ("*",), own=True),
+    "ood-images": Format("ood:read_images", EVERYTHING),
+    "ood-arrays": Format("ood:read_arrays", ("*",)),
+    "ood-dataset": Format("ood:read_test_split", ()),
     "generated": Format(
         "generated:read", (), corruptions=tuple(f"generated_{name}" for name in _GENERATED)
     ),

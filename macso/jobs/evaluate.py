@@ -57,46 +57,53 @@ def shift(
     folder: Path,
 ) -> None:
     selection = _selected(folder, scoring, code)
-    runs = selection.finished_runs()
-    work = [(run, sets) for run in runs if (sets := _sets_to_score(run, shifts, scoring))]
-    if work:
+    work = [(runs, _sets_to_score(runs, shifts, scoring)) for runs in selection.finished()]
+    if any(sets for _, sets in work):
         with machine.claimed() as gpu:
             device = machine.set_up(gpu)
-            for run, sets in work:
-                _score_shifted(run, sets, scoring, device)
+            for runs, sets in work:
+                if sets:
+                    _score_beyond_test(runs, sets, scoring, device)
     scores.write_shifted(selection, shifts, averaged, scoring, folder)
 
 
-def _sets_to_score(run: Run, shifts: tuple[Shift, ...], scoring: Scoring) -> list[Prepared]:
+def _sets_to_score(
+    runs: list[Run], shifts: tuple[Shift, ...], scoring: Scoring
+) -> list[tuple[Prepared, bool]]:
     sets = []
     for one in shifts:
-        if scoring.shifted(run, one.source.folder.name):
+        if scoring.shifted(runs, one.source.folder.name):
             continue
         data = Prepared.open(one.source.folder)
-        can_be_run = data and (run.folder / store.WEIGHTS).exists()
-        if not can_be_run and scores.stored_shifted(run, one, scoring)[0]:
+        can_be_run = data and all((run.folder / store.WEIGHTS).exists() for run in runs)
+        if not can_be_run and scores.stored_shifted(runs, one, scoring)[0]:
             continue  # the first release's scores stand
         if not data:
             raise UserError(f"{one.source.origins[0].place}: its data is needed, but is gone")
-        sets.append(data)
+        sets.append((data, one.ood))
     return sets
 
 
-def _score_shifted(
-    run: Run, sets: list[Prepared], scoring: Scoring, device: "torch.device"
+def _score_beyond_test(
+    runs: list[Run], sets: list[tuple[Prepared, bool]], scoring: Scoring, device: "torch.device"
 ) -> None:
+    """Of one seed's run or ensemble. Each set comes with whether it is OOD."""
     from macso.training.build import Network
-    from macso.training.shift import restore, score_shifted
+    from macso.training.shift import Ensemble, restore, score_shifted, score_unfamiliar
 
-    import_code(run)
-    data = data_of(run)
-    network = Network(run.spec, data, run.weights)
-    restore(
-        network, run.folder / store.WEIGHTS, data, stored.arrays(run.folder)["test_logits"], device
-    )
-    fitted = scoring.of(run.folder)["fitted"]
-    for shifted in sets:
-        rows = score_shifted(network, shifted, device, fitted, scoring.bins)
-        stored.save(
-            scoring.shift_path(run, shifted.folder.name), {"rows": rows, "notes": shifted.notes}
+    import_code(runs[0])
+    data, folders, network = data_of(runs[0]), [run.folder for run in runs], Ensemble()
+    for run in runs:
+        member, logits = (
+            Network(run.spec, data, run.weights),
+            stored.arrays(run.folder)["test_logits"],
         )
+        network.append(restore(member, run.folder / store.WEIGHTS, data, logits, device))
+    fitted = scoring.fitted(*folders)
+    for other, is_ood in sets:
+        if is_ood:
+            rows = score_unfamiliar(network, other, device, fitted, stored.predictions(*folders)[1])
+        else:
+            rows = score_shifted(network, other, device, fitted, scoring.bins, scoring.own_metrics)
+        path = scoring.shift_path(runs, other.folder.name)
+        stored.save(path, {"rows": rows, "notes": other.notes})

@@ -85,7 +85,7 @@ class Listing:
                 job = Job("data:fetch", {"path": path, "mirrors": mirrors})
                 self.jobs["fetch"][f"{path.name}-{path.parent.name}"] = job
             inputs["files"] = [*downloads, *(o.path for o in source.origins if o.path)]
-            inputs["clean"] = [source.clean.folder / INDEX] if source.clean else []
+            inputs["clean"] = [parent.folder / INDEX for parent in source.parents]
         self.jobs["prepare"][source.folder.name] = Job("data:prepare", {"source": source}, inputs)
 
     def _add_trial(self, dataset: str) -> None:
@@ -93,18 +93,23 @@ class Listing:
         trials: dict[tuple[str, Recipe], tuple[str, Run]] = {}
         for experiment in (e for e in self.plan.experiments if e.dataset == dataset):
             for run in self.progress.left_of(experiment):
-                parts = [run.spec.model, *(part for part in run.spec.parts if not part.built_in)]
+                spec = run.spec
+                parts = [spec.model, *(part for part in spec.parts if not part.built_in)]
+                if spec.algorithm and parts[1:]:  # it may not go with the user's loss
+                    parts.append(spec.algorithm)
                 trials.setdefault((repr(parts), run.spec.recipe), (experiment.method, run))
         if runs := [run for _, run in trials.values()]:
-            name = _name(dataset, runs)
+            scoring = self.plan.scoring
+            name = _name(dataset, runs) + (f"-{scoring.name}" if scoring.own else "")
             self._trials[dataset] = output = self.plan.folder / "trials" / f"{name}.json"
             arguments = {"dataset": dataset, "runs": list(trials.values()), "output": output}
+            arguments["scoring"] = scoring
             self.jobs["trial"][name] = Job("train:trial", arguments, _data_inputs(runs))
 
     def _training(
         self, function: str, experiment: Experiment, left: int, **arguments: object
     ) -> Job:
-        arguments |= {"machine": self._machine(experiment), "select": self.plan.study.select}
+        arguments |= {"machine": self._machine(experiment), "criteria": self.plan.criteria}
         if not left:
             return Job(function, arguments, resources=ONLY_READS)
         inputs = _data_inputs(_firsts(experiment)) | {"trial": [self._trials[experiment.dataset]]}
@@ -138,9 +143,12 @@ class Listing:
         self.jobs["select"][folder.name] = Job("evaluate:select", arguments, {"searches": searches})
         decided = self.progress.selections[experiment.key].complete
         later = self.progress.later_runs(experiment)
-        for seeds in packed(experiment.later_seeds, experiment):
-            runs = [run for run in later if run.spec.seed in seeds]
-            span = f"{seeds[0]}-{seeds[-1]}"
+        for places in packed(experiment.later, experiment):
+            runs = [run for run in later if run.place in places]
+            span = "-".join(
+                f"{seed}m{member}" if member else str(seed)
+                for seed, member in (places[0], places[-1])
+            )
             output = folder / f"seeds-{span}.json"
             self.winners[experiment.key][output] = runs if decided else None
             self.jobs["train_winner"][f"{folder.name}-{span}"] = self._training(
@@ -148,7 +156,7 @@ class Listing:
                 experiment,
                 left=len(self.progress.waiting(runs) if decided else runs),
                 selection=folder / "selection.json",
-                seeds=list(seeds),
+                places=list(places),
                 output=output,
             )
 

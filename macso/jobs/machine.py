@@ -1,7 +1,6 @@
 """Getting a job's process ready to run networks."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from macso.data.prepared import Prepared
 from macso.errors import UserError
+from macso.evaluation.own import make_importable
 from macso.jobs import gpus
 from macso.runs import identity
 from macso.runs.run import Run
@@ -102,9 +102,7 @@ def import_ours(run: Run) -> None:
 def import_code(run: Run) -> None:
     """Load all of a run's code, then make sure that it is still the code in the run's name."""
     import_ours(run)
-    # Python would trust the cached bytecode of a file edited twice within a second.
-    sys.dont_write_bytecode = True
-    sys.path[:0] = [str(folder) for folder in run.code.folders if str(folder) not in sys.path]
+    make_importable(run.code.folders)
     for part in run.spec.parts:
         resolve_name(part.target)
     identity.forget()

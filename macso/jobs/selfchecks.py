@@ -50,7 +50,8 @@ def _kind_of_step(spec: RunSpec, data: Prepared) -> dict[str, object]:
     return {
         "parts": [asdict(part) for part in (spec.model, *losses)],
         "batch": [recipe.batch_size, *data.shape, data.dtype, len(data.classes)],
-        "recipe": [recipe.optimizer, recipe.precision, recipe.crop, recipe.flip, recipe.turn],
+        "optimizer": [recipe.optimizer, recipe.precision, recipe.nesterov, bool(recipe.clip)],
+        "augmentation": [recipe.crop, recipe.flip, recipe.turn],
         "code": digest(identity.syntax_of(selfcheck.__name__, *(p.module for p in spec.parts))),
     }
 

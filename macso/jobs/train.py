@@ -1,14 +1,19 @@
 """The jobs that train."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from macso import typed_json
 from macso.apart import apart
 from macso.errors import UserError
+from macso.evaluation.predictions import Predictions
+from macso.evaluation.stored import Scoring
 from macso.files import write_json
 from macso.jobs.machine import Machine, data_of, import_code, import_ours
 from macso.locks import locked
@@ -23,8 +28,8 @@ if TYPE_CHECKING:
 LONGEST_CAUSE = 1000  # characters
 
 
-def trial(dataset: str, runs: list[tuple[str, Run]], output: Path) -> None:
-    """Take a step of each run, which comes with its method's name."""
+def trial(dataset: str, runs: list[tuple[str, Run]], scoring: Scoring, output: Path) -> None:
+    """Take a step of each run, which comes with its method's name, and try a user's scoring."""
     from macso.training.trial import explaining_faults, try_out
 
     for method, run in runs:
@@ -34,10 +39,17 @@ def trial(dataset: str, runs: list[tuple[str, Run]], output: Path) -> None:
                 try_out(run.spec, data_of(run), run.weights)
         except UserError as error:
             raise UserError(f"method '{method}' on data set '{dataset}': {error}") from None
+    if scoring.own:
+        classes, rng = len(data_of(runs[0][1]).classes), np.random.default_rng(0)
+        labels = np.arange(max(100, 2 * classes)) % classes
+        logits = rng.normal(size=(len(labels), classes)) + np.eye(classes)[labels]
+        made_up = Predictions.of_logits(logits, labels)
+        own = tuple(name for name in scoring.calibrators if name in scoring.own)
+        replace(scoring, calibrators=own).evaluate(made_up, made_up)
     write_json(output, {"tried": [str(run.folder) for _, run in runs]})
 
 
-def train(runs: list[Run], select: str, machine: Machine, output: Path) -> None:
+def train(runs: list[Run], criteria: list[str], machine: Machine, output: Path) -> None:
     """Train those that have not finished, one after another, whatever becomes of each."""
     if waiting := [run for run in runs if not store.finished(run.folder)]:
         with machine.claimed() as gpu:
@@ -48,14 +60,18 @@ def train(runs: list[Run], select: str, machine: Machine, output: Path) -> None:
         if causes:
             others = f" ({counted(len(causes), 'run')} of this job)" if len(causes) > 1 else ""
             raise UserError(causes[0] + others)
-    write_json(output, endings_of(runs, select))
+    write_json(output, endings_of(runs, criteria))
 
 
 def train_winner(
-    selection: Path, seeds: list[int], select: str, machine: Machine, output: Path
+    selection: Path,
+    places: list[tuple[int, int]],
+    criteria: list[str],
+    machine: Machine,
+    output: Path,
 ) -> None:
     runs = typed_json.load(selection, Selection).runs
-    train([run for run in runs if run.spec.seed in seeds], select, machine, output)
+    train([run for run in runs if run.place in places], criteria, machine, output)
 
 
 def _train_apart(run: Run, machine: Machine, gpu: "Gpu | None") -> str | None:

@@ -17,7 +17,7 @@ class Awaited:
 
     folder: Path | None
     selection: Path
-    seed: int
+    place: tuple[int, int]  # its seed and member
     epochs: int
     work: float  # in rough seconds
 
@@ -40,8 +40,8 @@ def of(progress: "Progress", opening: list[str], since: float) -> Watch:
         decided = progress.selections[experiment.key].complete
         for run in progress.left_of(experiment):
             spec = run.spec
-            folder = run.folder if decided or spec.seed < experiment.search_seeds else None
+            folder = run.folder if decided or run.place not in experiment.later else None
             work = rough_seconds(spec, experiment.source)
-            awaited = Awaited(folder, selection, spec.seed, spec.recipe.epochs, work)
-            runs[folder or (selection, spec.seed)] = awaited
+            awaited = Awaited(folder, selection, run.place, spec.recipe.epochs, work)
+            runs[folder or (selection, run.place)] = awaited
     return Watch(opening, since, Path.cwd(), plan.folder, list(runs.values()))

@@ -50,7 +50,7 @@ class CALSLoss(Loss):
             return
         moved = (self.multipliers + self.stiffness * excess).clamp(LOWEST, HIGHEST)
         self.multipliers.copy_(moved.mean(0))
-        self.epochs += 1
+        self.epochs.add_(1)
         if self.epochs % EPOCHS_BETWEEN_RAISES == 0:
             stuck = excess.mean(0) > 0.9 * self.last_excess.clamp_min(0)
             self.stiffness.mul_(torch.where(stuck, RAISE, 1)).clamp_(max=STIFFEST)

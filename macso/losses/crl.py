@@ -32,8 +32,8 @@ class CRLLoss(Memory):
         if dist.is_available() and dist.is_initialized():
             dist.all_reduce(self.right, dist.ReduceOp.MAX)
         is_new = self.epoch != epoch  # a loop that resumes within an epoch announces it again
-        self.counts += self.right * is_new
-        self.right *= ~is_new
+        self.counts.add_(self.right * is_new)
+        self.right.mul_(~is_new)
         lowest = self.counts.min()
         self.ranks.copy_((self.counts - lowest) / (epoch - lowest).clamp_min(1))
         self.begin(epoch)

@@ -23,7 +23,7 @@ def _scores(entry: Entry) -> pd.DataFrame:
 
 def _summary(entry: Entry) -> ExperimentSummary:
     summary = typed_json.load(entry.folder / "runs.json", ExperimentSummary)
-    notes = read_json(entry.folder / "shift-notes.json") if entry.shifted else []
+    notes = read_json(entry.folder / "shift-notes.json") if entry.beyond_test else []
     return replace(summary, shift_notes=tuple(notes))
 
 

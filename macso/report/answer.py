@@ -9,7 +9,6 @@ import pandas as pd
 
 from macso.evaluation.calibrators import RAW
 from macso.evaluation.metrics import METRICS
-from macso.report.findings import metric_name
 from macso.report.pairs import SCALED
 from macso.report.results import Outcome, Results
 from macso.report.statistics import MIN_SEEDS
@@ -19,9 +18,13 @@ from macso.words import counted, listed
 # A win in one of these is a reason to change. Each further metric would be one more chance of a
 # false win, so wins in the others are told but not acted on.
 DECISIVE = ("ece", "brier")
-KINDS_OF_ECE = ("ece", "adaptive_ece", "smooth_ece")
+GROUPS = {
+    "all three ECEs": ("ece", "adaptive_ece", "smooth_ece"),
+    "all three scores of failure detection": ("aurc", "augrc", "failure_auroc"),
+}
+ELSEWHERE = {"shift": "under shift", "ood": "on OOD inputs"}
 MOST_NAMES = 4
-SAME_TIME = 0.1  # epochs within this share of each other are within a shared machine's noise
+SAME_TIME = 0.1  # times within this share of each other are within a shared machine's noise
 
 
 class Answer(NamedTuple):
@@ -53,17 +56,6 @@ def _titled(title: str, calibrator: str) -> str:
 
 def _some(titles: list[str]) -> str:
     return listed(titles) if len(titles) <= MOST_NAMES else f"{len(titles)} methods"
-
-
-def _metrics(found: Iterable[str]) -> str:
-    """In few words, and without leaving any out."""
-    names = list(dict.fromkeys(found))
-    if len(names) >= max(len(METRICS) - 1, MOST_NAMES):
-        rest = [metric_name(name) for name in METRICS if name not in names]
-        return f"every metric but {rest[0]}" if rest else "every metric"
-    if set(KINDS_OF_ECE) <= set(names):
-        return listed(["all three ECEs", *(metric_name(n) for n in names if n not in KINDS_OF_ECE)])
-    return listed(map(metric_name, names))
 
 
 def _points(metric: str, value: float, sign: str = "") -> str:
@@ -105,6 +97,18 @@ class _Contest:
         choice = self._choice(wins[wins.metric.isin(DECISIVE)])
         found = [self._calibration(wins[wins.metric == "ece"], choice), self._other_wins()]
         return Answer([text for text in found if text], self._advice(choice), self._to_settle())
+
+    def _metrics(self, found: Iterable[str]) -> str:
+        """In few words, and without leaving any out."""
+        names = list(dict.fromkeys(found))
+        nouns = {name: metric.noun for name, metric in self.results.metrics.items()}
+        rest = [nouns[name] for name in METRICS if name not in names]
+        further = [nouns[name] for name in names if name not in METRICS]
+        if len(rest) <= 1 and not further:
+            return f"every metric but {rest[0]}" if rest else "every metric"
+        whole = {title: group for title, group in GROUPS.items() if set(group) <= set(names)}
+        alone = [name for name in names if not any(name in group for group in whole.values())]
+        return listed([*(nouns[name] for name in alone), *whole])
 
     def _outcome(self, entry: Any) -> Outcome:
         return self.results.outcomes[entry.key]
@@ -197,14 +201,14 @@ class _Contest:
         wins, clauses = self.rows[self.rows.verdict == "better"], []
         for lead, rows in (
             ("on the test set", wins[(wins.split == "test") & (wins.metric != "ece")]),
-            ("under shift", wins[wins.split == "shift"]),
+            *((where, wins[wins.split == split]) for split, where in ELSEWHERE.items()),
         ):
             metrics: dict[str, list[str]] = defaultdict(list)
             for entry, metric in zip(rows.ours, rows.metric, strict=True):
                 metrics[entry.title].append(metric)
             by_metrics: dict[str, list[str]] = defaultdict(list)
             for title, names in metrics.items():
-                by_metrics[_metrics(names)].append(title)
+                by_metrics[self._metrics(names)].append(title)
             parts = [f"by {_some(titles)} (in {names})" for names, titles in by_metrics.items()]
             if len(parts) > MOST_NAMES:
                 parts = [f"by {len(metrics)} methods in at least one metric (see All verdicts)"]
@@ -220,17 +224,18 @@ class _Contest:
         ].itertuples()
         change = _points("accuracy", accuracy.difference, "+")
         cost = f"its accuracy differs by {change} points ({accuracy.verdict})"
-        ours, theirs = (
-            self._outcome(e).cost("epoch_seconds") for e in (choice.ours, choice.theirs)
-        )
-        extra = ours.mean() / theirs.mean() - 1
-        if math.isnan(extra):
+        ours, theirs = (self._outcome(entry) for entry in (choice.ours, choice.theirs))
+        ratio = ours.cost("training_seconds").mean() / theirs.cost("training_seconds").mean()
+        if math.isnan(ratio):
             return cost
-        if abs(extra) < SAME_TIME:
-            return f"{cost}, and it trains about as fast"
-        return (
-            f"{cost}, and an epoch takes {abs(extra):.0%} {'longer' if extra > 0 else 'less time'}"
-        )
+        clauses = [cost, "it trains about as fast"]
+        if abs(ratio - 1) >= SAME_TIME:
+            clauses[1] = f"it takes {ratio:.2g} times as long to train"
+        if (passes := int(ours.cost("passes").max())) != theirs.cost("passes").max():
+            clauses.append(
+                f"a prediction takes {passes} forward {'pass' if passes == 1 else 'passes'}"
+            )
+        return f"{', '.join(clauses[:-1])}, and {clauses[-1]}"
 
     def _advice(self, choice: Any) -> str:
         fallback = self.results.baseline_title if self._of_scaling() == "worse" else self.fair
@@ -238,18 +243,19 @@ class _Contest:
         if choice is None:
             if unusable:
                 return "Mend the baseline's recipe before you choose."
-            advice = f"Use {fallback}, which needs no other loss and no search of settings"
+            advice = f"Use {fallback}, which needs no other training and no search of settings"
             return f"{advice}{self._under_shift()}."
         title = self._name(choice)
         gain = "" if choice.metric == "ece" else f"its Brier score is {self._size(choice)}, "
         if (losses := self._losses(choice)) and not unusable:
             return (
-                f"Use {fallback}, unless {metric_name(choice.metric)} matters most: {title} is "
-                f"worse in {_metrics(losses)}; {gain}{self._cost(choice)}."
+                f"Use {fallback}, unless {METRICS[choice.metric].noun} matters most: {title} is "
+                f"worse in {self._metrics(losses)}; {gain}{self._cost(choice)}."
             )
         advice = f"Use {title}: {gain}{self._cost(choice)}"
-        if shifted_losses := self._losses(choice, "shift"):
-            advice += f"; but under shift it is worse in {_metrics(shifted_losses)}"
+        for split, where in ELSEWHERE.items():
+            if lost := self._losses(choice, split):
+                advice += f"; but {where} it is worse in {self._metrics(lost)}"
         return f"{advice}."
 
     def _under_shift(self) -> str:
@@ -259,8 +265,8 @@ class _Contest:
             return ""
         advice = f"; if your inputs will shift, try {self._name(choice)}"
         losses = [
-            f"{_metrics(lost)} {where}"
-            for split, where in (("test", "on the test set"), ("shift", "under shift"))
+            f"{self._metrics(lost)} {where}"
+            for split, where in {"test": "on the test set", **ELSEWHERE}.items()
             if (lost := self._losses(choice, split))
         ]
         return f"{advice}, though it is worse in {', and in '.join(losses)}" if losses else advice

@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from macso.report.results import Outcome, Results
 from macso.words import counted, listed
 
 MOST_NOTES = 15
+LEAST_GAP = 0.05  # between two splits' class shares, that is worth a note
 
 
 def _kept_early(outcome: Outcome) -> int:
@@ -19,10 +22,12 @@ def _kept_early(outcome: Outcome) -> int:
 def _run_counts(outcome: Outcome) -> dict[str, int]:
     entry, summary, finished = outcome.entry, outcome.summary, len(outcome.runs)
     unscored = finished - len(outcome.by_seed("nll", "shift")) if entry.shifted else 0
+    if entry.has_ood:
+        unscored = max(unscored, finished - len(outcome.by_seed("ood_auroc", "ood")))
     return {
         "Runs that are missing": entry.seeds - finished - summary.diverged,
         "Runs that diverged, and are left out of the means": summary.diverged,
-        "Runs not yet scored on the shifted sets": unscored,
+        "Runs not yet scored on the shifted or OOD sets": unscored,
         "Runs of other code that are reused, because `reuse` is set": summary.reused,
         "Runs that kept an epoch from the first tenth of training, and so may be barely trained "
         "(see `keep`)": _kept_early(outcome),
@@ -71,12 +76,27 @@ def caveats(results: Results, dataset: str) -> Iterator[str]:
     yield from dict.fromkeys(note for o in outcomes for note in o.summary.shift_notes)
 
 
+def _other_shares(val: list[int], test: list[int]) -> float:
+    """The share of rows that would have to change class, if chance does not explain the gap."""
+    counts = np.array([val, test])[:, np.add(val, test) > 0]
+    expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+    p = chdtrc(counts.shape[1] - 1, (np.square(counts - expected) / expected).sum())
+    shares = counts / counts.sum(1, keepdims=True)
+    return float(np.abs(shares[0] - shares[1]).sum() / 2) if p < 0.001 else 0
+
+
 def _about_data(outcome: Outcome) -> Iterator[str]:
     data = outcome.data
     if outcome.entry.has_official and not data["official"]:
         yield "The source is not the whole official data set."
     if outcome.entry.source_gone:
         yield "The source is gone. These results are of its content when it was last seen."
+    counts = data["counts"]
+    if "val" in counts and (gap := _other_shares(counts["val"], counts["test"])) >= LEAST_GAP:
+        yield (
+            f"Validation and test have different class shares, by {gap:.0%} of the rows. Settings "
+            "and calibrators are fitted to the validation shares, so they can harm the test scores."
+        )
     for split, name in (("val", "validation"), ("test", "test")):
         if count := data.get("also_in_train", {}).get(split):
             total = sum(data["counts"][split])

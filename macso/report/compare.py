@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,15 +11,17 @@ from tqdm import tqdm
 
 from macso.config.layers import stack
 from macso.config.merge import Config
-from macso.config.schema import Study
 from macso.errors import UserError, unknown
 from macso.evaluation import reading, scores
+from macso.evaluation.calibrators import usual_calibrators
 from macso.evaluation.predictions import Predictions
+from macso.evaluation.scores import Row
+from macso.evaluation.stored import Scoring
 from macso.report.aggregate import aggregate
 from macso.report.figures.kinds import write_figures
-from macso.report.inputs import ScoredRun, write_experiment
+from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
 from macso.report.outline import Entry, Outline, Search
-from macso.report.outputs import withdraw
+from macso.report.outputs import own_tables, withdraw
 from macso.report.page import write_page
 from macso.report.results import Results
 from macso.report.tables.kinds import write_tables
@@ -33,6 +36,7 @@ LAYOUT = "FOLDER/METHOD/SEED/test.npz or test.csv, with val.npz or val.csv besid
 class Files(NamedTuple):
     test: Path
     val: Path | None
+    ood: dict[str, Path]  # by the set's name
 
 
 def _folders(parent: Path) -> list[Path]:
@@ -48,11 +52,18 @@ def _file(folder: Path, *stems: str) -> Path | None:
     return found[0] if found else None
 
 
+def _ood_files(folder: Path) -> dict[str, Path]:
+    """`ood.npz`, `ood-NAME.csv` and the like."""
+    stems = sorted({path.stem.lower() for path in folder.iterdir()})
+    files = {stem: _file(folder, stem) for stem in stems if re.fullmatch(r"ood([-_].+)?", stem)}
+    return {stem[4:] or stem: path for stem, path in files.items() if path}
+
+
 def _files(folder: Path) -> Files:
     if test := _file(folder, "test"):
-        return Files(test, _file(folder, "val", "valid", "validation"))
+        return Files(test, _file(folder, "val", "valid", "validation"), _ood_files(folder))
     if (own := folder / store.PREDICTIONS).exists():  # a run's, which holds both splits
-        return Files(own, own)
+        return Files(own, own, _ood_files(folder))
     raise UserError(f"{folder} has no test predictions. The layout is {LAYOUT}.")
 
 
@@ -98,8 +109,21 @@ def _check_same_rows(found: Predictions, path: Path, first: Predictions, first_p
     )
 
 
-def _check(found: dict[str, dict[int, Files]], baseline: str) -> None:
-    """All that can be refused, before any time is spent on scoring."""
+def _check_ood(every: list[Files], test: Predictions) -> None:
+    for name in {name for files in every for name in files.ood}:
+        if lacking := [files.test.parent for files in every if name not in files.ood]:
+            raise UserError(
+                f"{lacking[0]} has no predictions on the OOD set '{name}', as others have"
+            )
+        paths = [files.ood[name] for files in every]
+        sizes = {len(reading.read_ood(p, test, every[0].test).labels): p for p in paths}
+        if len(sizes) > 1:
+            one, other, *_ = sizes.values()
+            raise UserError(f"{one} and {other} differ in their number of rows")
+
+
+def _check(found: dict[str, dict[int, Files]], baseline: str) -> int:
+    """Refuses what it can before any time is spent on scoring. Returns the number of classes."""
     every = [files for by_seed in found.values() for files in by_seed.values()]
     with_val = [files for files in every if files.val]
     if 0 < len(with_val) < len(every):
@@ -107,6 +131,7 @@ def _check(found: dict[str, dict[int, Files]], baseline: str) -> None:
         raise UserError(f"{lacking.test.parent} has no val file, though {with_val[0].val} exists")
     first_path = every[0].test
     first = reading.read_whole(first_path, "test")
+    _check_ood(every, first)
     for method, by_seed in found.items():
         if not set(by_seed) & set(found[baseline]):
             raise UserError(
@@ -121,9 +146,11 @@ def _check(found: dict[str, dict[int, Files]], baseline: str) -> None:
             twin = seen.setdefault(hash(test.probs.tobytes()), files.test)
             if twin != files.test:
                 raise UserError(f"{twin} and {files.test} are the same, so they are not two seeds")
+    return len(first.classes)
 
 
-def _scored(seed: int, files: Files, calibrators: tuple[str, ...], bins: int) -> ScoredRun:
+def _scored(seed: int, files: Files, scoring: Scoring) -> tuple[ScoredRun, list[Row]]:
+    """With its scores on the OOD sets."""
     test = reading.read_whole(files.test, "test")
     val = reading.read_val(files.val, test, files.test) if files.val else None
 
@@ -139,8 +166,13 @@ def _scored(seed: int, files: Files, calibrators: tuple[str, ...], bins: int) ->
             "There are no val files, so nothing is compared after temperature scaling, which is "
             "the fair comparison."
         )
-    evaluation = scores.evaluate(val, test, calibrators, bins)
-    return ScoredRun(seed, files.test.parent, {"data": data}, evaluation)
+    evaluation, beyond = scoring.evaluate(val, test), []
+    for name, path in files.ood.items():
+        rows = scores.score_ood(
+            test, reading.read_ood(path, test, files.test), evaluation["fitted"]
+        )
+        beyond += [row | {"block": f"{name}/"} for row in rows]
+    return ScoredRun(seed, [files.test.parent], {"data": data}, evaluation), beyond
 
 
 def _baseline(methods: list[str], given: str | None) -> str:
@@ -150,33 +182,42 @@ def _baseline(methods: list[str], given: str | None) -> str:
     return given or next(usual, methods[0])
 
 
-def compare_folder(root: Path, out: Path, baseline: str | None, bins: int) -> None:
+def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring) -> None:
+    """If ``scoring`` names no calibrators, the usual ones are fitted where there are val files."""
     found = _find(root, out)
     baseline = _baseline(list(found), baseline)
-    _check(found, baseline)
+    classes = _check(found, baseline)
     methods = sorted(found, key=lambda method: method != baseline)
-    has_val = next(iter(found[baseline].values())).val
-    calibrators = Study.model_fields["calibrators"].default if has_val else ()
+    first = next(iter(found[baseline].values()))
+    if scoring.calibrators and not first.val:
+        raise UserError("--calibrators needs val files to fit them on")
+    if first.val and not scoring.calibrators:
+        scoring = replace(scoring, calibrators=usual_calibrators(classes))
     name, catalogue = root.resolve().name, Config(stack(None, [], {})).top
     with tempfile.TemporaryDirectory() as scratch:
         entries = []
         for place, method in enumerate(tqdm(methods, "Scoring", disable=None, leave=False)):
-            runs = [
-                _scored(seed, files, calibrators, bins) for seed, files in found[method].items()
-            ]
-            entry = Entry(name, method, method, method, len(runs), Path(scratch, str(place)))
-            write_experiment(entry.folder, runs, Search([], [], 0, 0, True, {}))
+            scored = [_scored(seed, files, scoring) for seed, files in found[method].items()]
+            folder = Path(scratch, str(place))
+            entry = Entry(
+                name, method, method, method, len(scored), folder, has_ood=bool(first.ood)
+            )
+            write_experiment(folder, [run for run, _ in scored], Search([], [], 0, 0, True, {}))
+            write_beyond_test(folder, {run.seed: rows for run, rows in scored}, [])
             entries.append(entry)
         outline = Outline(
             name=name,
             baseline=baseline,
             focus="fl+macso",
-            bins=bins,
-            calibrators=calibrators,
+            scoring=scoring,
             datasets=[name],
             methods=methods,
             entries=entries,
-            tables={k: v for k, v in catalogue.tables.items() if v and v.kind not in NEED_TRAINING},
+            tables={
+                k: v
+                for k, v in (own_tables(scoring) | catalogue.tables).items()
+                if v and v.kind not in NEED_TRAINING
+            },
             figures={k: v for k, v in catalogue.figures.items() if v},
         )
         withdraw(outline, out)

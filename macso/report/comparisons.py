@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from macso.evaluation.metrics import METRICS
+from macso.evaluation.metrics import OOD_METRICS
 from macso.metrics.inputs import Array
 from macso.report.outline import Entry
 from macso.report.pairs import SCALED, Question, questions
@@ -38,7 +37,7 @@ def compare(results: Results) -> Iterator[tuple]:
             continue
         resampled = {outcome.entry.key: _resampled(outcome.entry) for outcome in outcomes}
         asked = list(questions(results.outline, dataset))
-        for metric, split in product(METRICS, ("test", "shift")):
+        for metric, split in _scored(results, outcomes):
             stakes = _stakes(results, outcomes[0], metric, split)
             unmoved = results.ignores_scaling(metric, split)
             for question in asked:
@@ -46,8 +45,15 @@ def compare(results: Results) -> Iterator[tuple]:
                     yield from _family(results, resampled, question, metric, split, stakes)
 
 
+def _scored(results: Results, outcomes: list[Outcome]) -> Iterator[tuple[str, str]]:
+    for metric in results.metrics:
+        for split in ("ood",) if metric in OOD_METRICS else ("test", "shift"):
+            if any(len(outcome.by_seed(metric, split)) for outcome in outcomes):
+                yield metric, split
+
+
 def _stakes(results: Results, outcome: Outcome, name: str, split: str) -> Stakes:
-    metric, counts = METRICS[name], outcome.data["counts"]["test"]
+    metric, counts = results.metrics[name], outcome.data["counts"]["test"]
     scale = 2 / len(counts) if metric.shrinks_with_classes else 1
     margin = results.outline.margins.get(name, scale * metric.margin)
     rows = sum(counts)
@@ -80,6 +86,8 @@ def _family(
                 ]
             )
         except KeyError:  # the first release stored none
+            weighted = None
+        if weighted is not None and np.isnan(weighted).any():  # a metric that is not always defined
             weighted = None
         sides.append((ours, theirs))
         gaps = np.array([first[seed] - second[seed] for seed in seeds])

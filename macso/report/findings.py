@@ -5,19 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from macso.evaluation.calibrators import RAW, with_calibrator
-from macso.evaluation.metrics import METRICS
 from macso.report.results import Results
 from macso.words import listed
 
-LEADS = {"test": "On the test set", "shift": "Under shift"}
-
-
-def metric_name(metric: str) -> str:
-    """Within a sentence."""
-    name = METRICS[metric].unit.name
-    first, _, rest = name.partition(" ")
-    is_a_word = first.lower() in ("accuracy", "adaptive", "smooth")
-    return f"{first.lower()} {rest}".strip() if is_a_word else name
+LEADS = {"test": "On the test set", "shift": "Under shift", "ood": "On OOD inputs"}
 
 
 def _clauses(rows: pd.DataFrame, of_rivals: bool) -> str:
@@ -49,7 +40,7 @@ def findings(results: Results, dataset: str) -> Iterator[tuple[str, list[str]]]:
             )
             question = f"{method} against {with_calibrator(baseline, theirs)}"
         sentences = [
-            f"{METRICS[metric].unit.name} is {_clauses(found, not against_baseline)}."
+            f"{results.metrics[metric].unit.name} is {_clauses(found, not against_baseline)}."
             for metric, found in group.groupby("metric", sort=False, observed=True)
         ]
         yield f"{LEADS[split]}, {question}", sentences

@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from macso import typed_json
-from macso.evaluation.tidy import COLUMNS, RESAMPLED_COLUMNS, tidy, tidy_resampled
-from macso.files import write_csv
+from macso.evaluation.scores import Row
+from macso.evaluation.tidy import COLUMNS, RESAMPLED_COLUMNS, corruption_of, tidy, tidy_resampled
+from macso.files import write_csv, write_json
 from macso.report.outline import ExperimentSummary, RunSummary, Search
 
 
 class ScoredRun(NamedTuple):
     seed: int
-    folder: Path
+    folders: list[Path]  # of the run, or of an ensemble's members
     record: dict[str, Any]  # a run's; of a user's files, only `data` is known
     evaluation: dict[str, Any]
 
@@ -23,13 +24,33 @@ def write_experiment(
     scores: list[tuple] = []
     resampled: list[tuple] = []
     summaries = []
-    for seed, place, record, evaluation in runs:
+    for seed, folders, record, evaluation in runs:
         rows = evaluation["rows"]
         scores += tidy(rows, seed, record["data"]["classes"])
         resampled += tidy_resampled(rows, seed)
-        diagrams = {row["calibrator"]: row["reliability"] for row in rows if "reliability" in row}
+        tested = [row for row in rows if row["split"] == "test"]
+        diagrams = {row["calibrator"]: row["reliability"] for row in tested}
+        risks = {row["calibrator"]: row["risks"] for row in tested}
         warnings = evaluation["warnings"] + record.get("warnings", [])
-        summaries.append(RunSummary(seed, place, record, diagrams, warnings))
+        summaries.append(RunSummary(seed, folders, record, diagrams, risks, warnings))
     write_csv(folder / "scores.csv", COLUMNS, scores)
     write_csv(folder / "resampled.csv", RESAMPLED_COLUMNS, resampled)
     typed_json.save(folder / "runs.json", ExperimentSummary(search, summaries, diverged, reused))
+
+
+def write_beyond_test(
+    folder: Path, by_seed: dict[int, list[Row]], notes: Sequence[str], averaged: Sequence[str] = ()
+) -> None:
+    """The scores on shifted and OOD sets. ``averaged`` are the corruptions that count, or all."""
+    scores: list[tuple] = []
+    resampled: list[tuple] = []
+    for seed, rows in by_seed.items():
+        scores += tidy(rows, seed)
+        shifted = [row for row in rows if row["split"] == "shift"]
+        kept = [row for row in shifted if not averaged or corruption_of(row) in averaged]
+        if all("resampled" in row for row in kept):
+            resampled += tidy_resampled(kept, seed)
+        resampled += tidy_resampled([row for row in rows if row["split"] == "ood"], seed)
+    write_json(folder / "shift-notes.json", list(dict.fromkeys(notes)))
+    write_csv(folder / "shift-resampled.csv", RESAMPLED_COLUMNS, resampled)
+    write_csv(folder / "shift.csv", COLUMNS, scores)

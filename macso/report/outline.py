@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from macso.config.schema import Figure, Table, View
+from macso.evaluation.metrics import BUILT_IN_METRICS, Metric
+from macso.evaluation.stored import Scoring
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Entry:
     setup: str = ""  # equal for experiments on the same data, network and recipe
     penalised: bool = False
     shifted: bool = False
+    has_ood: bool = False
+    long_tailed: bool = False
+    select: str = "nll"
     averaged: tuple[str, ...] = ()  # the corruptions that tables and verdicts average; all if empty
     published: str | None = None  # the paper's data set, if the paper has numbers of this
     has_official: bool = False  # whether its data should be a whole published set
@@ -34,18 +39,22 @@ class Entry:
         return self.dataset, self.method, self.variant
 
     @property
+    def beyond_test(self) -> bool:
+        return self.shifted or self.has_ood
+
+    @property
     def score_files(self) -> list[Path]:
-        names = ["scores.csv", "shift.csv"] if self.shifted else ["scores.csv"]
+        names = ["scores.csv", "shift.csv"] if self.beyond_test else ["scores.csv"]
         return [self.folder / name for name in names]
 
     @property
     def resample_files(self) -> list[Path]:
-        names = ["resampled.csv", "shift-resampled.csv"] if self.shifted else ["resampled.csv"]
+        names = ["resampled.csv", "shift-resampled.csv"] if self.beyond_test else ["resampled.csv"]
         return [self.folder / name for name in names]
 
     @property
     def summary_files(self) -> list[Path]:
-        names = ["runs.json", "shift-notes.json"] if self.shifted else ["runs.json"]
+        names = ["runs.json", "shift-notes.json"] if self.beyond_test else ["runs.json"]
         return [self.folder / name for name in names]
 
 
@@ -56,8 +65,7 @@ class Outline:
     name: str
     baseline: str
     focus: str | None
-    bins: int
-    calibrators: tuple[str, ...]
+    scoring: Scoring
     datasets: list[str]
     methods: list[str]
     entries: list[Entry]
@@ -67,6 +75,14 @@ class Outline:
     select: str | None = None  # None where nothing was trained here
     config: str = ""  # resolved, as YAML
     code: str = ""  # a hash of the report's
+
+    @property
+    def calibrators(self) -> tuple[str, ...]:
+        return self.scoring.calibrators
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return BUILT_IN_METRICS | self.scoring.own_metrics
 
     def shown(self, view: View) -> dict[str, list[Entry]]:
         """By data set, the experiments that a view asks for, in the order that it names them."""
@@ -82,12 +98,13 @@ class Outline:
 
 @dataclass(frozen=True)
 class RunSummary:
-    """A selected run that finished without diverging."""
+    """A selected run, or an ensemble, that finished without diverging."""
 
     seed: int
-    folder: Path
+    folders: list[Path]
     record: dict[str, Any]
     reliability: dict[str, list[list[float]]]  # by calibrator
+    risks: dict[str, list[float]]  # likewise, at each of the usual coverages
     warnings: list[str]
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from macso.config.schema import Figure, Table
-from macso.evaluation.calibrators import RAW
+from macso.evaluation.calibrators import CALIBRATORS, RAW, calibrator_named
+from macso.evaluation.metrics import TAIL_METRICS
+from macso.evaluation.stored import Scoring
 from macso.files import read_json, slug
 from macso.report.outline import Entry, Outline
 from macso.report.pairs import comparable
@@ -23,10 +25,16 @@ class Picture(NamedTuple):
 
 def _applies(outline: Outline, view: Table | Figure, entry: Entry) -> bool:
     """Whether an experiment can appear in a table or figure, if its runs go well."""
-    calibrators = view.calibrators if view.kind in ("metrics", "datasets") else view.calibrators[:1]
+    calibrators = (
+        view.calibrators if view.kind in ("metrics", "datasets", "ood") else view.calibrators[:1]
+    )
     if not {RAW, *outline.calibrators} & set(calibrators):
         return False
     if (view.split == "shift" or view.kind == "severity") and not entry.shifted:
+        return False
+    if "ood" in (view.split, view.kind) and not entry.has_ood:
+        return False
+    if set(view.metrics) <= set(TAIL_METRICS) and not entry.long_tailed:
         return False
     if view.kind == "differences":
         baselines = [e for e in outline.entries if e.key[:2] == (entry.dataset, outline.baseline)]
@@ -35,6 +43,19 @@ def _applies(outline: Outline, view: Table | Figure, entry: Entry) -> bool:
         return len(outline.shown(view)) > 1
     needs = {"sweep": entry.sweep, "penalty": entry.penalised, "published": entry.published}
     return bool(needs.get(view.kind, True))
+
+
+def own_tables(scoring: Scoring) -> dict[str, Table | None]:
+    """A user's calibrators and metrics get tables unasked, as the catalogue's have."""
+    tables: dict[str, Table | None] = {}
+    for name in (name for name in scoring.calibrators if name not in CALIBRATORS):
+        for split in ("test", "shift"):
+            label = f"{split}-{calibrator_named(name).title.lower()}"
+            tables[label] = Table(kind="metrics", split=split, calibrators=(name,))
+    if scoring.own_metrics:
+        shown = {"metrics": tuple(scoring.own_metrics), "calibrators": (RAW, *scoring.calibrators)}
+        tables["own-metrics"] = Table.model_validate({"kind": "metrics", **shown})
+    return tables
 
 
 def tables_of(outline: Outline) -> dict[str, Table]:

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from jinja2 import Template
 
-from macso.evaluation.metrics import METRICS
 from macso.files import read_json, slug, write_json, write_text
 from macso.report import outputs
 from macso.report.answer import Answer, answer
 from macso.report.caveats import caveats
-from macso.report.findings import findings, metric_name
+from macso.report.findings import findings
 from macso.report.results import Results
 from macso.report.tables.kinds import sheets
 from macso.words import listed
@@ -34,6 +33,7 @@ def write_page(results: Results) -> None:
         outline=outline,
         unfinished=results.summary.unfinished,
         shifted=any(entry.shifted for entry in outline.entries),
+        has_ood=any(entry.has_ood for entry in outline.entries),
         answers=answers,
         caveats=notes,
         findings={dataset: list(findings(results, dataset)) for dataset in outline.datasets},
@@ -83,7 +83,8 @@ def _provenance(results: Results) -> Iterator[str]:
     records = [run.record for outcome in finished for run in outcome.runs if "cost" in run.record]
     margins = results.comparisons.groupby(["dataset", "metric"], observed=True, sort=False).margin
     for dataset, found in margins.first().groupby("dataset", observed=True):
-        texts = (f"{METRICS[m].unit.text(x)} in {metric_name(m)}" for (_, m), x in found.items())
+        pairs = [(results.metrics[name], margin) for (_, name), margin in found.items() if margin]
+        texts = (f"{metric.unit.text(margin)} in {metric.noun}" for metric, margin in pairs)
         yield f"On {dataset}, equivalent means within {listed(texts)}."
     setups = {
         f"Trained on {r['cost']['device']} with {listed(map(' '.join, r['versions'].items()))}."

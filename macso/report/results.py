@@ -55,13 +55,22 @@ class Outcome:
     @cached_property
     def history(self) -> pd.DataFrame:
         """A row per seed and epoch."""
-        logs = {run.seed: read_json(run.folder / store.HISTORY) for run in self.runs}
+        logs = {run.seed: read_json(run.folders[0] / store.HISTORY) for run in self.runs}
         return pd.concat(pd.DataFrame(rows).assign(seed=seed) for seed, rows in logs.items())
+
+    def sets(self, split: str) -> list[str]:
+        """The corruptions, or the OOD sets, that it was scored on."""
+        return sorted(self.scores.corruption[self.scores.split == split].unique())
+
+    def on_ood_set(self, name: str, metric: str, calibrator: str) -> pd.Series:
+        scores = self.scores
+        same = (scores.corruption == name) & (scores.metric == metric)
+        return scores.value[same & (scores.calibrator == calibrator)]
 
     @cached_property
     def corruptions(self) -> list[str]:
         """Those that are averaged."""
-        found = sorted(set(self.scores.corruption.unique()) - {""})
+        found = self.sets("shift")
         for name in self.entry.averaged if found else ():
             if name not in found:
                 place = f"datasets.{self.entry.dataset}.averaged_corruptions"
@@ -71,9 +80,9 @@ class Outcome:
     @cached_property
     def _by_seed(self) -> pd.DataFrame:
         """A row per seed, and a column per metric, split, calibrator and severity."""
-        kept = self.scores[
-            (self.scores["class"] == "") & self.scores.corruption.isin(["", *self.corruptions])
-        ]
+        scores = self.scores
+        counts = (scores.split != "shift") | scores.corruption.isin(self.corruptions)
+        kept = scores[counts & (scores["class"] == "")]
         rows = pd.concat([kept.assign(severity=ALL_SEVERITIES), kept[kept.split == "shift"]])
         keys = ["metric", "split", "calibrator", "severity"]
         return rows.pivot_table("value", index="seed", columns=keys, observed=True)
@@ -85,7 +94,7 @@ class Outcome:
         calibrator: str = RAW,
         severity: int = ALL_SEVERITIES,
     ) -> pd.Series:
-        """Shifted sets are averaged within each seed, over all severities unless one is given."""
+        """Shifted and OOD sets are averaged in each seed; over all severities, or at one."""
         key = metric, split, calibrator, severity
         return self._by_seed[key].dropna() if key in self._by_seed else pd.Series(dtype=float)
 
@@ -118,7 +127,9 @@ class Outcome:
 
     @property
     def severities(self) -> list[int]:
-        shifted = self.scores[self.scores.corruption.isin(self.corruptions)]
+        shifted = self.scores[
+            (self.scores.split == "shift") & self.scores.corruption.isin(self.corruptions)
+        ]
         return sorted(map(int, shifted.severity.unique()))
 
     def seeds_text(self, counted: int) -> str:
@@ -134,6 +145,7 @@ class Results:
         self.folder = folder
         self.summary = summary or typed_json.load(folder / "summary.json", Summary)
         self.outline = self.summary.outline
+        self.metrics = self.outline.metrics
         self._unmoved: dict[tuple[str, str], bool] = {}
         scores = read_csv(folder / "metrics.csv", seed="int64", severity="float64", value="float64")
         places = scores.groupby(NAMES, observed=True).indices

@@ -1,5 +1,6 @@
 """`macso score`: every metric of a file of predictions."""
 
+import math
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -10,43 +11,64 @@ from macso import metrics
 from macso.errors import UserError
 from macso.evaluation import reading
 from macso.evaluation import scores as scoring
-from macso.evaluation.calibrators import CALIBRATORS, RAW, with_calibrator
-from macso.evaluation.metrics import FLOORS, METRICS
+from macso.evaluation.calibrators import RAW, calibrator_named, usual_calibrators, with_calibrator
+from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS
+from macso.evaluation.own import make_importable
+from macso.evaluation.stored import Scoring
 from macso.metrics.inputs import TopLabel
 
 PLOTS = (".png", ".pdf", ".svg")
 
 
-def score_file(file: Path, val: Path | None, plot: Path | None, bins: int) -> dict[str, Any]:
+def score_file(
+    file: Path, val: Path | None, plot: Path | None, asked: Scoring, ood: Path | None = None
+) -> dict[str, Any]:
     """The raw scores at the top level, and each calibrator's under `calibrated`."""
     if plot and plot.suffix.lower() not in PLOTS:
         raise UserError(f"{plot}: the plot's name must end in one of {', '.join(PLOTS)}")
-    test = reading.read_whole(file, "test") if val else reading.read(file)
+    if asked.calibrators and not val:
+        raise UserError("--calibrators needs --val, to fit them on")
+    if asked.own:
+        make_importable(asked.folders)
+    bins, own = asked.bins, asked.own_metrics
+    test = reading.read_whole(file, "test") if val or ood or own else reading.read(file)
     if isinstance(test, TopLabel):
         return _score_top_label(test, plot, bins)
+    unfamiliar = reading.read_ood(ood, test, file) if ood else None
     notes, fitted = list(reading.notes(test, file)), scoring.Fitted()
     if val:
         held = reading.read_val(val, test, file)
-        fitted, warned = scoring.fit(CALIBRATORS, held)
+        fitted, warned = scoring.fit(
+            asked.calibrators or usual_calibrators(len(test.classes)), held
+        )
         notes += [*reading.notes(held, val), *(f"Warning: {text}." for text in warned)]
     scores, diagrams = {}, {}
     for name in (RAW, *fitted):
         predictions = scoring.calibrated(test, name, fitted)
+        values = scoring.score(predictions, bins, own=own)
+        if unfamiliar:
+            both = predictions.probs, scoring.calibrated(unfamiliar, name, fitted).probs
+            values |= {"ood_auroc": metrics.ood_auroc(*both), "fpr95": metrics.fpr95(*both)}
         errors = metrics.classwise_ece(predictions.probs, test.labels, bins).tolist()
         by_class = dict(zip(test.classes, errors, strict=True))
-        scores[name] = {**scoring.score(predictions, bins), "classwise_ece": by_class}
+        scores[name] = {**_as_json(values), "classwise_ece": by_class}
         if plot:
             diagrams[name] = metrics.reliability(predictions.probs, test.labels, bins)
     if plot:
         _draw(plot, diagrams, scores)
     found = {"rows": len(test.labels), "bins": bins, **scores.pop(RAW), "notes": notes}
-    if val:
-        found |= {"temperature": fitted["temperature"]["temperature"], "calibrated": scores}
-    return found
+    if "temperature" in fitted:
+        found["temperature"] = fitted["temperature"]["temperature"]
+    return found | ({"calibrated": scores} if val else {})
+
+
+def _as_json(scores: dict[str, float]) -> dict[str, Any]:
+    """JSON has no NaN."""
+    return {name: None if math.isnan(value) else value for name, value in scores.items()}
 
 
 def _score_top_label(top: TopLabel, plot: Path | None, bins: int) -> dict[str, Any]:
-    scores = scoring.score_top_label(top, bins)
+    scores = _as_json(scoring.score_top_label(top, bins))
     if plot:
         _draw(plot, {RAW: metrics.reliability(top, (), bins)}, {RAW: scores})
     note = "The file has only the top confidence, so NLL, Brier and SCE cannot be known."
@@ -65,18 +87,22 @@ def _draw(path: Path, diagrams: dict[str, Any], scores: dict[str, Any]) -> None:
         style.save(reliability.grid(panels), path)
 
 
-def describe(found: dict[str, Any]) -> str:
+def describe(found: dict[str, Any], asked: Scoring) -> str:
     columns = {"raw": found, **found.get("calibrated", {})}
-    rows = [["", *columns]]
-    for name, metric in METRICS.items():
+    rows = [["", *(calibrator_named(name).title if ":" in name else name for name in columns)]]
+    for name, metric in (BUILT_IN_METRICS | asked.own_metrics).items():
         unit = metric.unit
         for key, label in ((name, unit.heading), (FLOORS.get(name), "  noise floor")):
             if key in found:
-                values = (scores[key] * unit.scale for scores in columns.values())
-                rows.append([label, *(f"{value:.{unit.digits + 2}f}" for value in values)])
+                values, digits = (scores[key] for scores in columns.values()), unit.digits + 2
+                texts = (
+                    "undefined" if x is None else f"{x * unit.scale:.{digits}f}" for x in values
+                )
+                rows.append([label, *texts])
     classes = f"{len(found['classwise_ece'])} classes, " if "classwise_ece" in found else ""
     lines = [f"{found['rows']:,} rows, {classes}{found['bins']} bins"]
-    lines += [f"{label:<18}" + "".join(f"{v:>13}" for v in values) for label, *values in rows]
+    width = max(len(label) for label, *_ in rows)
+    lines += [label.ljust(width) + "".join(f" {v:>12}" for v in values) for label, *values in rows]
     if "temperature" in found:
         lines.append(f"The temperature is {found['temperature']:.5f}.")
     return "\n".join(lines + found["notes"])

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from macso.config import recipes
 from macso.config.merge import Config, inherit
-from macso.config.parts import Choice, grid
+from macso.config.parts import ROLES, Choice, grid
 from macso.config.schema import Dataset, Method, Study
 from macso.config.settings import Mistake, check
 from macso.data.identity import Source
@@ -19,12 +20,17 @@ from macso.runs.run import Run, readable
 from macso.runs.spec import Recipe, RunSpec
 from macso.study import grids
 from macso.study.experiment import Candidate, Experiment
+from macso.study.meaning import objection
 from macso.study.sources import Sources
 
 USUAL_SEARCH_SEEDS = 2
 
 
 def _show(value: object) -> str:
+    if isinstance(value, dict):  # a network
+        return " ".join(
+            f"{_show(x)}" if key == "name" else f"{key} {x}" for key, x in value.items()
+        )
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
@@ -43,7 +49,7 @@ class Expansion:
                 yield self._experiment(dataset, method, point)
 
     def _experiment(self, dataset: str, method: str, point: grids.Point) -> Experiment:
-        entry = self.config.datasets[dataset]
+        entry, own = self.config.datasets[dataset], self.config.methods[method]
         seeds = self.study.seeds or entry.seeds
         # The methods of a `best_of` may share points, and a grid may repeat a value.
         distinct: dict[str, Candidate] = {}
@@ -51,7 +57,7 @@ class Expansion:
             distinct.setdefault(candidate.first.settings_name, candidate)
         candidates = tuple(distinct.values())
         if self.config.top.reuse:
-            candidates = tuple(_with_stand_ins(candidate, seeds) for candidate in candidates)
+            candidates = tuple(_with_stand_ins(one, seeds, own.ensemble) for one in candidates)
         search_seeds = self.study.search_seeds or USUAL_SEARCH_SEEDS
         if search_seeds == "all" or len(candidates) == 1:
             search_seeds = seeds
@@ -67,34 +73,66 @@ class Expansion:
             shifts=self.sources.shifts(dataset, self.study.shift),
             averaged=entry.averaged_corruptions,
             resources=entry.resources,
+            setup=self._setup(dataset, point),
+            members=own.ensemble,
+            select=own.select or self.config.studies[str(self.config.top.study)].select,
         )
 
+    def _place(self, point: grids.Point) -> tuple[str, ...]:
+        """The entries themselves have passed, so a mistake now lies in the sweep or the grids."""
+        return "studies", self.name, "sweep" if point else "grids"
+
+    def _swept(self, dataset: str, point: grids.Point) -> dict[str, Any]:
+        return inherit(self.config.entry("datasets", dataset), grids.changes_at(point)[0])
+
+    def _setup(self, dataset: str, point: grids.Point) -> str:
+        """Of the data set's own networks and recipe, whatever a method makes of them."""
+        place, source = self._place(point), self.sources.clean(dataset)
+        data = check(Dataset, self._swept(dataset, point), *place)
+        named = {
+            digest(asdict(model.part), data.recipe().as_named(), model.pretrained)
+            for model in grid("model", data.model, *place, "model")
+        }
+        return digest(source.origins[0].format, source.image_size, source.channels, sorted(named))
+
     def _candidates(self, dataset: str, method: str, point: grids.Point) -> Iterator[Candidate]:
-        # The entries themselves have passed, so a mistake now lies in the sweep or the grids.
-        place = "studies", self.name, "sweep" if point else "grids"
-        of_dataset, of_method = grids.changes_at(point)
-        data = check(Dataset, inherit(self.config.entry("datasets", dataset), of_dataset), *place)
-        models = self._choices("model", data.model, place, ("datasets", dataset))
-        source, recipe = self.sources.clean(dataset), data.recipe()
         members = self.config.members(method)
         for member in members:
-            entry = check(Method, inherit(self.config.entry("methods", member), of_method), *place)
-            axes = {"model": models}
-            for role in grids.ROLES:
-                if part := grids.regridded(getattr(entry, role), self.study):
-                    axes[role] = self._choices(role, part, place, ("methods", member))
-            for choices in product(*axes.values()):
-                chosen = dict(zip(axes, choices, strict=True))
-                searched = {"method": member} if len(members) > 1 else {}
-                edges = []
-                for role, choice in chosen.items():
-                    searched |= {f"{role}.{key}": x for key, x in choice.searched.items()}
-                    edges += [f"{role}.{key}" for key in choice.edges]
-                label = ", ".join(f"{key} {_show(value)}" for key, value in searched.items())
-                yield Candidate(self._run(source, recipe, **chosen), label, edges)
+            changed = inherit(self.config.entry("methods", member), grids.changes_at(point)[1])
+            entry = check(Method, changed, *self._place(point))
+            named = {"method": member} if len(members) > 1 else {}
+            recipe = grids.recipe_of(entry, self.study)
+            for variation in recipes.variations(recipe, "methods", member, "recipe"):
+                for run, chosen in self._runs(dataset, member, entry, point, variation.changes):
+                    searched = named | variation.searched
+                    edges = list(variation.edges)
+                    for role, choice in chosen.items():
+                        searched |= {f"{role}.{key}": x for key, x in choice.searched.items()}
+                        edges += [f"{role}.{key}" for key in choice.edges]
+                    label = ", ".join(f"{key} {_show(value)}" for key, value in searched.items())
+                    yield Candidate(run, label, edges)
+
+    def _runs(
+        self, dataset: str, name: str, method: Method, point: grids.Point, changes: dict[str, Any]
+    ) -> Iterator[tuple[Run, dict[str, Choice]]]:
+        """Over the grids of the network and the method's parts, under one recipe."""
+        place, source = self._place(point), self.sources.clean(dataset)
+        of_recipe = ("methods", name, "recipe") if changes else place
+        data = check(Dataset, inherit(self._swept(dataset, point), changes), *of_recipe)
+        owner = ("methods", name, "recipe") if "model" in changes else ("datasets", dataset)
+        axes = {"model": self._choices("model", data.model, of_recipe, owner)}
+        for role in ROLES:
+            if part := grids.regridded(getattr(method, role), self.study):
+                axes[role] = self._choices(role, part, place, ("methods", name))
+        for choices in product(*axes.values()):
+            chosen = dict(zip(axes, choices, strict=True))
+            run = self._run(source, data.recipe(), chosen)
+            if cause := objection(run.spec, source):
+                raise Mistake(("methods", name), f"on {dataset}: {cause}")
+            yield run, chosen
 
     def _choices(
-        self, role: str, part: dict[str, Any], place: tuple[str, ...], entry: tuple[str, str]
+        self, role: str, part: dict[str, Any], place: tuple[str, ...], entry: tuple[str, ...]
     ) -> list[Choice]:
         choices = grid(role, part, *place, role)
         try:
@@ -103,33 +141,25 @@ class Expansion:
             raise Mistake((*entry, role), str(error)) from None
         return choices
 
-    def _run(
-        self,
-        source: Source,
-        recipe: Recipe,
-        model: Choice,
-        loss: Choice,
-        penalty: Choice | None = None,
-    ) -> Run:
-        spec = RunSpec(model.part, recipe, loss.part, pretrained=model.pretrained)
-        losses = [loss]
-        if penalty:
-            spec = replace(spec, penalty=penalty.part, beta=penalty.beta)
-            losses.append(penalty)
-        texts = [text for choice in (model, *losses) for text in choice.texts]
+    def _run(self, source: Source, recipe: Recipe, chosen: dict[str, Choice]) -> Run:
+        model, *of_method = chosen.values()
+        parts: dict[str, Any] = {role: choice.part for role, choice in chosen.items()}
+        beta = chosen["penalty"].beta if "penalty" in chosen else None
+        spec = RunSpec(recipe=recipe, beta=beta, pretrained=model.pretrained, **parts)
+        texts = [text for choice in chosen.values() for text in choice.texts]
         modules = (TRAINING, *(part.module for part in spec.parts))
         code = Code(modules, self.config.folders, tuple(self._files_named(texts)), source.decoding)
         top, weights = self.config.top, None
         if model.pretrained:
             weights = top.data_dir / "weights" / f"{slug(model.pretrained)}.safetensors"
         of_data = readable(f"{source.origins[0].format}-{model.label}")
-        of_losses = readable("+".join(choice.label for choice in losses))
+        label = readable("+".join(choice.label for choice in of_method))
         return Run(
             spec=spec,
             code=code,
             data=source.folder,
             weights=weights,
-            parent=top.results_dir / "runs" / of_data / of_losses,
+            parent=top.results_dir / "runs" / of_data / label,
             settings_name=digest(source.name, spec.as_named()),
             code_name=code.name(),
         )
@@ -152,6 +182,7 @@ class Expansion:
                     yield path
 
 
-def _with_stand_ins(candidate: Candidate, seeds: int) -> Candidate:
-    found = {seed: candidate.run(seed).of_other_code() for seed in range(seeds)}
-    return replace(candidate, stand_ins={seed: path for seed, path in found.items() if path})
+def _with_stand_ins(candidate: Candidate, seeds: int, members: int) -> Candidate:
+    runs = [candidate.run(*place) for place in product(range(seeds), range(members))]
+    found = {run.stem: run.of_other_code() for run in runs}
+    return replace(candidate, stand_ins={stem: path for stem, path in found.items() if path})

@@ -1,6 +1,6 @@
 """An experiment: a method on a data set, with its grid and its seeds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from macso.runs.run import Run
 
 @dataclass(frozen=True)
 class Shift:
-    """A shifted test set. A user's own has one block, which the config names."""
+    """A shifted test set, or an OOD set. A user's own has one block, which the config names."""
 
     source: Source
     block: str | None = None
+    ood: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,13 @@ class Candidate:
     first: Run  # that of seed 0
     label: str  # the searched settings
     edges: list[str]  # those of them that are the smallest or largest of their lists
-    stand_ins: dict[int, Path] = field(default_factory=dict)  # by seed
+    stand_ins: dict[str, Path] = field(default_factory=dict)  # by a run's stem
 
-    def run(self, seed: int) -> Run:
-        return self.first.with_seed(seed, self.stand_ins.get(seed))
+    def run(self, seed: int, member: int = 0) -> Run:
+        run = self.first.at(seed, member)
+        return (
+            replace(run, stand_in=self.stand_ins[run.stem]) if run.stem in self.stand_ins else run
+        )
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,9 @@ class Experiment:
     shifts: tuple[Shift, ...]
     averaged: tuple[str, ...]  # the corruptions that tables and verdicts average; all if empty
     resources: Resources
+    setup: str  # equal for experiments on the same data, and the data set's own network and recipe
+    members: int = 1  # of an ensemble. Its settings are those that win for a single network.
+    select: str = "nll"  # the validation score that chooses its settings
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -61,10 +68,11 @@ class Experiment:
     def search_runs(self) -> list[Run]:
         return [run for runs in self.search for run in runs]
 
-    @property
-    def later_seeds(self) -> range:
-        """Those that only the winner is trained on."""
-        return range(self.search_seeds, self.seeds)
+    @cached_property
+    def later(self) -> list[tuple[int, int]]:
+        """The seeds and members that are trained with the selected settings alone."""
+        places = ((seed, member) for seed in self.judged_seeds for member in range(self.members))
+        return [(seed, member) for seed, member in places if member or seed >= self.search_seeds]
 
     @property
     def judged_seeds(self) -> range:

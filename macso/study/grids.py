@@ -4,20 +4,18 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from macso.config import recipes
 from macso.config.merge import Config, inherit
-from macso.config.parts import kind_of
-from macso.config.schema import Study
+from macso.config.parts import ROLES, kind_of
+from macso.config.schema import RECIPE, Method, Study
 from macso.config.settings import Mistake
 from macso.errors import unknown
-from macso.runs.spec import Recipe
 
-ROLES = ("loss", "penalty")
-SWEPT = (*Recipe.__dataclass_fields__, "model")
 Point = dict[str, Any]  # one value for each swept setting
 
 
 def regridded(part: dict[str, Any] | None, study: Study) -> dict[str, Any] | None:
-    """A loss's settings, with the study's `grids` in place of the lists that they name."""
+    """A part's settings, with the study's `grids` in place of the lists that they name."""
     if not (part and study.grids):
         return part
     changed = dict(part)
@@ -27,12 +25,21 @@ def regridded(part: dict[str, Any] | None, study: Study) -> dict[str, Any] | Non
     return changed
 
 
+def recipe_of(method: Method, study: Study) -> dict[str, Any]:
+    """Likewise for its changes to the recipe."""
+    given = study.grids or {}
+    searched = [name for name in recipes.axes(method.recipe) if f"recipe.{name}" in given]
+    return method.recipe | {name: list(given[f"recipe.{name}"]) for name in searched}
+
+
 def _settings(config: Config, methods: list[str]) -> Iterator[tuple[str, str, bool]]:
-    """Of the methods' losses: the loss's name, each setting, and whether that is a list."""
-    for method, role in product(methods, ROLES):
-        part = getattr(config.methods[method], role) or {}
-        for setting, value in part.items():
-            yield part["name"], setting, isinstance(value, list)
+    """Of the methods' parts and recipes: the part's name, each setting, and if it is a grid."""
+    for method in (config.methods[name] for name in methods):
+        for part in filter(None, (getattr(method, role) for role in ROLES)):
+            for setting, value in part.items():
+                yield part["name"], setting, isinstance(value, list)
+        for setting in method.recipe:
+            yield "recipe", setting, setting in recipes.axes(method.recipe)
 
 
 def check_grids(config: Config, name: str, study: Study) -> None:
@@ -55,8 +62,10 @@ def check_sweep(config: Config, name: str, study: Study) -> None:
     place = "studies", name, "sweep"
     for key in study.sweep:
         role, _, setting = key.partition(".")
-        if role not in (*ROLES, "model") and (role not in SWEPT or setting):
-            raise Mistake(place, unknown("setting", key, [*SWEPT, "loss.NAME", "penalty.NAME"]))
+        if role not in (*ROLES, "model") and (role not in RECIPE or setting):
+            raise Mistake(
+                place, unknown("setting", key, [*RECIPE, *(f"{role}.NAME" for role in ROLES)])
+            )
         if not any(_has(config, method, key) for method in study.methods):
             raise Mistake(place, f"none of the study's methods has '{key}'")
 
@@ -73,7 +82,7 @@ def _has(config: Config, method: str, key: str) -> bool:
 
 
 def sweep_points(config: Config, study: Study, method: str) -> list[Point]:
-    """A sweep of a loss's setting leaves alone the methods that lack it, such as a baseline."""
+    """A sweep of a part's setting leaves alone the methods that lack it, such as a baseline."""
     swept = {key: values for key, values in study.sweep.items() if _has(config, method, key)}
     return [dict(zip(swept, values, strict=True)) for values in product(*swept.values())]
 

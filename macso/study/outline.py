@@ -1,6 +1,5 @@
 """Describes a plan to the report, which knows nothing of configs or runs' names."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from macso.config.merge import Config
 from macso.config.schema import Method
 from macso.data.sources import FORMATS
 from macso.evaluation.calibrators import CALIBRATORS
-from macso.evaluation.metrics import METRICS
+from macso.evaluation.metrics import BUILT_IN_METRICS
 from macso.files import digest, file_digest
 from macso.report import published
 from macso.report.outline import Entry, Outline
@@ -28,14 +27,6 @@ PAPERS_RECIPES = {
     "409f5671661a": "mendeley",
     "63d120a75e02": "20newsgroups",
 }
-
-
-def _setup(experiment: Experiment) -> str:
-    source, specs = experiment.source, [one.first.spec for one in experiment.candidates]
-    recipes = {
-        digest(asdict(spec.model), spec.as_named()["recipe"], spec.pretrained) for spec in specs
-    }
-    return digest(source.origins[0].format, source.image_size, source.channels, sorted(recipes))
 
 
 def _untitled(method: Method | None) -> dict[str, Any] | None:
@@ -58,7 +49,7 @@ def _papers_methods(plan: Plan) -> set[str]:
 
 
 def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entry:
-    origins, setup = experiment.source.origins, _setup(experiment)
+    origins, setup = experiment.source.origins, experiment.setup
     in_paper = PAPERS_RECIPES.get(setup) if experiment.method in papers_methods else None
     return Entry(
         dataset=experiment.dataset,
@@ -72,7 +63,10 @@ def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entr
         candidates=len(experiment.candidates),
         setup=setup,
         penalised=any(one.first.spec.penalty for one in experiment.candidates),
-        shifted=bool(experiment.shifts),
+        shifted=any(not shift.ood for shift in experiment.shifts),
+        has_ood=any(shift.ood for shift in experiment.shifts),
+        long_tailed=any(one.first.spec.recipe.imbalance for one in experiment.candidates),
+        select=experiment.select,
         averaged=experiment.averaged,
         published=in_paper if published.numbers(in_paper, experiment.title) else None,
         has_official=bool(FORMATS[origins[0].format].downloads),
@@ -86,7 +80,7 @@ def _report_code() -> str:
     texts = [file_digest(folder / name) for name in ("page.html", "published.csv")]
     modules = ("aggregate", "tables.kinds", "figures.kinds", "page")
     code = identity.syntax_of(*(f"macso.report.{name}" for name in modules))
-    return digest(code, texts, METRICS, CALIBRATORS)  # the last two give titles and units
+    return digest(code, texts, BUILT_IN_METRICS, CALIBRATORS)  # the last two give titles and units
 
 
 def outline_of(plan: Plan) -> Outline:
@@ -96,15 +90,14 @@ def outline_of(plan: Plan) -> Outline:
         name=plan.name,
         baseline=plan.baseline,
         focus=plan.focus,
-        bins=plan.scoring.bins,
-        calibrators=plan.scoring.calibrators,
+        scoring=plan.scoring,
         margins=plan.study.margins,
         select=plan.study.select,
         datasets=plan.datasets,
         methods=plan.methods,
         entries=[_entry(plan, experiment, papers_methods) for experiment in ordered],
-        tables=plan.views("tables"),
-        figures=plan.views("figures"),
+        tables=plan.views("tables", plan.scoring),
+        figures=plan.views("figures", plan.scoring),
         config=yaml.safe_dump(plan.resolved(), sort_keys=False, default_flow_style=None),
         code=_report_code(),
     )

@@ -1,21 +1,28 @@
 """A study as experiments."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from macso.config import recipes
 from macso.config.merge import Config
-from macso.config.schema import Study
+from macso.config.parts import ROLES
+from macso.config.schema import Method, Study
 from macso.config.settings import Mistake
-from macso.errors import unknown
+from macso.errors import UserError, unknown
+from macso.evaluation.calibrators import usual_calibrators
+from macso.evaluation.metrics import own_metric
+from macso.evaluation.own import is_own
 from macso.evaluation.stored import Scoring, scaled_nll_code
 from macso.files import digest, slug
+from macso.report.outputs import own_tables
 from macso.runs import identity
 from macso.runs.run import readable
 from macso.study.expand import Expansion
 from macso.study.experiment import Experiment
-from macso.study.grids import regridded
+from macso.study.grids import recipe_of, regridded
 from macso.study.sources import Sources
 
 MAX_RUNS = 100_000
@@ -28,7 +35,6 @@ class Plan:
         self.config, self.top = config, config.top
         self.name = str(config.top.study)
         self.study: Study = config.studies[self.name]
-        self.scoring = Scoring(self.study.bins, self.study.calibrators)
         self.folder = self.top.results_dir / slug(self.name)
         self._included: dict[tuple[str, str], dict[str, Study]] = {}
         with config.blame():
@@ -37,17 +43,42 @@ class Plan:
             self.parts = self._parts(self.name, {}, ())
             self._check_size()
             self.experiments = self._experiments()
+            self.scoring = self._scoring()
+            self.criteria = sorted({experiment.select for experiment in self.experiments})
             self.methods = list(dict.fromkeys(e.method for e in self.experiments))
             self.datasets = list(dict.fromkeys(e.dataset for e in self.experiments))
             self._check_titles()
             self.baseline = self._role("baseline", "nll") or self.methods[0]
             self.focus = self._role("focus", "fl+macso")
 
+    def _scoring(self) -> Scoring:
+        study, calibrators = self.study, self.study.calibrators
+        if calibrators is None:
+            calibrators = usual_calibrators(
+                max(e.source.origins[0].classes for e in self.experiments)
+            )
+        own = {m.name: own_metric(m.name, m.better == "higher", m.margin) for m in study.metrics}
+        scoring = Scoring(study.bins, tuple(dict.fromkeys(calibrators)), own)
+        for view in (
+            *self.views("tables", scoring).values(),
+            *self.views("figures", scoring).values(),
+        ):
+            if names := [name for name in view.metrics if is_own(name) and name not in own]:
+                cause = f"a table or figure shows {names[0]}, so list it here"
+                raise Mistake(("studies", self.name, "metrics"), cause)
+        for name in scoring.own:
+            try:
+                identity.Code((name.partition(":")[0],), self.config.folders).name()
+            except UserError as error:
+                section = "metrics" if name in own else "calibrators"
+                raise Mistake(("studies", self.name, section), str(error)) from None
+        return replace(scoring, folders=self.config.folders) if scoring.own else scoring
+
     def folder_of(self, experiment: Experiment) -> Path:
         """Where its selection and scores lie, named by all that decides them."""
         runs = repr(experiment.candidates)  # selection.json holds whole runs, with their paths
         shifts = [(shift.source.folder.name, shift.block) for shift in experiment.shifts]
-        seeds = experiment.seeds, experiment.search_seeds
+        seeds = experiment.seeds, experiment.search_seeds, experiment.members, experiment.select
         name = digest(experiment.key, runs, seeds, shifts, experiment.averaged, self._scoring_code)
         label = readable("-".join(filter(None, experiment.key)))
         return self.folder / "experiments" / f"{label}-{name}".lstrip("-.")
@@ -55,7 +86,7 @@ class Plan:
     @cached_property
     def _scoring_code(self) -> str:
         """Of all that lies between the runs and an experiment's files."""
-        select = scaled_nll_code() if self.study.select == "scaled-nll" else None
+        select = scaled_nll_code() if "scaled-nll" in self.criteria else None
         return digest(self.scoring.shift_name, select, identity.syntax_of("macso.study.scores"))
 
     def resolved(self) -> dict[str, Any]:
@@ -108,13 +139,13 @@ class Plan:
         runs, config = 0, self.config
         for part in self.parts.values():
             datasets = [config.datasets[name] for name in part.datasets]
-            methods = [config.methods[m] for name in part.methods for m in config.members(name)]
             networks = sum((part.seeds or data.seeds) * _points(data.model) for data in datasets)
-            losses = sum(
-                _points(regridded(method.loss, part)) * _points(regridded(method.penalty, part))
-                for method in methods
+            methods = sum(
+                _points_of(config.methods[member], part) + config.methods[name].ensemble - 1
+                for name in part.methods
+                for member in config.members(name)
             )
-            runs += networks * losses * math.prod(map(len, part.sweep.values()))
+            runs += networks * methods * math.prod(map(len, part.sweep.values()))
         if runs > MAX_RUNS:
             raise Mistake(("studies", self.name), f"has {runs:,} runs; the limit is {MAX_RUNS:,}")
 
@@ -131,9 +162,9 @@ class Plan:
                     found[new.key] = new
         return list(found.values())
 
-    def views(self, section: str) -> dict[str, Any]:
+    def views(self, section: str, scoring: Scoring) -> dict[str, Any]:
         """The `tables` or `figures` to make. An included study's show that study alone."""
-        views = dict(getattr(self.top, section))
+        views = (own_tables(scoring) if section == "tables" else {}) | getattr(self.top, section)
         for name, part in self.parts.items():
             for label, view in getattr(part, section).items():
                 if view and name != self.name:
@@ -147,6 +178,16 @@ def _points(part: dict[str, Any] | None) -> int:
     return math.prod(len(value) for value in (part or {}).values() if isinstance(value, list))
 
 
+def _points_of(method: Method, study: Study) -> int:
+    recipe = recipe_of(method, study)
+    parts = [regridded(getattr(method, role), study) for role in ROLES]
+    networks = (
+        recipe.get("model") if isinstance(recipe.get("model"), list) else [recipe.get("model")]
+    )
+    widest = max((_points(n) for n in networks or () if isinstance(n, dict)), default=1)
+    return widest * math.prod(map(_points, [*parts, recipes.axes(recipe)]))
+
+
 def _trainings(experiment: Experiment) -> tuple:
     folders = [candidate.first.folder for candidate in experiment.candidates]
-    return folders, experiment.seeds, experiment.search_seeds
+    return folders, experiment.seeds, experiment.search_seeds, experiment.members

@@ -14,28 +14,34 @@ from macso.study.plan import Plan
 from macso.study.selection import choose, endings_of
 
 
+def can_be_run(runs: list[Run], source: Source) -> bool:
+    return source.at_hand and all((run.folder / store.WEIGHTS).exists() for run in runs)
+
+
 class Progress:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         # All runs that are known: the searches', and those of the winners of finished searches.
         self.runs = {run.folder: run for e in plan.experiments for run in e.search_runs}
-        self.endings = endings_of(self.runs.values(), plan.study.select)
+        self.endings = endings_of(self.runs.values(), plan.criteria)
         self.selections = {e.key: choose(e, self.endings) for e in plan.experiments}
-        self.undecided: list[Run] = []  # what the other winners' runs will be like
+        undecided: dict[tuple, Run] = {}  # a method and its ensemble will have the same winner
         for experiment in plan.experiments:
             later = self.later_runs(experiment)
-            self.endings |= endings_of(later, plan.study.select)
+            self.endings |= endings_of(later, plan.criteria)
             if self.selections[experiment.key].complete:
                 self.runs |= {run.folder: run for run in later}
             else:
-                self.undecided += later
+                grid = tuple(candidate.first.folder for candidate in experiment.candidates)
+                undecided |= {(grid, run.place): run for run in later}
+        self.undecided = list(undecided.values())  # what the other winners' runs will be like
 
     def later_runs(self, experiment: Experiment) -> list[Run]:
         """The winner's runs beyond the search; until there is a winner, the first candidate's."""
         selection = self.selections[experiment.key]
         if selection.complete:
-            return [run for run in selection.runs if run.spec.seed in experiment.later_seeds]
-        return [experiment.candidates[0].run(seed) for seed in experiment.later_seeds]
+            return [run for run in selection.runs if run.place in experiment.later]
+        return [experiment.candidates[0].run(*place) for place in experiment.later]
 
     def waiting(self, runs: Iterable[Run]) -> list[Run]:
         return [run for run in runs if str(run.folder) not in self.endings]
@@ -59,11 +65,12 @@ class Progress:
 
     def _lacks(self, experiment: Experiment, shift: Shift) -> bool:
         scoring, source = self.plan.scoring, shift.source
-        for run in self.selections[experiment.key].finished_runs():
-            if scoring.shifted(run, source.folder.name):
+        for runs in self.selections[experiment.key].finished():
+            if scoring.shifted(runs, source.folder.name):
                 continue
-            can_be_run = (run.folder / store.WEIGHTS).exists() and source.at_hand
-            if can_be_run or not first_release.has_shifted(run.folder, source.folder.name, scoring):
+            if can_be_run(runs, source) or not first_release.has_shifted(
+                runs, source.folder.name, scoring
+            ):
                 return True
         return False
 
@@ -74,7 +81,9 @@ class Progress:
         for experiment in self.plan.experiments:
             shifted = [shift.source for shift in self.unscored[experiment.key]]
             if shifted or self.left_of(experiment):
-                needed |= {source.folder.name: source for source in (experiment.source, *shifted)}
+                lenders = [one.lender for one in shifted if one.lender and not one.is_prepared]
+                for source in (experiment.source, *lenders, *shifted):
+                    needed[source.folder.name] = source
         return list(needed.values())
 
     @cached_property

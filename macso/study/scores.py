@@ -5,9 +5,7 @@ from pathlib import Path
 from macso.evaluation import first_release, stored
 from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scoring
-from macso.evaluation.tidy import COLUMNS, RESAMPLED_COLUMNS, corruption_of, tidy, tidy_resampled
-from macso.files import write_csv, write_json
-from macso.report.inputs import ScoredRun, write_experiment
+from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
 from macso.report.outline import Search
 from macso.runs import store
 from macso.runs.run import Run
@@ -15,17 +13,29 @@ from macso.study.experiment import Shift
 from macso.study.selection import Selection
 
 
+def _with_whole_cost(records: list[store.Record]) -> store.Record:
+    """The first member's record, with the time to train all, and the passes for a prediction."""
+    seconds = sum(
+        record["cost"].get("training_seconds")  # which the first release did not record
+        or record["cost"]["epoch_seconds"] * record["training"]["recipe"]["epochs"]
+        for record in records
+    )
+    whole = {"training_seconds": seconds, "passes": len(records)}
+    return records[0] | {"cost": records[0]["cost"] | whole}
+
+
 def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Path) -> None:
     """Of the selected runs that have finished. ``seeds`` is how many are to be judged."""
     runs, diverged = [], 0
-    for run in selection.runs:
-        record = store.finished(run.folder)
-        if record and record["status"] == "finished":
-            runs.append(ScoredRun(run.spec.seed, run.folder, record, scoring.of(run.folder)))
-        elif record:
+    for seed, members in selection.by_seed.items():
+        folders = [run.folder for run in members]
+        records = [record for record in map(store.finished, folders) if record]
+        if any(record["status"] == "diverged" for record in records):
             diverged += 1
+        elif len(records) == len(members):
+            runs.append(ScoredRun(seed, folders, _with_whole_cost(records), scoring.of(*folders)))
     # A seed has no run if every setting diverged on the seeds that choose for it.
-    without = seeds - len(selection.runs)
+    without = seeds - len(selection.by_seed)
     diverged += without if selection.complete else min(selection.diverged - diverged, without)
     search = Search(
         ranking=selection.ranking,
@@ -39,16 +49,17 @@ def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Pat
     write_experiment(folder, runs, search, diverged, len(reused))
 
 
-def stored_shifted(run: Run, shift: Shift, scoring: Scoring) -> tuple[list[Row], list[str]]:
-    """A run's scores on a shifted set, if there are any, and what was noted in reading the set."""
+def stored_shifted(runs: list[Run], shift: Shift, scoring: Scoring) -> tuple[list[Row], list[str]]:
+    """A seed's scores on a shifted or OOD set, if there are any, and the set's notes."""
     name = shift.source.folder.name
-    if path := scoring.shifted(run, name):
+    if path := scoring.shifted(runs, name):
         found = stored.load(path)
     else:
-        found = {"rows": first_release.shifted_rows(run.folder, name, scoring), "notes": []}
+        found = {"rows": first_release.shifted_rows(runs, name, scoring), "notes": []}
     rows = [row | {"block": shift.block or row["block"]} for row in found["rows"]]
-    label = shift.block or shift.source.origins[0].format
-    return rows, [f"In the shifted set {label}: {note}" for note in found["notes"]]
+    label = (shift.block or shift.source.origins[0].format).removesuffix("/")
+    kind = "OOD" if shift.ood else "shifted"
+    return rows, [f"In the {kind} set {label}: {note}" for note in found["notes"]]
 
 
 def write_shifted(
@@ -58,20 +69,12 @@ def write_shifted(
     scoring: Scoring,
     folder: Path,
 ) -> None:
-    """Of the selected runs that are scored on all of the shifted sets."""
-    scores: list[tuple] = []
-    resampled: list[tuple] = []
+    """Of the seeds that are scored on all of the sets."""
+    rows: dict[int, list[Row]] = {}
     notes: list[str] = []
-    for run in selection.finished_runs():
-        by_set = [stored_shifted(run, shift, scoring) for shift in shifts]
-        if not all(found for found, _ in by_set):
-            continue
-        rows = [row for found, _ in by_set for row in found]
-        scores += tidy(rows, run.spec.seed)
-        notes += [note for _, noted in by_set for note in noted]
-        kept = [row for row in rows if not averaged or corruption_of(row) in averaged]
-        if all("resampled" in row for row in kept):
-            resampled += tidy_resampled(kept, run.spec.seed)
-    write_json(folder / "shift-notes.json", list(dict.fromkeys(notes)))
-    write_csv(folder / "shift-resampled.csv", RESAMPLED_COLUMNS, resampled)
-    write_csv(folder / "shift.csv", COLUMNS, scores)
+    for runs in selection.finished():
+        by_set = [stored_shifted(runs, shift, scoring) for shift in shifts]
+        if all(found for found, _ in by_set):
+            rows[runs[0].spec.seed] = [row for found, _ in by_set for row in found]
+            notes += [note for _, noted in by_set for note in noted]
+    write_beyond_test(folder, rows, notes, averaged)

@@ -1,7 +1,8 @@
 """Chooses a method's settings on validation data. Test data has no say."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -11,19 +12,19 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Candidate, Experiment
 
-Endings = dict[str, dict[str, Any]]  # by a run's folder: its content, status and validation score
+Endings = dict[str, dict[str, Any]]  # by a run's folder: its content, status and validation scores
 
 
-def endings_of(runs: Iterable[Run], select: str) -> Endings:
+def endings_of(runs: Iterable[Run], criteria: Collection[str]) -> Endings:
     """Of those that have finished, well or by diverging. This is a training job's output."""
     found = {}
     for run in runs:
         if record := store.finished(run.folder):
-            score = record.get("val_nll")
-            if select == "scaled-nll" and score is not None:
-                score = scaled_val_nll(run.folder)
             ending = {"content": store.content(run.folder), "status": record["status"]}
-            found[str(run.folder)] = ending | {"select": select, "score": score}
+            ending["nll"] = record.get("val_nll")
+            if "scaled-nll" in criteria:
+                ending["scaled-nll"] = None if ending["nll"] is None else scaled_val_nll(run.folder)
+            found[str(run.folder)] = ending
     return found
 
 
@@ -36,12 +37,20 @@ class Selection:
     seeds: int  # that the scores are a mean over
     diverged: int  # runs of the search
     complete: bool
-    runs: list[Run]  # those that are reported, one for each judged seed that has a winner
+    runs: list[Run]  # those that are reported: the members of each judged seed that has a winner
     otherwise: dict[int, str]  # the search seeds that report other settings than the winner's
     reused: list[Path]  # the search's runs of other code
 
-    def finished_runs(self) -> list[Run]:
-        return [run for run in self.runs if store.state(run.folder) == "finished"]
+    @property
+    def by_seed(self) -> dict[int, list[Run]]:
+        return {seed: list(runs) for seed, runs in groupby(self.runs, lambda run: run.spec.seed)}
+
+    def finished(self) -> list[list[Run]]:
+        """By seed, where every member has finished without diverging."""
+        ensembles = self.by_seed.values()
+        return [
+            runs for runs in ensembles if all(store.state(r.folder) == "finished" for r in runs)
+        ]
 
 
 class Ranking(NamedTuple):
@@ -53,10 +62,10 @@ class Ranking(NamedTuple):
         return self.scored[0][0] if self.scored else None
 
 
-def _by_seed(runs: list[Run], endings: Endings) -> dict[int, Any]:
+def _by_seed(runs: list[Run], endings: Endings, criterion: str) -> dict[int, Any]:
     """The validation scores of those that have ended; None if they diverged."""
     ended = [run for run in runs if str(run.folder) in endings]
-    return {run.spec.seed: endings[str(run.folder)]["score"] for run in ended}
+    return {run.spec.seed: endings[str(run.folder)][criterion] for run in ended}
 
 
 def _rank(experiment: Experiment, ended: list[dict[int, Any]], seeds: list[int]) -> Ranking:
@@ -85,7 +94,7 @@ def choose(experiment: Experiment, endings: Endings) -> Selection:
 
     So a search seed reports the winner of the other search seeds, whose run exists already.
     """
-    ended = [_by_seed(runs, endings) for runs in experiment.search]
+    ended = [_by_seed(runs, endings, experiment.select) for runs in experiment.search]
     search = list(range(experiment.search_seeds))
     ranking = _rank(experiment, ended, search)
     winner, runs, otherwise = ranking.winner, [], {}
@@ -94,7 +103,7 @@ def choose(experiment: Experiment, endings: Endings) -> Selection:
         if seed in search and others and len(experiment.candidates) > 1:
             chosen = _rank(experiment, ended, others).winner
         if chosen:
-            runs.append(chosen.run(seed))
+            runs += [chosen.run(seed, member) for member in range(experiment.members)]
         if chosen and chosen is not winner:
             otherwise[seed] = chosen.label
     return Selection(

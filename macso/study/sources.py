@@ -27,7 +27,7 @@ class Sources:
         return Source(tuple(origins), data_dir, dataset.image_size, dataset.channels)
 
     def shifts(self, name: str, shift: bool | None) -> tuple[Shift, ...]:
-        """The user's own unless ``shift`` is false, and the corruptions if it is true."""
+        """The user's own and OOD sets unless ``shift`` is false, and corruptions if it is true."""
         dataset, clean = self.config.datasets[name], self.clean(name)
         origins: dict[str | None, Origin] = {}
         if shift and dataset.corruptions:
@@ -38,10 +38,27 @@ class Sources:
                 origins[f"{label}/{severity}"] = self._origin(None, path, name, "shifts", label)
         if origins:
             self._check_averaged(name, origins)
-        return tuple(
+        shifts = [
             Shift(Source((origin,), clean.data_dir, clean=clean), block)
             for block, origin in origins.items()
-        )
+        ]
+        labels = dataset.ood if shift is not False else ()
+        return (*shifts, *(Shift(self._ood(name, label), f"{label}/", True) for label in labels))
+
+    def _ood(self, name: str, label: str) -> Source:
+        given, clean, lender = self.config.datasets[name].ood[label], self.clean(name), None
+        if isinstance(given, Path):
+            kind = "ood-arrays" if given.suffix.lower() == ".npz" else "ood-images"
+            origin = self._origin(kind, given, name, "ood", label)
+        else:
+            lender = self.clean(given.dataset)
+            if lender.origins[0].content == clean.origins[0].content:
+                cause = f"{given.dataset} has the same data, so nothing in it is unfamiliar"
+                raise Mistake(("datasets", name, "ood", label), cause)
+            origin = replace(
+                self._origin("ood-dataset", None, name, "ood", label), content=lender.name
+            )
+        return Source((origin,), clean.data_dir, clean=clean, lender=lender)
 
     def _check_averaged(self, name: str, origins: dict[str | None, Origin]) -> None:
         known = {block.rpartition("/")[0] for block in origins if block}
@@ -55,10 +72,13 @@ class Sources:
         top, place = self.config.top, ("datasets", *place)
         kind = kind or ("arrays" if path and path.suffix.lower() == ".npz" else "images")
         outputs = (folder.resolve() for folder in (top.data_dir, top.results_dir))
-        if path and kind == "images" and any(f.is_relative_to(path.resolve()) for f in outputs):
+        is_a_folder = kind.endswith("images")
+        if path and is_a_folder and any(f.is_relative_to(path.resolve()) for f in outputs):
             raise Mistake(place, "data_dir or results_dir lies inside it; run from another folder")
         reader = identity.of_reader(kind)
         origin = Origin(kind, "", ".".join(place), path or FORMATS[kind].packaged, reader=reader)
+        if extent := FORMATS[kind].extent:
+            origin = replace(origin, classes=extent.classes)
         if origin.path is None:
             return self._downloaded(origin)
         if (key := (origin.place, origin.path)) not in self._measured:

@@ -56,8 +56,9 @@ def without_gpu(progress: Progress) -> str | None:
 def kind_of(run: Run) -> str:
     """Equal for runs whose epochs cost about the same: the loss hardly matters."""
     recipe = run.spec.recipe
-    sizes = recipe.batch_size, recipe.train_size, recipe.precision
-    return digest(run.data.name, repr(run.spec.model), sizes)
+    sizes = recipe.batch_size, recipe.train_size, recipe.precision, recipe.imbalance
+    passes = [part.target for part in (run.spec.algorithm, run.spec.average) if part]
+    return digest(run.data.name, repr(run.spec.model), sizes, passes)
 
 
 def measured(progress: Progress) -> dict[str, dict[str, Any]]:

@@ -27,7 +27,7 @@ class Tally:
             winners = typed_json.load(self.watch.directory / run.selection, Selection).runs
         except FileNotFoundError:
             return None
-        return [self.watch.directory / one.folder for one in winners if one.spec.seed == run.seed]
+        return [self.watch.directory / one.folder for one in winners if one.place == run.place]
 
     def _look(self) -> float:
         """Updates the counts, and returns the work that is left."""

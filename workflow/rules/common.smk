@@ -57,7 +57,7 @@ wildcard_constraints:
     file=r"[^/]+",
     format=r"[^/]+",
     runs=r"[^/]+",
-    seeds=r"\d+-\d+",
+    seeds=r"[\dm]+-[\dm]+",
     source=r"[^/]+",
 
 

@@ -19,7 +19,7 @@ CHANNELS = (1, 3)
 ROWS_AT_A_TIME = 256
 
 
-def _kind_of(key: str) -> str | None:
+def kind_of(key: str) -> str | None:
     kinds = [KINDS[word] for word in words(key) if word in KINDS]
     return kinds[0] if len(kinds) == 1 and len(words(key)) == 1 + bool(split_of(key)) else None
 
@@ -29,7 +29,7 @@ def peculiarity(members: Members, _shifted: bool) -> str | None:
     (path,) = members.files.values()
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
-            if _kind_of(name.removesuffix(".npy")) != "inputs":
+            if kind_of(name.removesuffix(".npy")) != "inputs":
                 continue
             with archive.open(name) as stream:
                 np.lib.format.read_magic(stream)
@@ -39,6 +39,13 @@ def peculiarity(members: Members, _shifted: bool) -> str | None:
             if dtype != np.uint8 and not _full_scale(load_arrays(path)[name.removesuffix(".npy")]):
                 return "deep"
     return None
+
+
+def count_classes(members: Members) -> int:
+    (path,) = members.files.values()
+    with np.load(path) as arrays:
+        found = [len(np.unique(arrays[key])) for key in arrays if kind_of(key) == "labels"]
+    return max(found, default=0)
 
 
 def _full_scale(images: Array) -> int | None:
@@ -83,7 +90,7 @@ def _features(inputs: Array, split: str) -> Array:
     return rows
 
 
-def _add(split: str, inputs: Array, labels: list[int], out: Writer) -> None:
+def add_inputs(split: str, inputs: Array, labels: list[int], out: Writer) -> None:
     if inputs.dtype.kind not in "fiub" or not inputs.size or not np.isfinite(inputs).all():
         raise UserError("inputs must be finite numbers, and not empty")
     if inputs.ndim == 2:
@@ -118,7 +125,7 @@ def read(members: Members, out: Writer) -> None:
         raise UserError("the source must be one .npz file")
     arrays, found = files[0], defaultdict[str, dict[str, Array]](dict)
     for key, values in arrays.items():
-        kind, split = _kind_of(key), split_of(key) or "train"
+        kind, split = kind_of(key), split_of(key) or "train"
         if not kind:
             out.notes.append(f"The array '{key}' is not used.")
         elif found[split].setdefault(kind, values) is not values:
@@ -135,5 +142,5 @@ def read(members: Members, out: Writer) -> None:
     names = {split: _label_names(pair["labels"], split) for split, pair in found.items()}
     numbers = class_numbers(names, out)
     for split in sorted(found, key=lambda split: split != "train"):  # which decides the range
-        _add(split, found[split]["inputs"], numbers[split], out)
+        add_inputs(split, found[split]["inputs"], numbers[split], out)
     note_copies({s: [f"{s} row {n}" for n in range(len(names[s]))] for s in names}, out)

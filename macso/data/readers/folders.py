@@ -30,6 +30,11 @@ def peculiarity(members: Members, shifted: bool) -> str | None:
     return "deep" if any(is_deep(image) or is_deep_colour(image) for image in images) else None
 
 
+def count_classes(members: Members) -> int:
+    names = [name for name, _ in members if name.lower().endswith(SUFFIXES)]
+    return len({label.casefold() for _, label in layout_of(names, False).places.values()})
+
+
 def read(members: Members, out: Writer) -> None:
     every = [name for name, _ in members if not name.lower().endswith(CLUTTER)]
     places, notes = layout_of([n for n in every if n.lower().endswith(SUFFIXES)], bool(out.clean))

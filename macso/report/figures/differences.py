@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from macso.evaluation.calibrators import RAW
-from macso.evaluation.metrics import METRICS
+from macso.evaluation.metrics import Metric
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import GREY, WIDTH, legend
 from macso.report.pairs import PAIRINGS
@@ -29,8 +29,8 @@ QUESTIONS = (
 )
 
 
-def _panel(ax: Axes, rows: pd.DataFrame, metric: str, titles: list[str]) -> None:
-    unit = METRICS[metric].unit
+def _panel(ax: Axes, rows: pd.DataFrame, metric: Metric, titles: list[str]) -> None:
+    unit = metric.unit
     margin = unit.scale * rows.margin.max() if len(rows) else 0
     ax.axvspan(-margin, margin, color=BAND, linewidth=0, zorder=0)
     ax.axvline(0, color=GREY, linewidth=0.7)
@@ -38,7 +38,7 @@ def _panel(ax: Axes, rows: pd.DataFrame, metric: str, titles: list[str]) -> None
         y, look = titles.index(row.ours.title), LOOKS[row.verdict]
         ax.hlines(y, row.low * unit.scale, row.high * unit.scale, look["color"], linewidth=1)
         ax.plot(row.difference * unit.scale, y, markersize=4, markeredgewidth=0.8, **look)
-    side = "right" if METRICS[metric].higher_is_better else "left"
+    side = "right" if metric.higher_is_better else "left"
     ax.set(xlabel=f"Δ {unit.heading}\n{side} is better", ylim=(len(titles) - 0.5, -0.5))
     ax.set_yticks(range(len(titles)), [textwrap.shorten(t, 40) if " " in t else t for t in titles])
     ax.tick_params(axis="y", length=0)
@@ -78,7 +78,7 @@ def differences(scene: Scene) -> Figure | None:
                 if unmoved
                 else found
             )
-            _panel(ax, shown[shown.metric == metric], metric, titles)
+            _panel(ax, shown[shown.metric == metric], results.metrics[metric], titles)
     for verdict, look in LOOKS.items():
         figure.axes[0].plot([], [], label=verdict, **look)
     return legend(figure)

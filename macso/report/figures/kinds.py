@@ -15,14 +15,14 @@ from macso.report.figures.style import MAX_LINES, USUAL, looks, notice, save, st
 from macso.report.results import Results
 
 KINDS: dict[str, Any] = {
-    kind.__name__: kind
+    kind.__name__.replace("_", "-"): kind
     for kind in (
-        *(differences.differences, summaries.severity, summaries.sweep),
+        *(differences.differences, summaries.severity, summaries.sweep, predictions.risk_coverage),
         *(predictions.reliability, predictions.errors, predictions.classwise, predictions.examples),
         *(learning.convergence, learning.penalty, learning.distances),
     )
 }
-ONE_LINE_EACH = ("severity", "errors", "classwise", "convergence", "examples")
+ONE_LINE_EACH = ("severity", "errors", "classwise", "convergence", "examples", "risk-coverage")
 
 
 def write_figures(results: Results) -> None:

@@ -1,6 +1,7 @@
 """Figures of the predictions on the test set."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from macso.evaluation import stored
@@ -8,10 +9,11 @@ from macso.evaluation.calibrators import RAW, with_calibrator
 from macso.evaluation.metrics import CLASSWISE
 from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import calibrated
+from macso.metrics.failures import COVERAGES
 from macso.metrics.inputs import Array
 from macso.report.figures.reliability import Diagram, grid, title
 from macso.report.figures.scene import Scene
-from macso.report.figures.style import legend, panels
+from macso.report.figures.style import band, legend, panels
 from macso.report.pairs import SCALED
 from macso.report.results import Outcome
 
@@ -43,6 +45,23 @@ def reliability(scene: Scene) -> Figure | None:
             )
         )
     return grid(diagrams) if diagrams else None
+
+
+def risk_coverage(scene: Scene) -> Figure | None:
+    """The error rate among the predictions that are kept, when the least confident are set aside.
+    Lower is better, and the area under a line is its AURC. The right end is the error rate of all
+    predictions. Bands are one standard deviation over seeds."""
+    if not scene.outcomes:
+        return None
+    figure, (ax,) = panels(1, 2.4)
+    for outcome in scene.outcomes:
+        risks = pd.DataFrame(
+            [run.risks[scene.calibrator] for run in outcome.runs], None, 100 * COVERAGES
+        )
+        band(ax, 100 * risks, markevery=(9, 10), **scene.look(outcome))
+    ax.set(xlabel="Predictions kept, the most confident first (%)", ylabel="Errors among them (%)")
+    ax.set(xlim=(0, 101), ylim=(0, None))
+    return legend(figure)
 
 
 def errors(scene: Scene) -> Figure | None:
@@ -86,16 +105,16 @@ def examples(scene: Scene) -> Figure | None:
     """The first test images that the first method gets wrong and right, with each method's
     prediction and confidence, for one seed. They are not picked to favour any method."""
     runs = {outcome.title: outcome.runs[0] for outcome in scene.outcomes}
-    arrays = {name: stored.arrays(run.folder) for name, run in runs.items()}
-    first = next(iter(arrays.values()), None)
+    first = stored.arrays(scene.outcomes[0].runs[0].folders[0]) if runs else None
     if not first or "example_rows" not in first:
         return None
     rows, classes = first["example_rows"], scene.outcomes[0].data["classes"]
-    scoring = stored.Scoring(scene.results.outline.bins, scene.results.outline.calibrators)
     probs = {}
     for name, run in runs.items():
-        raw = Predictions.of_logits(arrays[name]["test_logits"][rows], first["test_labels"][rows])
-        probs[name] = calibrated(raw, scene.calibrator, scoring.of(run.folder)["fitted"]).probs
+        test = stored.predictions(*run.folders)[1]
+        raw = Predictions.of_logits(test.logits[rows], test.labels[rows])
+        fitted = scene.results.outline.scoring.fitted(*run.folders)
+        probs[name] = calibrated(raw, scene.calibrator, fitted).probs
     figure, axes = panels(len(rows), 1.3 + 0.26 * len(runs), across=4)
     for place, (ax, row) in enumerate(zip(axes, rows, strict=True)):
         image = first["example_images"][place]

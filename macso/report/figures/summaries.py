@@ -9,16 +9,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from macso.evaluation.metrics import FLOORS, METRICS
+from macso.evaluation.metrics import FLOORS, Unit
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import band, floor_line, legend, panels
 
 Point = Callable[[str], pd.Series]  # gives a metric's values by seed
 
 
-def _curve(ax: Axes, metric: str, points: dict[int, Point], look: dict[str, Any]) -> None:
+def _curve(
+    ax: Axes, metric: str, unit: Unit, points: dict[int, Point], look: dict[str, Any]
+) -> None:
     """ECE and SCE get their floor as a dotted line."""
-    unit = METRICS[metric].unit
     band(ax, unit.scale * pd.DataFrame({x: point(metric) for x, point in points.items()}), **look)
     if metric in FLOORS:
         floors = [unit.scale * point(FLOORS[metric]).mean() for point in points.values()]
@@ -40,7 +41,7 @@ def severity(scene: Scene) -> Figure | None:
         for level in outcome.severities:
             points[level] = partial(by_seed, split="shift", severity=level)
         for ax, metric in zip(axes, scene.view.metrics, strict=True):
-            _curve(ax, metric, points, scene.look(outcome))
+            _curve(ax, metric, scene.results.metrics[metric].unit, points, scene.look(outcome))
             ax.set(xlabel="Severity (generated)" if generated else "Severity", xticks=list(points))
     return legend(figure)
 
@@ -64,7 +65,11 @@ def sweep(scene: Scene) -> Figure | None:
                 if outcome.entry.method == method
             }
             _curve(
-                ax, metric, points, scene.looks[method] | {"label": scene.results.title_of(method)}
+                ax,
+                metric,
+                scene.results.metrics[metric].unit,
+                points,
+                scene.looks[method] | {"label": scene.results.title_of(method)},
             )
         ax.set_xticks(range(len(values)), values, rotation=90 if len("".join(values)) > 14 else 0)
         ax.set_xlabel(name)

@@ -12,7 +12,7 @@ from macso.report.tables.formats import Sheet, write_sheet
 KINDS: dict[str, Callable[[Results, View], Sheet]] = {
     kind.__name__: kind
     for kind in (
-        *(scores.overview, scores.datasets, scores.metrics, scores.classwise),
+        *(scores.overview, scores.datasets, scores.metrics, scores.classwise, scores.ood),
         *(runs.cost, runs.selection, runs.published),
     )
 }

@@ -7,13 +7,14 @@ from macso.evaluation.metrics import CLASSWISE, METRICS, Unit
 from macso.report.published import numbers
 from macso.report.results import Outcome, Results
 from macso.report.tables.formats import Number, Row, Sheet
-from macso.report.tables.scores import name_of
+from macso.report.tables.scores import PRICES, PRICES_SAID, name_of
 
 CRITERIA = {"nll": "Validation NLL", "scaled-nll": "Scaled validation NLL"}
 COSTS = {
     "epoch_seconds": Unit("Epoch", "s"),
     "memory_bytes": Unit("Peak memory", "MB", 1e-6, 0),
     "gpu_memory_bytes": Unit("Peak GPU memory", "MB", 1e-6, 0),
+    **PRICES,
 }
 
 
@@ -34,16 +35,17 @@ def cost(results: Results, view: View) -> Sheet:
     headings = [h for n in names for h in (COSTS[n].heading, f"{COSTS[n].name} over first (%)")]
     caption = (
         "Cost of the selected runs, beside the first method of each data set. An epoch includes "
-        "its validation. Whatever else the machine was doing counts too."
+        "its validation. Whatever else the machine was doing counts too. "
+        f"{PRICES_SAID} An ensemble's epoch and memory are its first member's."
     )
     return Sheet(caption, ["Data set", "Method", *headings, "Device"], rows)
 
 
-def _selected(outcome: Outcome) -> Row:
+def _selected(outcome: Outcome, usual: str | None) -> Row:
     search = outcome.summary.search
     if not search.ranking:
         return ["none", "", "", "", "", outcome.seeds_text(0)]
-    notes = []
+    notes = [] if outcome.entry.select == usual else [f"its score is {outcome.entry.select}"]
     if search.edges:
         notes.append(f"at the grid's edge: {', '.join(search.edges)}")
     if search.diverged:
@@ -64,7 +66,9 @@ def _selected(outcome: Outcome) -> Row:
 
 def selection(results: Results, view: View) -> Sheet:
     outcomes = [outcome for group in results.shown(view).values() for outcome in group]
-    rows: list[Row] = [[o.entry.dataset, name_of(o), *_selected(o)] for o in outcomes]
+    rows: list[Row] = [
+        [o.entry.dataset, name_of(o), *_selected(o, results.outline.select)] for o in outcomes
+    ]
     header = [
         "Data set",
         "Method",

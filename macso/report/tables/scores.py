@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from itertools import product
 
 from macso.config.schema import View
-from macso.evaluation.calibrators import CALIBRATORS, RAW, with_calibrator
-from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, Unit
+from macso.evaluation.calibrators import RAW, calibrator_named, with_calibrator
+from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, OOD_METRICS, TAIL_METRICS, Unit
 from macso.report.pairs import SCALED
 from macso.report.results import SPLITS, Outcome, Results
 from macso.report.tables.formats import Name, Number, Row, Sheet
 from macso.words import listed
+
+PRICES = {"training_seconds": Unit("Training", "s", digits=1), "passes": Unit("Passes", digits=0)}
+PRICES_SAID = "Training is one seed's, without the search; passes are the networks in a prediction."
 
 
 def name_of(outcome: Outcome, calibrator: str = RAW) -> Name:
@@ -21,12 +24,19 @@ def _score(
     results: Results, outcome: Outcome, metric: str, split: str, calibrator: str
 ) -> Number | str:
     verdict = results.verdict(outcome.entry, metric, split, calibrator)
-    return Number.of(outcome.by_seed(metric, split, calibrator), METRICS[metric].unit, verdict)
+    return Number.of(
+        outcome.by_seed(metric, split, calibrator), results.metrics[metric].unit, verdict
+    )
 
 
 def _floor(outcome: Outcome, metric: str, split: str, calibrator: str) -> Number | str:
     floors = outcome.by_seed(FLOORS[metric], split, calibrator)
     return Number.of([floors.mean()], METRICS[metric].unit) if len(floors) else ""
+
+
+def _price(outcome: Outcome, name: str) -> Number | str:
+    values = outcome.cost(name)
+    return Number.of([values.mean()], PRICES[name]) if len(values) else ""
 
 
 def _seeds(outcome: Outcome, split: str, calibrator: str = RAW) -> str:
@@ -69,7 +79,7 @@ def overview(results: Results, view: View) -> Sheet:
     outcomes = [outcome for group in groups.values() for outcome in group]
     header, above, columns = ["Data set", "Method", "Seeds"], ["", "", ""], []
     for metric in view.metrics:
-        heading = METRICS[metric].unit.heading
+        heading = results.metrics[metric].unit.heading
         if SCALED in results.outline.calibrators and not results.ignores_scaling(
             metric, view.split
         ):
@@ -84,13 +94,13 @@ def overview(results: Results, view: View) -> Sheet:
     for outcome in outcomes:
         scores = [_score(results, outcome, metric, view.split, c) for metric, c in columns]
         rows.append([outcome.entry.dataset, name_of(outcome), _seeds(outcome, view.split), *scores])
-    times = [outcome.cost("epoch_seconds") for outcome in outcomes]
-    if any(map(len, times)):
-        header.append("Epoch (s)")
-        above.append("")
-        for row, seconds in zip(rows, times, strict=True):
-            row.append(Number.of([seconds.mean()], Unit("")) if len(seconds) else "")
     said = ["Raw is as trained; scaled is after temperature scaling."] if any(above) else []
+    if any(len(outcome.cost("passes")) for outcome in outcomes):
+        header += [unit.heading for unit in PRICES.values()]
+        above += ["" for _ in PRICES]
+        for row, outcome in zip(rows, outcomes, strict=True):
+            row += [_price(outcome, name) for name in PRICES]
+        said.append(PRICES_SAID)
     return Sheet(_caption(results, view, *said), header, rows, above if any(above) else None)
 
 
@@ -106,7 +116,7 @@ def datasets(results: Results, view: View) -> Sheet:
             outcome = found.get((dataset, label))
             row.append(_score(results, outcome, metric, view.split, calibrator) if outcome else "")
         rows.append(row)
-    header = ["Method", *(METRICS[metric].unit.heading for _, metric in columns)]
+    header = ["Method", *(results.metrics[metric].unit.heading for _, metric in columns)]
     short = [o for o in found.values() if len(o.by_seed("nll", view.split)) < o.entry.seeds]
     gaps = [f"Seeds of {o.title} on {o.entry.dataset}: {_seeds(o, view.split)}." for o in short]
     above = ["", *(dataset for dataset, _ in columns)]
@@ -116,9 +126,9 @@ def datasets(results: Results, view: View) -> Sheet:
 def metrics(results: Results, view: View) -> Sheet:
     header, rows = ["Data set", "Method", "Seeds"], []
     for metric in view.metrics:
-        header.append(METRICS[metric].unit.heading)
+        header.append(results.metrics[metric].unit.heading)
         if metric in FLOORS:
-            header.append(f"{METRICS[metric].unit.name} floor")
+            header.append(f"{results.metrics[metric].unit.name} floor")
     calibrators = _calibrators(results, view.calibrators)
     for dataset, outcomes in _shown(results, view).items():
         for outcome, calibrator in product(outcomes, calibrators):
@@ -132,8 +142,36 @@ def metrics(results: Results, view: View) -> Sheet:
                 if metric in FLOORS:
                     row.append(_floor(outcome, metric, view.split, calibrator))
             rows.append(row)
-    floor = "A floor is what a perfectly calibrated model would score, in the same unit."
-    return Sheet(_caption(results, view, floor), header, rows)
+    said = []
+    if set(view.metrics) & set(FLOORS):
+        said.append("A floor is what a perfectly calibrated model would score, in the same unit.")
+    if set(view.metrics) & set(TAIL_METRICS):
+        said.append("Rows count as rare if their true class is in the rarer half of the classes.")
+    return Sheet(_caption(results, view, *said), header, rows)
+
+
+def ood(results: Results, view: View) -> Sheet:
+    """A group of columns for each OOD set, and one for their mean, which the verdicts are of."""
+    outcomes = [o for group in results.shown(view).values() for o in group if o.entry.has_ood]
+    sets = list(dict.fromkeys(name for outcome in outcomes for name in outcome.sets("ood")))
+    apart = list(product(sets, OOD_METRICS)) if len(sets) > 1 else []
+    rows: list[Row] = []
+    for outcome, calibrator in product(outcomes, _calibrators(results, view.calibrators)):
+        seeds = outcome.seeds_text(len(outcome.by_seed("ood_auroc", "ood", calibrator)))
+        row: Row = [outcome.entry.dataset, name_of(outcome, calibrator), seeds]
+        row += [_score(results, outcome, metric, "ood", calibrator) for metric in OOD_METRICS]
+        for name, metric in apart:
+            values = outcome.on_ood_set(name, metric, calibrator)
+            row.append(Number.of(values, OOD_METRICS[metric].unit))
+        rows.append(row)
+    columns = [*product(sets if len(sets) == 1 else ["Mean"], OOD_METRICS), *apart]
+    header = ["Data set", "Method", "Seeds", *(OOD_METRICS[m].unit.heading for _, m in columns)]
+    caption = (
+        "How well confidence tells the test set from OOD inputs, mean ± sd over seeds. FPR95 is "
+        "the share of test inputs that are flagged where 95% of the OOD inputs are. Bold is better "
+        f"than {results.baseline_title} with the same calibrator, by a verdict."
+    )
+    return Sheet(caption, header, rows, ["", "", "", *(name for name, _ in columns)])
 
 
 def classwise(results: Results, view: View) -> Sheet:
@@ -149,7 +187,7 @@ def classwise(results: Results, view: View) -> Sheet:
             values = [Number.of(errors[n][k], CLASSWISE) if n in errors else "" for n in names]
             counts = [Number(data["counts"][split][k], digits=0) for split in ("test", "train")]
             rows.append([dataset, label, *values, *counts])
-    after = "" if calibrator == RAW else f" after {CALIBRATORS[calibrator].title} calibration"
+    after = "" if calibrator == RAW else f" after {calibrator_named(calibrator).title} calibration"
     caption = (
         f"{CLASSWISE.heading} on the test set{after}, mean ± sd over seeds. Counts are one seed's."
     )
