@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -59,6 +60,20 @@ def write_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[obje
     writer.writerow(map(inert, header))
     writer.writerows(map(inert, row) for row in rows)
     write_text(path, text.getvalue())
+
+
+def write_table(path: Path, columns: dict[str, Any]) -> None:
+    """As `write_csv`, by columns, and quick for millions of rows."""
+    import pyarrow.csv
+
+    names = [str(inert(name)) for name in columns]
+    once = cache(inert)
+    safe = [
+        list(map(once, values)) if isinstance(values[0], str) else values
+        for values in columns.values()
+    ]
+    with atomic(path) as stream:
+        pyarrow.csv.write_csv(pyarrow.table(safe, names), stream)
 
 
 def read_json(path: Path) -> Any:

@@ -137,6 +137,20 @@ def test_rounded_rows_are_renormalised():
 
 
 @pytest.mark.parametrize("name", CALIBRATORS)
+def test_a_calibrator_is_saved_and_loaded(name, tmp_path):
+    rng, kind = np.random.default_rng(0), resolve_name(CALIBRATORS[name].target)
+    logits = rng.normal(size=(300, 4))
+    fitted = kind().fit(logits, (2 * logits + rng.gumbel(size=(300, 4))).argmax(1))
+    fitted.save(path := tmp_path / "fitted.json")
+    np.testing.assert_array_equal(
+        kind.load(path).predict_proba(logits), fitted.predict_proba(logits)
+    )
+    other = DirichletCalibration if kind is TemperatureScaling else TemperatureScaling
+    with pytest.raises(ValueError, match=f"holds a {kind.__name__}"):
+        other.load(path)
+
+
+@pytest.mark.parametrize("name", CALIBRATORS)
 def test_a_stored_calibrator_undoes_overconfidence(name):
     logits, labels = calibrated(4000)
     fitted, _ = scores.fit([name], Predictions.of_logits(3 * logits[:2000], labels[:2000]))

@@ -195,3 +195,19 @@ def test_real_predictions(real_data, tmp_path):
     ):
         values = [found[name] for name in ("accuracy", "ece", "sce", "nll", "brier")]
         assert values == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.npz"])
+def test_saved_predictions_score_as_the_calibrated_ones(tmp_path, name):
+    rng, asked = np.random.default_rng(0), Scoring(15, ("temperature",))
+    for split in ("val", "test"):
+        logits = rng.normal(size=(200, 3))
+        labels = (logits + rng.gumbel(size=(200, 3))).argmax(1)
+        np.savez(tmp_path / split, logits=3 * logits, labels=labels)
+    files = tmp_path / "test.npz", tmp_path / "val.npz"
+    found = score_file(*files, None, asked, save=tmp_path / name)
+    again = score_file(tmp_path / name, None, None, Scoring(15, ()))
+    assert again["nll"] == pytest.approx(found["calibrated"]["temperature"]["nll"], abs=1e-6)
+    assert again["nll"] < found["nll"] - 0.1
+    with pytest.raises(UserError, match="would overwrite"):
+        score_file(*files, None, asked, save=files[0])

@@ -3,7 +3,6 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from pkgutil import resolve_name
 from types import MappingProxyType
@@ -22,6 +21,7 @@ from macso.metrics.floor import top_label_floor
 from macso.metrics.inputs import Array, TopLabel, top_label
 from macso.metrics.ranking import Ranking
 from macso.metrics.resampled import weightings
+from macso.posthoc.saving import parameters_of
 
 Fitted = dict[str, Any]  # a built-in calibrator's parameters, as JSON holds them; a user's itself
 Row = dict[str, Any]  # a split, a calibrator, and their `scores` and `resampled` scores by metric
@@ -113,7 +113,7 @@ def fit(names: Iterable[str], val: Predictions) -> tuple[Fitted, list[str]]:
                 calibrator.fit(val.logits.copy(), val.labels.copy())
             fitted[name] = calibrator
             if name in CALIBRATORS:
-                fitted[name] = {k: np.asarray(x).tolist() for k, x in asdict(calibrator).items()}
+                fitted[name] = parameters_of(calibrator)
     return fitted, list(dict.fromkeys(str(warning.message) for warning in caught or ()))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from macso.metrics.inputs import Array, as_labels, log_softmax, softmax
 from macso.posthoc.inputs import finite_log_probs
 from macso.posthoc.linear import fit_matrix
+from macso.posthoc.saving import Saved
 from macso.posthoc.temperature import best_temperature
 
 OFF_DIAGONAL_PENALTIES = (1e4, 1e2, 1.0, 1e-2)
@@ -20,7 +21,7 @@ STANDARD_ERRORS = 2  # that a cross-validated gain must exceed
 
 
 @dataclass
-class DirichletCalibration:
+class DirichletCalibration(Saved):
     """``softmax(W log p + b)``, shrunk towards temperature scaling: ``W = I / T, b = 0``.
 
     The mean square of W's off-diagonal and that of b are penalised. Their two weights are chosen

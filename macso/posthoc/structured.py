@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from macso.metrics.inputs import Array, as_labels, softmax
 from macso.posthoc.inputs import finite_log_probs
 from macso.posthoc.linear import fit_matrix, minimise, nll_and_residuals
+from macso.posthoc.saving import Saved
 from macso.posthoc.temperature import best_temperature
 
 TOLERANCE = 1e-10
@@ -19,7 +20,7 @@ FEWEST_ROWS, MOST_ABSENT = 50, 0.1
 
 
 @dataclass
-class _Structured:
+class _Structured(Saved):
     """Both act on ``x = log((n p + 1 / K) / (n + 1))``, where p is temperature scaling's result."""
 
     temperature: float = 1.0

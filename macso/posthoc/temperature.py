@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from macso.metrics.inputs import Array, as_labels, softmax
 from macso.posthoc.inputs import finite_log_probs
+from macso.posthoc.saving import Saved
 
 LOWEST, HIGHEST = 0.01, 100.0
 ENOUGH_ERRORS = 4
 
 
 @dataclass
-class TemperatureScaling:
+class TemperatureScaling(Saved):
     """``softmax(z / T)`` with the T between 0.01 and 100 that minimises NLL.
 
     Only wrong rows keep T from falling to 0. So for each that is lacking of four, ``(log T)^2 / 2``

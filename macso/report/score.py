@@ -14,20 +14,31 @@ from macso.evaluation import scores as scoring
 from macso.evaluation.calibrators import RAW, calibrator_named, usual_calibrators, with_calibrator
 from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS
 from macso.evaluation.own import make_importable
+from macso.evaluation.predictions import Predictions
 from macso.evaluation.stored import Scoring
-from macso.metrics.inputs import TopLabel
+from macso.files import atomic, write_table
+from macso.metrics.inputs import Array, TopLabel
 
 PLOTS = (".png", ".pdf", ".svg")
 
 
 def score_file(
-    file: Path, val: Path | None, plot: Path | None, asked: Scoring, ood: Path | None = None
+    file: Path,
+    val: Path | None,
+    plot: Path | None,
+    asked: Scoring,
+    ood: Path | None = None,
+    save: Path | None = None,
 ) -> dict[str, Any]:
     """The raw scores at the top level, and each calibrator's under `calibrated`."""
     if plot and plot.suffix.lower() not in PLOTS:
         raise UserError(f"{plot}: the plot's name must end in one of {', '.join(PLOTS)}")
     if asked.calibrators and not val:
         raise UserError("--calibrators needs --val, to fit them on")
+    if save and (not val or save.suffix.lower() not in (".npz", ".csv")):
+        raise UserError("--save names an .npz or .csv file, and needs --val to fit a calibrator on")
+    if save and save.resolve() in [path.resolve() for path in (file, val, ood) if path]:
+        raise UserError(f"--save would overwrite {save}")
     if asked.own:
         make_importable(asked.folders)
     bins, own = asked.bins, asked.own_metrics
@@ -54,12 +65,29 @@ def score_file(
         scores[name] = {**_as_json(values), "classwise_ece": by_class}
         if plot:
             diagrams[name] = metrics.reliability(predictions.probs, test.labels, bins)
+    if save:
+        first = next(iter(fitted))
+        _save(save, test, scoring.calibrated(test, first, fitted).probs)
+        notes.append(f"{save} has the predictions under {first}.")
     if plot:
         _draw(plot, diagrams, scores)
     found = {"rows": len(test.labels), "bins": bins, **scores.pop(RAW), "notes": notes}
     if "temperature" in fitted:
         found["temperature"] = fitted["temperature"]["temperature"]
     return found | ({"calibrated": scores} if val else {})
+
+
+def _save(path: Path, test: Predictions, probs: Array) -> None:
+    """In a form that `score` and `compare` read."""
+    ids: dict[str, Any] = {} if test.ids is None else {"id": test.ids}
+    if path.suffix.lower() == ".npz":
+        with atomic(path) as stream:
+            np.savez(stream, probs=probs, labels=test.labels, **ids)
+        return
+    columns = {name: values.astype(object) for name, values in ids.items()}
+    columns["label"] = np.array(test.classes, object)[test.labels]
+    names = (f"prob_{name}" for name in test.classes)
+    write_table(path, columns | dict(zip(names, probs.T, strict=True)))
 
 
 def _as_json(scores: dict[str, float]) -> dict[str, Any]:
