@@ -10,6 +10,7 @@ sys.path.insert(0, HOME)
 include: "workflow/rules/common.smk"
 include: "workflow/rules/fetch.smk"
 include: "workflow/rules/prepare.smk"
+include: "workflow/rules/encode.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/select.smk"
 include: "workflow/rules/evaluate.smk"
@@ -21,3 +22,4 @@ rule all:
     input:
         f"{STUDY}/report.html",
         f"{STUDY}/findings.txt",
+        [f"{STUDY}/tensorboard"] if HANDOUT.tensorboard else [],

@@ -6,6 +6,7 @@ device: auto      # or cpu, or cuda
 runs_per_gpu: 1   # on one machine; a cluster's scheduler decides for itself
 compile: auto     # on a GPU, compile the step if a self-check shows it right and worth it
 reuse: false      # use finished runs that differ only in their code
+tensorboard: false  # also write the selected runs' curves for TensorBoard
 
 datasets:
   cifar10: &cifar
@@ -82,6 +83,12 @@ datasets:
     weight_decay: 0
     keep: accuracy
     resources: {gpu: 1, mem_mb: 8000, runtime: 60}
+  20newsgroups-minilm:
+    format: 20newsgroups
+    corruptions: null
+    encoder: hf/sentence-transformers/all-MiniLM-L6-v2
+    seeds: 10
+    batch_size: 128
   fashion-mnist: &fashion
     format: fashion-mnist
     model: mlp

@@ -8,11 +8,13 @@ dependencies:
   - pip
   - pip:
       - filelock==4.7.0
+      - huggingface_hub==2.8.0
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - numpy==2.4.6
       - pandas==3.1.2
       - pillow==13.0.0
+      - pyarrow==27.0.0
       - pydantic==2.14.4
       - pygments==2.21.1
       - pyyaml==6.0.5

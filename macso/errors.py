@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class UserError(ValueError):
@@ -26,6 +27,14 @@ def cause_of(error: Exception) -> str:
         )
     plain = isinstance(error, UserError | OSError)
     return str(error) if plain else f"{type(error).__name__}: {error}"
+
+
+def require(extra: str, *modules: str) -> None:
+    """Of the libraries of an optional extra, without the time that importing them takes."""
+    if missing := [name for name in modules if not find_spec(name)]:
+        raise UserError(
+            f"this needs {missing[0]}. In macso's folder, run: pip install '.[{extra}]'"
+        )
 
 
 @contextmanager

@@ -15,14 +15,17 @@ from typing import NamedTuple
 
 import archives
 import numpy as np
+import timm
 import torch
 from conftest import noisy_images, prepared_from
 from PIL import Image
 from safetensors.numpy import load_file
+from safetensors.torch import save_file
 
 from macso.config.parts import BUILT_IN, grid
+from macso.data.encoders.base import encoder_for
 from macso.data.prepared import Prepared
-from macso.data.sources import FORMATS
+from macso.data.sources import FORMATS, Table
 from macso.data.writer import Writer
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
@@ -93,6 +96,8 @@ class Noisy(torch.nn.Module):
 
 @cache
 def data(kind):
+    if kind == "table":
+        return prepared_from(scratch(), "table", sources() / "table.csv", table=Table("kind"))
     size = 16 if kind == "larger" else 8
     images, labels = noisy_images(130, size=size)
     inputs = {
@@ -170,6 +175,7 @@ def of_the_loop():
         with_recipe(warmup=1.5, nesterov=True, clip=0.5),
         "images",
     )
+    cases["a table"] = BASE, "table"
     cases["long tail"] = with_recipe(imbalance=3), "images"
     cases["a later member"] = replace(BASE, member=2), "images"
     cases["an algorithm"] = replace(cases["hooks"][0], algorithm=Part("references:Noisy")), "images"
@@ -264,6 +270,12 @@ def sources():
     np.savez(folder / "fractions.npz", x=images.transpose(0, 3, 1, 2) / 255, y=labels)
     np.savez(folder / "features.npz", x=images.mean((2, 3)), y=np.array(list("cab"))[labels])
     np.savez(folder / "deep.npz", x=images * 7.3 - 100, y=labels)
+    colours = "red", "Red", "", "blue"
+    cells = [
+        f"{n};{'cab'[n % 3]};{n // 2};{n % 7},{n % 4};{colours[n % 4]};{n % 5 or ''}"
+        for n in range(40)
+    ]
+    (folder / "table.csv").write_text("\n".join(["id;kind;who;size;colour;age", *cells]))
     for number, (image, label) in enumerate(zip(images, labels, strict=True)):
         path = folder / f"photos/{['train', 'test'][number % 2]}/{'cab'[label]}/{number}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -283,7 +295,7 @@ def decoded(kind, name="", clean=None, **options):
     found = prepared_from(scratch(), kind, path, clean, glove=sources(), **options)
     rows = {block: found.rows(block) for block in found.blocks}
     labels = {block: part.labels.tolist() for block, part in rows.items()}
-    values = [np.ravel(part.inputs) for part in rows.values()]
+    values = [np.nan_to_num(np.ravel(part.inputs), nan=-7) for part in rows.values()]
     if found.embeddings() is not None:
         values.append(found.embeddings().ravel())
     return {
@@ -292,6 +304,19 @@ def decoded(kind, name="", clean=None, **options):
         "inputs": [np.average(x, weights=np.arange(len(x)) % 101) for x in values],
         "spreads": [x.std() for x in values],
     }
+
+
+def encoded():
+    folder, raw = (
+        scratch(),
+        prepared_from(scratch(), "images", sources() / "photos", framed_for="test_resnet"),
+    )
+    weights = timm.create_model("test_resnet").state_dict()
+    for number, values in enumerate(x for x in weights.values() if x.ndim == 4):
+        values.copy_((torch.arange(values.numel()) * (number + 1.0)).sin().view_as(values) / 9)
+    save_file(weights, folder / "model.safetensors")
+    encoder = encoder_for("timm/test_resnet", folder, raw)
+    return {"features": encoder.encode(raw, "test", CPU).mean(0)[:8]}
 
 
 def of_the_readers():
@@ -310,9 +335,16 @@ def of_the_readers():
         "ood-images": [{"name": "photos", "clean": "fashion-mnist"}],
         "ood-arrays": [{"name": "fractions.npz", "clean": "fashion-mnist"}],
         "ood-dataset": [{"clean": "fashion-mnist", "lender": "cifar10"}],
+        "table": [{"name": "table.csv", "table": Table("Kind", group="who")}],
+        "ood-table": [],
+        "encoded": [],
         "glove": [],
         "fashion-mini": [],
     }
+    yield (
+        "reader: encoded",
+        Reference(FORMATS["encoded"].target.partition(":")[0], partial(encoded), 1e-3),
+    )
     for kind, known in FORMATS.items():
         usual = {"clean": kind.removesuffix("-c")} if kind.endswith("-c") else {}
         for options in cases.get(kind, [usual]):

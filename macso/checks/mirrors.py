@@ -5,6 +5,7 @@ from pathlib import Path
 
 from macso.checks.finding import Finding, Level
 from macso.data.mirror import PastTheEnd, Refusal, ask
+from macso.data.sources import ENCODER_WEIGHTS
 from macso.study import status
 from macso.study.progress import Progress
 
@@ -21,11 +22,13 @@ def _fault(url: str) -> str | None:
 
 def _urls(progress: Progress) -> dict[Path, list[str]]:
     urls = {path: list(file.mirrors) for path, file in status.downloads_left(progress).items()}
-    for path, backbone in progress.weights.items():
+    hubs = {path: f"timm/{backbone}" for path, backbone in progress.weights.items()}
+    hubs |= {e.folder / ENCODER_WEIGHTS: e.name.removeprefix("hf/") for e in progress.encodings}
+    for path, repository in hubs.items():
         if not path.exists():
             from huggingface_hub import hf_hub_url
 
-            urls[path] = [hf_hub_url(f"timm/{backbone}", "model.safetensors")]
+            urls[path] = [hf_hub_url(repository, ENCODER_WEIGHTS)]
     return urls
 
 

@@ -12,7 +12,7 @@ from macso.config.settings import Mistake, check
 from macso.errors import UserError, unknown
 
 SECTIONS = {"datasets": "data set", "methods": "method", "studies": "study"}
-PATHS = ("source", "glove_source", "corruptions_source", "shifts", "ood")
+PATHS = ("source", "glove_source", "encoder_source", "corruptions_source", "shifts", "ood")
 
 
 def merge(old: Any, new: Any) -> Any:
@@ -40,6 +40,9 @@ def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
     if child.get("schedule") not in (None, parent.get("schedule", "step")):
         parent.pop("milestones", None)
         parent.pop("decay", None)
+    if child.get("encoder") and not parent.get("encoder"):  # what was said of pixels or tokens
+        for name in ("model", "crop", "flip", "turn", "mean", "std", "glove_source"):
+            parent.pop(name, None)
     if child.keys() & {*ROLES, "recipe", "ensemble", "best_of"}:  # it may no longer be true
         parent.pop("title", None)
     names = {k: {"name": v} for k, v in child.items() if k in BUILT_IN and isinstance(v, str)}

@@ -26,6 +26,7 @@ from macso.runs.spec import Part
 from macso.words import a_or_an
 
 MAX_GRID = 10_000
+TIMM = "macso.models.named:named"
 ROLES = ("loss", "penalty", "algorithm", "average")  # the parts of a method
 
 
@@ -199,6 +200,7 @@ BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
         "swa": ("macso.training.average:SWA", SWA),
     },
     "model": {
+        "linear": ("macso.models.linear:linear", Settings),
         "mlp": ("macso.models.mlp:mlp", MLP),
         "cnn": ("macso.models.cnn:cnn", CNN),
         **{name: (f"macso.models.resnet:{name.replace('-', '_')}", Settings) for name in _RESNETS},
@@ -227,7 +229,7 @@ def kind_of(role: str, given: dict[str, Any], *place: str) -> tuple[str, type[Se
     if name in BUILT_IN[role]:
         return BUILT_IN[role][name]
     if role == "model" and name.startswith("timm/"):
-        return "macso.models.named:named", Timm
+        return TIMM, Timm
     if is_own(name) and role != "average":
         return name, OwnPenalty if role == "penalty" else Own
     if "name" not in given:

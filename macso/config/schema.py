@@ -1,5 +1,6 @@
 """Every setting of a config file. docs/studies.md explains them."""
 
+import re
 from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
@@ -17,7 +18,8 @@ from macso.config.settings import (
     Share,
     Whole,
 )
-from macso.data.sources import DOWNLOADS
+from macso.data.sources import DOWNLOADS, TABLE_SUFFIXES
+from macso.data.sources import Table as Columns
 from macso.errors import unknown
 from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.evaluation.metrics import BUILT_IN_METRICS
@@ -77,6 +79,7 @@ TAKEN_BY = {
 DataFormat = Literal[
     "images",
     "arrays",
+    "table",
     "cifar10",
     "cifar100",
     "svhn",
@@ -110,6 +113,13 @@ class Dataset(Settings):
     format: DataFormat | None = None
     source: Path | None = None
     glove_source: Path | None = None
+    label: str | None = None
+    text: str | None = None
+    group: str | None = None
+    drop: Several[str] = ()
+    categories: Several[str] = ()
+    encoder: str | None = None
+    encoder_source: Path | None = None
     image_size: Annotated[Count, Field(le=4096)] | None = None
     channels: Literal[1, 3] | None = None
     corruptions: Literal["generated", "cifar10-c", "cifar100-c", "tiny-imagenet-c", None] = (
@@ -119,7 +129,7 @@ class Dataset(Settings):
     averaged_corruptions: Several[str] = ()
     shifts: dict[str, Several[Path]] = Field({})
     ood: dict[str, Annotated[Path | Borrowed, BeforeValidator(_path_or_borrowed)]] = Field({})
-    model: dict[str, Any] = Field({"name": "resnet8"})
+    model: dict[str, Any] = Field({"name": "resnet8"})  # but see `_suitable_network`
     seeds: Count = 5
     resources: Resources = Resources()
 
@@ -146,9 +156,48 @@ class Dataset(Settings):
     clip: Positive | None = None
     imbalance: Annotated[Number, Field(ge=1)] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _suitable_network(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        source = str(values.get("source") or "").lower()
+        if not values.get("format") and (values.get("label") or source.endswith(TABLE_SUFFIXES)):
+            values = values | {"format": "table"}
+        if values.get("format") == "table" or values.get("encoder"):
+            model = values.get("model", {})
+            if isinstance(model, dict):
+                values = values | {"model": {"name": "mlp"} | model}
+        return values
+
+    @model_validator(mode="after")
+    def _inputs_fit(self) -> Self:
+        of_tables = {name: getattr(self, name) for name in Columns.__dataclass_fields__}
+        if self.format != "table" and (given := [name for name in of_tables if of_tables[name]]):
+            raise ValueError(f"{given[0]} applies to tables only")
+        if self.encoder and not re.fullmatch(r"timm/\w[\w.-]*|hf(/\w[\w.-]*){1,2}", self.encoder):
+            raise ValueError("name the encoder as timm/NAME for images, or hf/NAME for texts")
+        if self.encoder_source and not self.encoder:
+            raise ValueError("encoder_source needs an `encoder`")
+        has_texts = bool(self.text) or self.format == "20newsgroups"
+        for_texts = bool(self.encoder and self.encoder.startswith("hf/"))
+        if self.text and not for_texts:
+            raise ValueError(
+                "`text` needs an encoder, such as hf/sentence-transformers/all-MiniLM-L6-v2"
+            )
+        if self.encoder and (for_texts != has_texts or (self.format == "table" and not self.text)):
+            raise ValueError("an encoder from timm/ takes images, and one from hf/ a `text` column")
+        if (self.encoder and self.glove_source) or (self.text and self.categories):
+            raise ValueError("glove_source and categories do not apply to encoded texts")
+        return self
+
+    def table(self) -> Columns | None:
+        given = {name: getattr(self, name) for name in Columns.__dataclass_fields__}
+        return Columns(**given) if self.format == "table" else None
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.source is None and self.format in (None, "images", "arrays"):
+        if self.source is None and self.format in (None, "images", "arrays", "table"):
             raise ValueError("needs a `source` (your own data) or a `base` (a catalogue entry)")
         if late := [m for m in self.milestones or () if m > self.epochs]:
             raise ValueError(f"the milestone {late[0]} lies beyond the {self.epochs} epochs")
@@ -322,6 +371,7 @@ class Top(Settings):
     runs_per_gpu: Count
     compile: bool | Literal["auto"]
     reuse: bool
+    tensorboard: bool
     downloads: dict[str, Mirrors] = Field({})
     tables: dict[str, Table | None]
     figures: dict[str, Figure | None]

@@ -38,28 +38,6 @@ class Batches:
         return self._read(on_host.numpy()) if self.resident is None else self.resident[on_device]
 
 
-class Standardiser(nn.Module):
-    """Gives each feature a mean of 0 and a standard deviation of 1 on the training rows.
-
-    A ``mean`` or ``std`` that is given stands in for the measured one.
-    """
-
-    def __init__(
-        self, training: "Rows", mean: Sequence[float] | None, std: Sequence[float] | None
-    ) -> None:
-        super().__init__()
-        chunks = np.array_split(training.places, 1 + training.inputs.size // 2**22)
-        count, inputs = len(training.places), training.inputs
-        centre = sum(inputs[rows].sum(0, dtype=np.float64) for rows in chunks) / count
-        spread = np.sqrt(sum(np.square(inputs[rows] - centre).sum(0) for rows in chunks) / count)
-        spread[spread <= 1e-12 * np.abs(centre)] = 1  # a constant feature
-        self.mean = nn.Buffer(torch.tensor(mean or centre, dtype=torch.float32))
-        self.std = nn.Buffer(torch.tensor(std or spread, dtype=torch.float32))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return (inputs - self.mean) / self.std
-
-
 class Transform(nn.Module):
     """From stored rows to a network's input. Images are cropped, flipped, turned and normalised.
 
@@ -69,10 +47,16 @@ class Transform(nn.Module):
     """
 
     def __init__(
-        self, mean: Sequence[float], std: Sequence[float], crop: int, flip: bool, turn: bool
+        self,
+        mean: Sequence[float],
+        std: Sequence[float],
+        crop: int = 0,
+        flip: bool = False,
+        turn: bool = False,
     ) -> None:
         super().__init__()
         self.crop, self.flip, self.turn = crop, flip, turn
+        self.settings = {"mean": list(mean), "std": list(std)}
         self.scale = nn.Buffer(1 / (255 * torch.tensor(std, dtype=torch.float32)))
         self.shift = nn.Buffer(-255 * torch.tensor(mean, dtype=torch.float32) * self.scale)
 

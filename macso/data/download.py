@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from macso.data.mirror import CHUNK_BYTES, Mirror, PastTheEnd, Refusal, Reply, ask
-from macso.data.sources import Download, partial_path
+from macso.data.sources import ENCODER_FILES, ENCODER_WEIGHTS, Download, Encoding, partial_path
 from macso.errors import UserError
 from macso.files import atomic, file_digest
 from macso.locks import locked
@@ -21,7 +22,7 @@ class Partial:
 
     def __init__(self, target: Path, checksum: str) -> None:
         self.algorithm, _, self.expected = checksum.partition(":")
-        self.path = partial_path(target, checksum)
+        self.name, self.path = target.name, partial_path(target, checksum)
         self.digest, self.size = hashlib.new(self.algorithm), 0
         if self.path.exists():
             with self.path.open("rb") as stream:
@@ -34,7 +35,15 @@ class Partial:
         return self.digest.hexdigest() == self.expected
 
     def extend(self, reply: Reply) -> None:
-        bar = tqdm(initial=self.size, total=reply.total, unit="B", unit_scale=True, mininterval=10)
+        bar = tqdm(
+            None,
+            f"downloading {self.name}",
+            reply.total,
+            initial=self.size,
+            unit="B",
+            unit_scale=True,
+            mininterval=10,
+        )
         with bar, self.path.open("ab") as stream, ThreadPoolExecutor(1) as beside:
             hashing = beside.submit(self.digest.update, b"")
             for chunk in reply.chunks(self.size):
@@ -122,6 +131,28 @@ def _failure(path: Path, mirrors: list[Mirror], kept: list[Path]) -> str:
         "name your own copy as the data set's `source`."
     )
     return "\n".join(lines)
+
+
+def fetch_encoder(folder: Path, name: str) -> None:
+    """Its weights arrive last, since they show that the rest is there."""
+    hub, _, repository = name.partition("/")
+    if hub == "timm":
+        return fetch_weights(folder / ENCODER_WEIGHTS, repository)
+    from huggingface_hub import snapshot_download
+
+    try:
+        snapshot = Path(snapshot_download(repository, allow_patterns=list(ENCODER_FILES)))
+        if not (snapshot / ENCODER_WEIGHTS).exists():
+            raise ValueError(f"it has no {ENCODER_WEIGHTS}, and other formats can hold code")
+    except Exception as error:  # the hub's client has errors of its own
+        raise UserError(
+            f"could not download {repository}: {error}\nPut its files in {folder.absolute()}, or "
+            "name your own copy as `encoder_source`."
+        ) from None
+    files = Encoding(name, snapshot, None).files()
+    for path in sorted(files, key=lambda path: path.name == ENCODER_WEIGHTS):
+        with path.open("rb") as source, atomic(folder / path.relative_to(snapshot)) as copy:
+            shutil.copyfileobj(source, copy)
 
 
 def fetch_weights(path: Path, backbone: str) -> None:

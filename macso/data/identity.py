@@ -1,6 +1,6 @@
 """What a data set is made from, and its name by content."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 from macso.data.members import Members, locate
 from macso.data.prepared import Prepared
-from macso.data.sources import FORMATS, Download
+from macso.data.sources import FORMATS, Download, Encoding, Table
 from macso.errors import UserError
 from macso.files import digest, file_digest, read_json, write_json
 
@@ -48,7 +48,10 @@ class Source:
     image_size: int | None = None
     channels: int | None = None
     clean: "Source | None" = None
-    lender: "Source | None" = None  # another data set, whose test split is this OOD set
+    lender: "Source | None" = None  # the set that this is encoded from, or is the test split of
+    table: Table | None = None
+    framed_for: str | None = None  # the timm network to whose input its images are cut
+    encoding: Encoding | None = None
 
     @property
     def parents(self) -> list["Source"]:
@@ -59,10 +62,17 @@ class Source:
     def name(self) -> str:
         """By content. The 1 is where the first release had its readers' version."""
         made_from = [(origin.content, 1) for origin in self.origins]
-        clean = self.clean and self.clean.name
-        return (
-            f"{self.origins[0].format}-{digest(made_from, self.image_size, self.channels, clean)}"
-        )
+        values: list[Any] = [
+            made_from,
+            self.image_size,
+            self.channels,
+            self.clean and self.clean.name,
+        ]
+        if self.table or self.framed_for:
+            values += [self.table and asdict(self.table), self.framed_for]
+        if self.encoding and self.lender:
+            return f"encoded-{digest(self.lender.name, self.encoding.name, self.encoding.variant)}"
+        return f"{self.origins[0].format}-{digest(*values)}"
 
     @cached_property
     def decoding(self) -> str | None:
@@ -76,17 +86,32 @@ class Source:
     def folder(self) -> Path:
         return self.data_dir / "prepared" / "-".join(filter(None, (self.name, self.decoding)))
 
+    def opened(self) -> Prepared | None:
+        found, expected = Prepared.open(self.folder), self.encoding and self.encoding.expected
+        return None if found and expected and found.weights != expected else found
+
     @property
     def is_prepared(self) -> bool:
-        return Prepared.open(self.folder) is not None
+        return self.opened() is not None
+
+    @property
+    def downloads(self) -> dict[Path, Download]:
+        """That it reads itself."""
+        origins = () if self.encoding else self.origins
+        return {path: file for origin in origins for path, file in origin.downloads.items()}
 
     @property
     def at_hand(self) -> bool:
         """Whether it is prepared, or could be without a download."""
         if self.is_prepared:
             return True
-        paths = [path for o in self.origins for path in ([o.path] if o.path else o.downloads)]
+        paths = [*self.downloads, *(origin.path for origin in self.origins if origin.path)]
         return all(path.exists() for path in paths) and all(one.at_hand for one in self.parents)
+
+    def lineage(self) -> list["Source"]:
+        """Those that must be prepared for it to be, and then itself."""
+        earlier = [] if self.is_prepared else [s for one in self.parents for s in one.lineage()]
+        return [*earlier, self]
 
 
 def content_digest(files: dict[str, Path]) -> str:
@@ -94,20 +119,22 @@ def content_digest(files: dict[str, Path]) -> str:
     return digest([file_digest(path) for path in files.values()], len(files) > 1 and list(files))
 
 
-def _traits(origin: Origin, shifted: bool) -> dict[str, Any]:
+def _traits(origin: Origin, shifted: bool, table: Table | None) -> dict[str, Any]:
     if not FORMATS[origin.format].own:
         return {"peculiarity": None, "classes": origin.classes}
     reader = import_module(FORMATS[origin.format].target.partition(":")[0])
     try:
         return {
             "peculiarity": reader.peculiarity(origin.members(), shifted),
-            "classes": 0 if shifted else reader.count_classes(origin.members()),
+            "classes": 0 if shifted else reader.count_classes(origin.members(), table),
         }
     except Exception:  # `prepare` will say why, and hold up no other data set
-        return {"peculiarity": "refused", "classes": 0}
+        return {"peculiarity": None if origin.format == "table" else "refused", "classes": 0}
 
 
-def measured(origin: Origin, memo: Path | None, shifted: bool) -> Origin:
+def measured(
+    origin: Origin, memo: Path | None, shifted: bool, table: Table | None = None
+) -> Origin:
     """With what its files are like. Given a memo, they are read only once touched.
 
     If they are gone, it is what was last seen, so that tables can be rebuilt without them.
@@ -122,13 +149,13 @@ def measured(origin: Origin, memo: Path | None, shifted: bool) -> Origin:
     files = origin.files()
     stats = {name: path.stat() for name, path in files.items()}
     times = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()]
-    state = digest(times, origin.reader, "classes")
+    state = digest(times, origin.reader, table and table.label, "classes")
     if seen.get(here, {}).get("state") != state:
         seen[here] = {
             "state": state,
             "content": content_digest(files),
             "size": sum(stat.st_size for stat in stats.values()),
-            **_traits(origin, shifted),
+            **_traits(origin, shifted, table),
         }
         if memo:
             write_json(memo, seen)

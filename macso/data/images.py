@@ -49,14 +49,10 @@ def is_grey(image: Image.Image) -> bool:
     return is_deep(image) or image.mode in ("1", "L", "LA")
 
 
-def pixels(
-    image: Image.Image,
-    size: tuple[int, int],
-    channels: int,
-    to_8_bits: Callable[[Array], Array],
-    changes: Counter[str],
-) -> Array:
-    """Upright, on white where it is transparent, and stretched to ``size`` (height, width).
+def flattened(
+    image: Image.Image, to_8_bits: Callable[[Array], Array], changes: Counter[str]
+) -> Image.Image:
+    """Upright, in 8 bits, and on white where it is transparent.
 
     ``changes`` counts the images that lose something on the way.
     """
@@ -70,6 +66,18 @@ def pixels(
         if image.getchannel("A").getextrema() != (255, 255):
             changes["Images whose transparent parts were made white"] += 1
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    return image
+
+
+def pixels(
+    image: Image.Image,
+    size: tuple[int, int],
+    channels: int,
+    to_8_bits: Callable[[Array], Array],
+    changes: Counter[str],
+) -> Array:
+    """`flattened`, and stretched to ``size`` (height, width)."""
+    image = flattened(image, to_8_bits, changes)
     if channels == 1 and not is_grey(image):
         changes["Colour images that were made grey"] += 1
     if image.size != size[::-1]:

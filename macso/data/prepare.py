@@ -4,48 +4,65 @@ import errno
 import shutil
 from contextlib import ExitStack
 from pkgutil import resolve_name
+from typing import Any
 
 from macso.data.identity import Source, content_digest
 from macso.data.members import Members
 from macso.data.prepared import Prepared
-from macso.data.sources import FORMATS
+from macso.data.sources import FORMATS, Encoding
 from macso.data.writer import Writer
 from macso.errors import UserError
+from macso.files import write_json
 from macso.locks import locked
 
 
-def prepare(source: Source) -> Prepared:
+def prepare(source: Source, device: str = "cpu") -> Prepared:
     """The source's arrays, decoded now if they are not on disk. Downloads must be in place."""
-    if found := Prepared.open(source.folder):
+    if found := source.opened():
         return found
-    parents = [prepare(parent) for parent in source.parents]
+    clean, lender = (prepare(one) if one else None for one in (source.clean, source.lender))
     with locked(source.folder.with_name(f"{source.folder.name}.lock")):
-        if not Prepared.open(source.folder):
+        if not source.opened():
             shutil.rmtree(source.folder, ignore_errors=True)
             source.folder.mkdir()
             try:
-                _decode(source, *parents)
+                _decode(source, clean, lender, device)
             except BaseException:
                 shutil.rmtree(source.folder)
                 raise
     return prepare(source)
 
 
-def _decode(source: Source, clean: Prepared | None = None, lender: Prepared | None = None) -> None:
+def _check_weights(encoding: Encoding) -> None:
+    present = encoding.content()
+    if encoding.expected not in (None, present):
+        raise UserError(
+            f"the files of {encoding.name} are not those that this study started with. Start it "
+            "again, and it trains anew on these."
+        )
+    if encoding.memo and not encoding.memo.exists():
+        write_json(encoding.memo, present)
+
+
+def _decode(source: Source, clean: Prepared | None, lender: Prepared | None, device: str) -> None:
     origins = source.origins
     size = (source.image_size, source.image_size) if source.image_size else None
+    reader = resolve_name(FORMATS["encoded" if source.encoding else origins[0].format].target)
     with ExitStack() as closing:
-        out = Writer(source.folder, size, source.channels, clean, closing)
-        if clean:
-            out.classes, out.levels = clean.classes, clean.levels
-            if clean.dtype == "uint8":
-                out.size, out.channels = (clean.shape[0], clean.shape[1]), clean.shape[2]
+        given: dict[str, Any] = {"asked": source.table, "framed_for": source.framed_for}
+        out = Writer(source.folder, size, source.channels, clean, closing, **given)
         members: list[Members] = []
         try:
-            members += [origin.members() for origin in origins]
-            resolve_name(FORMATS[origins[0].format].target)(*([lender] if lender else members), out)
-            if any(o.path and content_digest(o.files()) != o.content for o in origins):
-                raise UserError("the files changed after the study was started; start it again")
+            if source.encoding:
+                _check_weights(source.encoding)
+                reader(lender, out, source.encoding, device)
+            elif lender:
+                reader(lender, out)
+            else:
+                members += [origin.members() for origin in origins]
+                reader(members[0], out, *members[1:])
+                if any(o.path and content_digest(o.files()) != o.content for o in origins):
+                    raise UserError("the files changed after the study was started; start it again")
             out.finish()
         except Exception as error:  # each decoder has its own errors for damaged input
             if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

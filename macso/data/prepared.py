@@ -10,6 +10,8 @@ from macso.files import read_json, whole
 
 Array = np.ndarray[Any, Any]
 INDEX = "index.json"
+TEXTS = "int64"  # the dtype of rows that each hold the number of a text
+KINDS = {"uint8": "images", "float32": "feature vectors"}
 
 
 class Rows(NamedTuple):
@@ -28,7 +30,8 @@ class Rows(NamedTuple):
 class Prepared:
     """Blocks are ``train``, ``val`` and ``test``, or ``corruption/severity`` in a shifted set.
 
-    A row is a uint8 image (height, width, channels), int32 tokens, or float32 features.
+    A row is a uint8 image (height, width, channels), int32 tokens, float32 features or cells
+    of a table, or the number of a text.
     """
 
     folder: Path
@@ -41,6 +44,13 @@ class Prepared:
     notes: list[str]
     sizes: dict[str, int]
     levels: tuple[float, float] | None = None  # the values of deep images that became 0 and 255
+    table: dict[str, Any] | None = None  # its `label`, `text` and `columns`
+    framed_for: str | None = None  # the timm network to whose input the images were cut
+    weights: str | None = None  # a digest of the encoder that made these features
+
+    @property
+    def kind(self) -> str:
+        return "tables" if self.table and not self.table["text"] else KINDS.get(self.dtype, "texts")
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared | None":
@@ -55,3 +65,10 @@ class Prepared:
 
     def embeddings(self) -> Array | None:
         return np.load(self.folder / "embeddings.npy") if "embeddings.npy" in self.sizes else None
+
+    def texts(self) -> list[str]:
+        return list(read_json(self.folder / "texts.json"))
+
+    def vocabulary(self) -> list[str] | None:
+        """The words whose tokens are 1, 2 and so on."""
+        return read_json(self.folder / "vocabulary.json")

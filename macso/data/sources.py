@@ -3,6 +3,51 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from macso.files import digest, file_digest
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
+ENCODER_WEIGHTS = "model.safetensors"
+# Of a Hugging Face model: its weights, configuration, vocabulary and pooling, and never its code.
+ENCODER_FILES = (
+    *(ENCODER_WEIGHTS, "config.json", "modules.json", "sentence_bert_config.json"),
+    *("tokenizer*.json", "special_tokens_map.json", "vocab.*", "merges.txt", "*.model"),
+    "1_Pooling/config.json",
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a user has said of a table's columns."""
+
+    label: str | None = None
+    text: str | None = None
+    group: str | None = None
+    drop: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A frozen encoder, whose files may be yet to download.
+
+    So a data set's name cannot hold their digest at first. The first that is seen goes in ``memo``,
+    and counts by the encoder's name alone. Any other is a ``variant``, which the name does hold.
+    """
+
+    name: str  # timm/NAME or hf/NAME
+    folder: Path
+    memo: Path | None  # None for a user's own copy, which is always a variant
+    expected: str | None = None
+    variant: str | None = None
+
+    def files(self) -> list[Path]:
+        return sorted({path for glob in ENCODER_FILES for path in self.folder.glob(glob)})
+
+    def content(self) -> str | None:
+        if not (self.folder / ENCODER_WEIGHTS).exists():
+            return None
+        return digest([file_digest(path) for path in self.files()])
+
 
 @dataclass(frozen=True)
 class Download:
@@ -77,6 +122,13 @@ EVERYTHING = ("**",)
 FORMATS = {
     "images": Format("folders:read", EVERYTHING, own=True),
     "arrays": Format("arrays:read", ("*",), own=True),
+    "table": Format(
+        "tables:read",
+        ("*[Tt][Rr][Aa][Ii][Nn]*.*", "*[Vv][Aa][Ll]*.*", "*[Tt][Ee][Ss][Tt]*.*"),
+        own=True,
+    ),
+    "encoded": Format("encoded:read", ()),
+    "ood-table": Format("ood:read_table", ("*",)),
     "ood-images": Format("ood:read_images", EVERYTHING),
     "ood-arrays": Format("ood:read_arrays", ("*",)),
     "ood-dataset": Format("ood:read_test_split", ()),

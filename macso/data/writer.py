@@ -6,15 +6,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from macso.data.images import open_image, pixels
+from macso.data.images import flattened, open_image, pixels
 from macso.data.levels import Scaler
-from macso.data.prepared import INDEX, Array, Prepared
+from macso.data.prepared import INDEX, TEXTS, Array, Prepared
+from macso.data.sources import Table
 from macso.errors import UserError
 from macso.files import write_json
 
@@ -33,6 +34,12 @@ class Writer:
     stratify: bool = False
     notes: list[str] = field(default_factory=list)
     levels: tuple[float, float] | None = None  # the values of deep images that become 0 and 255
+    asked: Table | None = None
+    table: dict[str, Any] | None = None
+    framed_for: str | None = None
+    weights: str | None = None
+    trains: bool = True  # whether it must have training rows, unless it has a clean set
+    _texts: list[str] = field(default_factory=list)
     labels: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     _hashes: dict[str, list[bytes]] = field(default_factory=lambda: defaultdict(list))
     _streams: dict[str, BinaryIO] = field(default_factory=dict)
@@ -40,6 +47,13 @@ class Writer:
     _scalers: dict[str, Scaler] = field(default_factory=dict)
     _brightest: int = 0  # of the training images, until one is bright enough
     _changes: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        if clean := self.clean:
+            self.classes, self.levels = clean.classes, clean.levels
+            self.table, self.framed_for = clean.table, clean.framed_for
+            if clean.dtype == "uint8":
+                self.size, self.channels = (clean.shape[0], clean.shape[1]), clean.shape[2]
 
     def to_8_bits(
         self, block: str, image: Array, usual: tuple[float, float] | None = None
@@ -52,39 +66,66 @@ class Writer:
     def _pixels(
         self, block: str, image: Image.Image, size: tuple[int, int], channels: int
     ) -> Array:
-        return pixels(image, size, channels, partial(self.to_8_bits, block), self._changes)
+        to_8_bits = partial(self.to_8_bits, block)
+        if self.framed_for:
+            from macso.data.encoders.images import framing
+
+            return framing(self.framed_for)(flattened(image, to_8_bits, self._changes))
+        return pixels(image, size, channels, to_8_bits, self._changes)
 
     def add_file(self, block: str, content: bytes, label: int) -> None:
-        image = open_image(content)
+        self.add_image(block, open_image(content), label)
+
+    def add_image(self, block: str, image: Image.Image, label: int) -> None:
         self.size = self.size or (image.height, image.width)
         self._add(block, self._pixels(block, image, self.size, self.channels or 3), label)
 
-    def add(self, block: str, inputs: Array, labels: ArrayLike) -> None:
+    def add(self, block: str, inputs: Array, labels: ArrayLike, framed: bool = False) -> None:
         targets = np.asarray(labels).astype(np.int64).tolist()
         if len(inputs) != len(targets):
             raise UserError(f"{block} has {len(inputs)} inputs but {len(targets)} labels")
         for row, label in zip(inputs, targets, strict=True):
             if row.dtype == np.uint8:
                 size, channels = self.size or row.shape[:2], self.channels or row.shape[2]
-                if row.shape != (*size, channels):
+                if row.shape != (*size, channels) or (self.framed_for and not framed):
                     image = Image.fromarray(row[..., 0] if row.shape[2] == 1 else row)
                     row = self._pixels(block, image, size, channels)
             self._add(block, row, label)
 
-    def _add(self, block: str, row: Array, label: int) -> None:
+    def add_block(self, block: str, rows: Array, labels: Array, hashes: Array) -> None:
+        """Many rows at once, whose labels are known to be sound."""
+        self._stream(block, rows[0]).write(np.ascontiguousarray(rows).data)
+        self._hashes[block].append(hashes.tobytes())
+        self.labels[block] += labels.tolist()
+
+    def add_texts(
+        self, block: str, texts: list[str], labels: Array, hashes: Array | None = None
+    ) -> None:
+        if hashes is None:
+            digests = (hashlib.sha256(text.encode(errors="replace")).digest()[:8] for text in texts)
+            hashes = np.frombuffer(b"".join(digests), np.int64)
+        numbers = len(self._texts) + np.arange(len(texts), dtype=TEXTS)
+        self.add_block(block, numbers[:, None], labels, hashes)
+        self._texts += texts
+
+    def _stream(self, block: str, row: Array) -> BinaryIO:
         self._first = row if self._first is None else self._first
         shape = tuple(self.clean.shape) if self.clean else self._first.shape
         if (row.shape, row.dtype) != (shape, self._first.dtype):
             raise UserError(f"{block} has rows of shape {row.shape}, where {shape} is expected")
-        if not 0 <= label < len(self.classes):
-            raise UserError(f"{block} has the label {label}, but {len(self.classes)} classes")
         if block not in self._streams:
             path = self.folder / f"{len(self._streams)}.bin"
             self._streams[block] = self.closing.enter_context(path.open("wb"))
+        return self._streams[block]
+
+    def _add(self, block: str, row: Array, label: int) -> None:
+        stream = self._stream(block, row)
+        if not 0 <= label < len(self.classes):
+            raise UserError(f"{block} has the label {label}, but {len(self.classes)} classes")
         if block == "train" and self._brightest < DARK and row.dtype == np.uint8:
             self._brightest = max(self._brightest, int(row.max()))
         content = row.tobytes()
-        self._streams[block].write(content)
+        stream.write(content)
         self._hashes[block].append(hashlib.sha256(content).digest()[:8])
         self.labels[block].append(label)
 
@@ -131,7 +172,7 @@ class Writer:
         self.notes += [f"{change}: {count:,}." for change, count in self._changes.items()]
 
     def finish(self) -> None:
-        if self._first is None or not (self.clean or "train" in self._streams):
+        if self._first is None or (self.trains and not self.clean and "train" not in self._streams):
             raise UserError("found nothing to read" if self.clean else "found no training data")
         if len(self.classes) < 2:
             raise UserError(f"there must be at least two classes, but found {self.classes}")
@@ -143,6 +184,8 @@ class Writer:
             np.save(
                 self.folder / f"{number}.npy", np.vstack([self.labels[block], self.hashes(block)])
             )
+        if self._texts:
+            write_json(self.folder / "texts.json", self._texts)
         index = {
             "classes": self.classes,
             "shape": self._first.shape,
@@ -152,6 +195,9 @@ class Writer:
             "stratify": self.stratify,
             "notes": self.notes,
             "levels": self.levels,
+            "table": self.table,
+            "framed_for": self.framed_for,
+            "weights": self.weights,
             "sizes": {path.name: path.stat().st_size for path in self.folder.iterdir()},
         }
         write_json(self.folder / INDEX, index)

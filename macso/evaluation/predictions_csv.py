@@ -1,54 +1,27 @@
 """Predictions in a CSV file, as spreadsheets and scripts save them."""
 
-import csv
-import re
-import unicodedata
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from macso.data.tables.csv_file import TRUTH, Header, headers, plain, rows_below
 from macso.errors import UserError
 from macso.evaluation.columns import ONE_HOT, VALUES, Contents, class_in, places_of, role_of
 from macso.evaluation.predictions_npz import from_one_hot
 from macso.metrics.inputs import Array
 
-HEADER_WITHIN = 50  # lines
-NAMED = (
-    "label",
-    "label if no other",
-    "predicted",
-    "correct",
-    "id",
-)  # columns of names, not numbers
-TRUTH = {"true": "1", "false": "0"}
+NAMED = ("label", "label if no other", "predicted", "correct", "id")  # columns that hold no numbers
 
 
-def _name(text: str) -> str:
-    """A class or column, so that `Cat ` is `cat`, and `03` and `3.0` are `3`."""
-    text = unicodedata.normalize("NFKC", text).strip().casefold()
-    whole = re.fullmatch(r"\+?(\d+)([.,]0*)?|\d\.\d+e\+\d+", text)
-    number = whole and float(text.replace(",", "."))
-    return str(int(number)) if number is not None and number % 1 == 0 else TRUTH.get(text, text)
-
-
-def _header(path: Path, labelled: bool) -> tuple[int, str, list[str]]:
-    """Its line, its separator and its names."""
-    with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        lines = list(islice(iter(lambda: stream.readline(1_000_000), ""), HEADER_WITHIN))
-    if "\0" in "".join(lines):
-        raise UserError("this is not UTF-8 text. Save it as CSV (UTF-8), or as .npz.")
-    for number, line in enumerate(lines, start=1):
-        if not re.search("prob|logit|conf", line.lower()):
-            continue
-        for separator in ",;\t|":
-            (cells,) = csv.reader([line.lstrip("# ")], delimiter=separator, skipinitialspace=True)
-            names = [cell.strip().casefold() for cell in cells]
-            has_truth = places_of("label", names) or places_of("correct", names)
-            has_numbers = any(map(VALUES.fullmatch, names)) or places_of("confidence", names)
-            if has_numbers and (has_truth or not labelled or any(map(ONE_HOT.fullmatch, names))):
-                return number, separator, names
+def _header(path: Path, labelled: bool) -> Header:
+    """With its names in lower case."""
+    for header in headers(path):
+        names = [name.casefold() for name in header.names]
+        has_truth = places_of("label", names) or places_of("correct", names)
+        has_numbers = any(map(VALUES.fullmatch, names)) or places_of("confidence", names)
+        if has_numbers and (has_truth or not labelled or any(map(ONE_HOT.fullmatch, names))):
+            return header._replace(names=names)
     raise UserError(
         "found no header with a `label` column, and `prob_CLASS` or `logit_CLASS` columns or "
         "`predicted` and `confidence`. The names must say which kind the numbers are."
@@ -66,39 +39,12 @@ def _numbers(column: pd.Series, name: str) -> Array:
     return numbers.to_numpy(np.float64)
 
 
-def _table(path: Path, line: int, separator: str, names: list[str]) -> pd.DataFrame:
-    """The rows that are not blank, indexed by their lines."""
-    try:
-        table = pd.read_csv(
-            path,
-            sep=separator,
-            skiprows=line,
-            names=range(len(names) + 1),  # a spare column shows rows that are too long
-            dtype={place: str for place, name in enumerate(names) if role_of(name) in NAMED},
-            na_values=[""],
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-            encoding_errors="replace",
-        )
-    except pd.errors.ParserError as error:
-        raise UserError(str(error).strip().rpartition("error: ")[2]) from None
-    if not isinstance(table.index, pd.RangeIndex) or table[len(names)].notna().any():
-        raise UserError(
-            f"a row has more values than the header's {len(names)}. If the decimal mark is a "
-            "comma, separate the columns by semicolons."
-        )
-    table.index += line + 1
-    return table.dropna(how="all")
-
-
 def _names_in(role: str, table: pd.DataFrame, names: list[str]) -> pd.Series | None:
     """The column that has a role, with each class's name in its plain form."""
     columns = []
     for place in places_of(role, names):
         given = table[place].fillna("")
-        columns.append(given.map({text: _name(text) for text in given.unique()}))
+        columns.append(given.map({text: plain(text) for text in given.unique()}))
     if any(not column.equals(columns[0]) for column in columns):
         found = ", ".join(names[place] for place in places_of(role, names))
         raise UserError(f"it is unclear which of the columns {found} to use; keep one")
@@ -131,7 +77,7 @@ def _class_columns(names: list[str], true_is_a_class: bool) -> tuple[str, dict[s
         if not matches:
             raise UserError("the true class's probability is not enough; give every class's")
     kind = "logit" if any(match[1] for match in matches.values()) else "prob"
-    classes = {place: _name(class_in(match) or "1") for place, match in matches.items()}
+    classes = {place: plain(class_in(match) or "1") for place, match in matches.items()}
     places = [place for place, match in matches.items() if (match[1] or match[2]) == kind]
     columns = {classes[place]: place for place in places}
     bare = any(class_in(match) is None for match in matches.values())
@@ -152,16 +98,15 @@ def _labels(table: pd.DataFrame, names: list[str]) -> pd.Series:
         raise UserError(
             "there is no `label` column. With `correct`, name the numbers `confidence`."
         )
-    marks = [_numbers(table[place].astype(str).map(_name), names[place]) for place in matches]
-    classes = np.array([_name(str(class_in(match))) for match in matches.values()])
+    marks = [_numbers(table[place].astype(str).map(plain), names[place]) for place in matches]
+    classes = np.array([plain(str(class_in(match))) for match in matches.values()])
     return pd.Series(classes[from_one_hot(np.column_stack(marks))], table.index)
 
 
 def from_csv(path: Path, labelled: bool = True) -> Contents:
-    line, separator, names = _header(path, labelled)
-    table = _table(path, line, separator, names)
-    if table.empty:
-        raise UserError("there are no rows below the header")
+    header = _header(path, labelled)
+    names = header.names
+    table = rows_below(path, header, (n for n, name in enumerate(names) if role_of(name) in NAMED))
     if not any(map(VALUES.fullmatch, names)):
         return _top_label(table, names)
     as_typed = {

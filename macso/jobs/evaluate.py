@@ -19,6 +19,8 @@ from macso.study.selection import Endings, Selection, choose
 if TYPE_CHECKING:
     import torch
 
+    from macso.training.shift import Ensemble
+
 CHANGED = "a run was deleted or damaged while this job waited; start the study again"
 
 
@@ -84,21 +86,29 @@ def _sets_to_score(
     return sets
 
 
+def restored(runs: list[Run], device: "torch.device") -> "Ensemble":
+    """One seed's networks, which must still give their stored predictions."""
+    from macso.training.build import Network
+    from macso.training.shift import Ensemble, restore
+
+    import_code(runs[0])
+    data, members = data_of(runs[0]), Ensemble()
+    for run in runs:
+        network, logits = (
+            Network(run.spec, data, run.weights),
+            stored.arrays(run.folder)["test_logits"],
+        )
+        members.append(restore(network, run.folder / store.WEIGHTS, data, logits, device))
+    return members
+
+
 def _score_beyond_test(
     runs: list[Run], sets: list[tuple[Prepared, bool]], scoring: Scoring, device: "torch.device"
 ) -> None:
     """Of one seed's run or ensemble. Each set comes with whether it is OOD."""
-    from macso.training.build import Network
-    from macso.training.shift import Ensemble, restore, score_shifted, score_unfamiliar
+    from macso.training.shift import score_shifted, score_unfamiliar
 
-    import_code(runs[0])
-    data, folders, network = data_of(runs[0]), [run.folder for run in runs], Ensemble()
-    for run in runs:
-        member, logits = (
-            Network(run.spec, data, run.weights),
-            stored.arrays(run.folder)["test_logits"],
-        )
-        network.append(restore(member, run.folder / store.WEIGHTS, data, logits, device))
+    network, folders = restored(runs, device), [run.folder for run in runs]
     fitted = scoring.fitted(*folders)
     for other, is_ood in sets:
         if is_ood:

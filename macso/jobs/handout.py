@@ -31,6 +31,7 @@ class Handout:
     data: Path
     tables: list[str]  # within the study's folder
     figures: list[str]
+    tensorboard: bool
     jobs: dict[str, dict[str, Job]]  # by rule and name
 
 

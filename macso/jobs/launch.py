@@ -55,6 +55,7 @@ class Launch:
             ),
             "tables": Job("report:tables", folder),
             "figures": Job("report:figures", folder),
+            "tensorboard": Job("report:curves", folder),
             "report": Job("report:page", folder),
         }
 
@@ -64,6 +65,7 @@ class Launch:
             data=self.plan.top.data_dir,
             tables=outputs.table_files(self.outline),
             figures=outputs.figure_files(self.outline),
+            tensorboard=self.plan.top.tensorboard,
             jobs=self.listing.jobs
             | {rule: {"all": job} for rule, job in self._report_jobs().items()},
         )

@@ -12,6 +12,7 @@ from pathlib import Path
 from macso.config.schema import USUAL_MINUTES
 from macso.data.identity import Source
 from macso.data.prepared import INDEX
+from macso.data.sources import ENCODER_WEIGHTS
 from macso.files import digest
 from macso.jobs.handout import Job
 from macso.jobs.machine import Machine
@@ -78,15 +79,23 @@ class Listing:
         return asked | {"runtime": minutes} | ({"gpu": 0} if self.machine.device == "cpu" else {})
 
     def _add_data(self, source: Source) -> None:
-        inputs = {}
+        inputs, name = {}, source.folder.name
         if not source.is_prepared:
-            downloads = {path: file for o in source.origins for path, file in o.downloads.items()}
-            for path, mirrors in downloads.items():
+            for path, mirrors in source.downloads.items():
                 job = Job("data:fetch", {"path": path, "mirrors": mirrors})
                 self.jobs["fetch"][f"{path.name}-{path.parent.name}"] = job
-            inputs["files"] = [*downloads, *(o.path for o in source.origins if o.path)]
+            inputs["files"] = [*source.downloads, *(o.path for o in source.origins if o.path)]
             inputs["clean"] = [parent.folder / INDEX for parent in source.parents]
-        self.jobs["prepare"][source.folder.name] = Job("data:prepare", {"source": source}, inputs)
+        if not (encoding := source.encoding):
+            self.jobs["prepare"][name] = Job("data:prepare", {"source": source}, inputs)
+            return
+        self.jobs["encoder"][encoding.folder.name] = Job("data:encoder", {"encoding": encoding})
+        if inputs:
+            inputs["files"] = [encoding.folder / ENCODER_WEIGHTS]
+        asks = any(e.resources.gpu for e in self.plan.experiments if e.source.encoding == encoding)
+        arguments = {"source": source, "machine": replace(self.machine, asks_for_gpu=asks)}
+        gpus = int(asks and bool(inputs) and self.machine.device != "cpu")
+        self.jobs["encode"][name] = Job("data:encode", arguments, inputs, {"gpu": gpus})
 
     def _add_trial(self, dataset: str) -> None:
         """Each network and recipe is tried once, and a user's code with each of its settings."""

@@ -56,6 +56,13 @@ def figures(folder: Path) -> None:
     write_figures(Results(folder))
 
 
+def curves(folder: Path) -> None:
+    from macso.report.curves import write_curves
+    from macso.report.results import Results
+
+    write_curves(Results(folder))
+
+
 def page(folder: Path) -> None:
     from macso.report.page import write_page
     from macso.report.results import Results

@@ -19,7 +19,7 @@ def time_epochs(progress: Progress) -> dict[str, dict[str, Any]]:
         from macso.training.trial import explaining_faults, time_epoch
 
         for kind, run in runs.items():
-            data.prepare(next(source for source in progress.sources if source.folder == run.data))
+            data.obtain(next(source for source in progress.sources if source.folder == run.data))
             if run.weights:
                 data.weights(run.weights, progress.weights[run.weights])
             with explaining_faults():

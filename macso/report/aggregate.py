@@ -1,5 +1,6 @@
 """Gathers the experiments' scores into a study's two CSV files and its summary."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from macso.files import atomic, inert, read_json, write_csv
 from macso.report import comparisons, outputs
 from macso.report.outline import Entry, ExperimentSummary, Outline, Summary
 from macso.report.results import NAMES, Results
+
+RUN_COLUMNS = (*NAMES, "seed", "member", "settings", "folder")
 
 
 def _scores(entry: Entry) -> pd.DataFrame:
@@ -27,6 +30,15 @@ def _summary(entry: Entry) -> ExperimentSummary:
     return replace(summary, shift_notes=tuple(notes))
 
 
+def _runs(summary: Summary) -> Iterator[tuple]:
+    for entry, found in zip(summary.outline.entries, summary.experiments, strict=True):
+        usual = found.search.ranking[0][0] if found.search.ranking else ""
+        for run in found.runs:
+            settings = found.search.otherwise.get(run.seed, usual)
+            for member, folder in enumerate(run.folders):
+                yield *entry.key, run.seed, member, settings, str(folder)
+
+
 def aggregate(outline: Outline, folder: Path, unfinished: bool = False) -> None:
     with atomic(folder / "metrics.csv") as stream:
         for place, entry in enumerate(outline.entries):
@@ -38,6 +50,7 @@ def aggregate(outline: Outline, folder: Path, unfinished: bool = False) -> None:
         files=outputs.all_files(outline),
         sizes={},
     )
+    write_csv(folder / "runs.csv", RUN_COLUMNS, _runs(summary))
     rows = comparisons.compare(Results(folder, summary))
     write_csv(folder / "comparisons.csv", comparisons.COLUMNS, rows)
     behind = [

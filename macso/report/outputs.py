@@ -14,7 +14,15 @@ from macso.report.pairs import comparable
 TABLE_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
 CAPTIONS = "figures/captions.json"
 SIZES = "sizes.json"  # of the finished report's files, by which a cut one is noticed
-OTHERS = ("metrics.csv", "comparisons.csv", CAPTIONS, "report.html", "findings.txt", SIZES)
+OTHERS = (
+    "metrics.csv",
+    "comparisons.csv",
+    "runs.csv",
+    CAPTIONS,
+    "report.html",
+    "findings.txt",
+    SIZES,
+)
 
 
 class Picture(NamedTuple):

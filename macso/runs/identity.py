@@ -16,7 +16,7 @@ from macso.data.members import walk
 from macso.data.sources import FORMATS
 from macso.files import digest, file_digest, read_json
 from macso.runs import syntax
-from macso.runs.syntax import Folders, Module, is_ours
+from macso.runs.syntax import Folders, is_ours
 
 SHIPPED = Path(__file__).with_name("identity.json")
 FIRST_RELEASE = Path(__file__).with_name("first-release.json")
@@ -99,20 +99,29 @@ class Code:
         return _name(self)
 
 
-@cache
-def _name(code: Code) -> str:
-    def read(name: str) -> Module:
-        return _theirs(name, code.folders)
+def _reached(modules: Iterable[str], folders: Folders) -> set[str]:
+    """With what a user's modules import, and the packages above them."""
 
     def needs(name: str) -> list[str]:
         if is_ours(name):
             return []
-        above = syntax.packages_above(name, code.folders)
-        return read(name).imports + [package for package in above if not read(package).empty]
+        above = syntax.packages_above(name, folders)
+        return _theirs(name, folders).imports + [p for p in above if not _theirs(p, folders).empty]
 
-    reached = _reach(code.modules, needs)
+    return _reach(modules, needs)
+
+
+def own_files(module: str, folders: Folders) -> dict[str, Path]:
+    """The user's files that a module consists of, by their paths below an importable folder."""
+    names = [name for name in _reached([module], folders) if not is_ours(name)]
+    return dict(filter(None, (syntax.file_of(name, folders) for name in names)))
+
+
+@cache
+def _name(code: Code) -> str:
+    reached = _reached(code.modules, code.folders)
     ours = [name for name in reached if is_ours(name)]
-    theirs = {name: read(name).syntax for name in reached if not is_ours(name)}
+    theirs = {name: _theirs(name, code.folders).syntax for name in reached if not is_ours(name)}
     files = [_content(path) for path in code.files]
     beside = {"its files": files or None, "its decoding": code.decoding}
     return digest(_first_release(ours) | changes(*ours) | theirs | beside)

@@ -124,3 +124,12 @@ def packages_above(module: str, folders: Folders) -> list[str]:
         return []
     names = module.split(".")
     return [".".join(names[:count]) for count in range(1, len(names))]
+
+
+def file_of(module: str, folders: Folders) -> tuple[str, Path] | None:
+    """Its file, and that file's path from where it is imported; None for an installed library."""
+    path = _find(module, folders)
+    if path is None or path.is_dir() or _is_library(module, path):
+        return None
+    depth = module.count(".") + 1 + (path.name == "__init__.py")
+    return "/".join(path.parts[-depth:]), path

@@ -25,8 +25,10 @@ def objection(spec: RunSpec, source: Source) -> str | None:
             f"{NAMES[loss.target]} follows each sample from epoch to epoch, and a row that "
             f"{algorithm} has mixed is no sample. Use one of the two."
         )
-    if origin.format == "20newsgroups":
+    if origin.format == "20newsgroups" and not source.encoding:
         return f"{algorithm} cannot mix texts, which are numbers of words"
-    if algorithm == "cutmix" and origin.peculiarity == "features":
+    if algorithm == "cutmix" and (
+        origin.peculiarity == "features" or source.table or source.encoding
+    ):
         return "cutmix cuts boxes from images, and these are feature vectors; use mixup"
     return None

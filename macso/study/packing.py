@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from macso.config.schema import USUAL_MINUTES
 from macso.data.identity import Source
+from macso.data.sources import FORMATS
 from macso.runs.spec import RunSpec
 from macso.study.experiment import Experiment
 
@@ -14,6 +15,7 @@ MLP = "macso.models.mlp:mlp"
 # For one input value in one epoch, on one core. Other networks count as ResNet-56.
 SECONDS = {
     MLP: 1.5e-8,  # at a width of 128
+    "macso.models.linear:linear": 1e-8,
     "macso.models.cnn:cnn": 2e-7,
     "macso.models.resnet:resnet8": 3e-7,
 }
@@ -24,6 +26,9 @@ Item = TypeVar("Item")
 def rough_seconds(spec: RunSpec, source: Source) -> float:
     """A guess from the config alone, in which a byte of the source stands for an input value."""
     values = source.origins[0].size
+    if source.encoding:  # a row becomes some hundred features
+        extent = FORMATS[source.origins[0].format].extent
+        values = 500 * extent.rows if extent else values // 20
     if spec.recipe.train_size:
         values = min(values, spec.recipe.train_size * 3 * (source.image_size or 32) ** 2)
     seconds = SECONDS.get(spec.model.target, RESNET56_SECONDS)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from macso.config.settings import Mistake
 from macso.data.identity import Source
+from macso.data.sources import Encoding
+from macso.errors import require
 from macso.evaluation import first_release
 from macso.runs import store
 from macso.runs.run import Run
@@ -81,9 +83,9 @@ class Progress:
         for experiment in self.plan.experiments:
             shifted = [shift.source for shift in self.unscored[experiment.key]]
             if shifted or self.left_of(experiment):
-                lenders = [one.lender for one in shifted if one.lender and not one.is_prepared]
-                for source in (experiment.source, *lenders, *shifted):
-                    needed[source.folder.name] = source
+                for wanted in (experiment.source, *shifted):
+                    if wanted.folder.name not in needed:
+                        needed |= {source.folder.name: source for source in wanted.lineage()}
         return list(needed.values())
 
     @cached_property
@@ -97,8 +99,17 @@ class Progress:
             if run.weights
         }
 
+    @cached_property
+    def encodings(self) -> list[Encoding]:
+        """The encoders that the work left needs."""
+        return list({s.encoding for s in self.sources if s.encoding and not s.is_prepared})
+
     def require_sources(self) -> None:
         """Tables can be made without a user's files, but nothing can be trained."""
+        if any(encoding.name.startswith("hf/") for encoding in self.encodings):
+            require("text", "transformers")
+        if self.plan.top.tensorboard:
+            require("tensorboard", "tensorboard")
         with self.plan.config.blame():
             for origin in (origin for source in self.sources for origin in source.origins):
                 if origin.path and not origin.path.exists():

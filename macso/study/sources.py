@@ -6,29 +6,69 @@ from pathlib import Path
 from macso.config.merge import Config
 from macso.config.settings import Mistake
 from macso.data.identity import Origin, Source, measured
-from macso.data.sources import FORMATS, Download
+from macso.data.sources import ENCODER_WEIGHTS, FORMATS, TABLE_SUFFIXES, Download, Encoding
 from macso.errors import UserError, unknown
-from macso.files import digest
+from macso.files import digest, read_json, slug, write_json
 from macso.runs import identity
 from macso.study.experiment import Shift
+
+
+def _kind_of(path: Path) -> str:
+    suffix = path.suffix.lower()
+    return "table" if suffix in TABLE_SUFFIXES else "arrays" if suffix == ".npz" else "images"
 
 
 class Sources:
     def __init__(self, config: Config) -> None:
         self.config = config
         self._measured: dict[tuple[str, Path], Origin] = {}  # a user's files are looked at once
+        self._encodings: dict[str, Encoding] = {}
 
     def clean(self, name: str) -> Source:
+        """What the networks are trained on."""
+        return self._encoded(name, self._raw(name))
+
+    def _raw(self, name: str) -> Source:
         dataset = self.config.datasets[name]
         origins = [self._origin(dataset.format, dataset.source, name, "source")]
-        if dataset.format == "20newsgroups":
+        if dataset.format == "20newsgroups" and not dataset.encoder:
             origins.append(self._origin("glove", dataset.glove_source, name, "glove_source"))
-        data_dir = self.config.top.data_dir
-        return Source(tuple(origins), data_dir, dataset.image_size, dataset.channels)
+        framed_for = None
+        if dataset.encoder and origins[0].format == "images" and not dataset.image_size:
+            framed_for = dataset.encoder.removeprefix("timm/")
+        sizes = dataset.image_size, dataset.channels
+        data_dir, table = self.config.top.data_dir, dataset.table()
+        return Source(tuple(origins), data_dir, *sizes, table=table, framed_for=framed_for)
+
+    def _encoded(self, name: str, raw: Source) -> Source:
+        if not self.config.datasets[name].encoder:
+            return raw
+        if name not in self._encodings:
+            self._encodings[name] = self._encoding(name)
+        origins = (replace(raw.origins[0], reader=identity.of_reader("encoded")),)
+        return Source(origins, raw.data_dir, lender=raw, encoding=self._encodings[name])
+
+    def _encoding(self, name: str) -> Encoding:
+        top, dataset = self.config.top, self.config.datasets[name]
+        encoder, own = str(dataset.encoder), dataset.encoder_source
+        if own:
+            if not (content := Encoding(encoder, own, None).content()):
+                raise Mistake(
+                    ("datasets", name, "encoder_source"), f"{own} has no {ENCODER_WEIGHTS}"
+                )
+            return Encoding(encoder, own, None, content, content)
+        memo = top.results_dir / "runs" / "sources" / f"{slug(encoder)}.json"
+        encoding = Encoding(encoder, top.data_dir / "encoders" / slug(encoder), memo)
+        first, present = read_json(memo), encoding.content()
+        if present and not first:
+            write_json(memo, first := present)
+        return replace(
+            encoding, expected=present or first, variant=present if present != first else None
+        )
 
     def shifts(self, name: str, shift: bool | None) -> tuple[Shift, ...]:
         """The user's own and OOD sets unless ``shift`` is false, and corruptions if it is true."""
-        dataset, clean = self.config.datasets[name], self.clean(name)
+        dataset, clean = self.config.datasets[name], self._raw(name)
         origins: dict[str | None, Origin] = {}
         if shift and dataset.corruptions:
             path = dataset.corruptions_source
@@ -39,26 +79,25 @@ class Sources:
         if origins:
             self._check_averaged(name, origins)
         shifts = [
-            Shift(Source((origin,), clean.data_dir, clean=clean), block)
+            Shift(self._encoded(name, Source((origin,), clean.data_dir, clean=clean)), block)
             for block, origin in origins.items()
         ]
         labels = dataset.ood if shift is not False else ()
         return (*shifts, *(Shift(self._ood(name, label), f"{label}/", True) for label in labels))
 
     def _ood(self, name: str, label: str) -> Source:
-        given, clean, lender = self.config.datasets[name].ood[label], self.clean(name), None
+        given, clean, lender = self.config.datasets[name].ood[label], self._raw(name), None
         if isinstance(given, Path):
-            kind = "ood-arrays" if given.suffix.lower() == ".npz" else "ood-images"
-            origin = self._origin(kind, given, name, "ood", label)
+            origin = self._origin(f"ood-{_kind_of(given)}", given, name, "ood", label)
         else:
-            lender = self.clean(given.dataset)
+            lender = self._raw(given.dataset)
             if lender.origins[0].content == clean.origins[0].content:
                 cause = f"{given.dataset} has the same data, so nothing in it is unfamiliar"
                 raise Mistake(("datasets", name, "ood", label), cause)
             origin = replace(
                 self._origin("ood-dataset", None, name, "ood", label), content=lender.name
             )
-        return Source((origin,), clean.data_dir, clean=clean, lender=lender)
+        return self._encoded(name, Source((origin,), clean.data_dir, clean=clean, lender=lender))
 
     def _check_averaged(self, name: str, origins: dict[str | None, Origin]) -> None:
         known = {block.rpartition("/")[0] for block in origins if block}
@@ -70,7 +109,7 @@ class Sources:
 
     def _origin(self, kind: str | None, path: Path | None, *place: str) -> Origin:
         top, place = self.config.top, ("datasets", *place)
-        kind = kind or ("arrays" if path and path.suffix.lower() == ".npz" else "images")
+        kind = kind or _kind_of(path or Path())
         outputs = (folder.resolve() for folder in (top.data_dir, top.results_dir))
         is_a_folder = kind.endswith("images")
         if path and is_a_folder and any(f.is_relative_to(path.resolve()) for f in outputs):
@@ -87,7 +126,9 @@ class Sources:
                 name = digest(origin.place, self.config.as_typed[path])
                 memo = top.results_dir / "runs" / "sources" / f"{name}.json"
             try:
-                self._measured[key] = measured(origin, memo, shifted="shifts" in place[2:])
+                self._measured[key] = measured(
+                    origin, memo, "shifts" in place[2:], self.config.datasets[place[1]].table()
+                )
             except (UserError, OSError) as error:
                 raise Mistake(place, str(error)) from None
         return self._measured[key]

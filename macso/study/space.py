@@ -26,6 +26,8 @@ def downloads(progress: Progress) -> float:
 def _decoded(source: Source) -> float:
     """Of a user's own files, their size stands for it."""
     origin = source.origins[0]
+    if source.encoding:  # features are small beside what they are made from
+        return 0
     if origin.format == "generated" and source.clean:
         whole = FORMATS[source.clean.origins[0].format].extent
         return (

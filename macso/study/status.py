@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from macso.data.sources import Download
+from macso.data.sources import ENCODER_WEIGHTS, Download
 from macso.files import digest, read_json
 from macso.runs import store
 from macso.runs.run import Run
@@ -19,7 +19,7 @@ MOST_CPU_SECONDS = 48 * 3600  # a study of more training than this needs GPUs
 
 def downloads_left(progress: Progress) -> dict[Path, Download]:
     sources = [source for source in progress.sources if not source.is_prepared]
-    wanted = [origin.downloads for source in sources for origin in source.origins]
+    wanted = [source.downloads for source in sources]
     return {path: file for files in wanted for path, file in files.items() if not path.exists()}
 
 
@@ -31,7 +31,8 @@ def headline(progress: Progress) -> str:
     total = len(progress.runs) + len(progress.undecided)
     size = _download_bytes(progress)
     downloads = f"{in_bytes(size)} of downloads" if size else "no downloads"
-    if weights := sum(not path.exists() for path in progress.weights):
+    paths = {*progress.weights, *(e.folder / ENCODER_WEIGHTS for e in progress.encodings)}
+    if weights := sum(not path.exists() for path in paths):
         downloads += f", besides the weights of {counted(weights, 'pretrained network')}"
     trainings = counted(len(progress.left), "training")
     return f"Study {progress.plan.name} needs {trainings} (of {total:,}) and {downloads}."

@@ -1,11 +1,15 @@
 """How many runs are done, and how long the rest will take."""
 
+import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from macso.jobs.watch import Awaited, Watch
 from macso.runs import store
 from macso.words import in_time
+
+BAR, BAR_SECONDS = re.compile(r"((?:downloading|encoding) [^:]+): +(\d+%)"), 30
 
 
 class Tally:
@@ -51,6 +55,17 @@ class Tally:
         except FileNotFoundError:
             return False
 
+    def _preparation(self) -> str:
+        """The last state of the newest progress bar of a download or an encoding."""
+        folder = self.watch.directory / self.watch.study / "logs"
+        logs = [*folder.glob("fetch/*"), *folder.glob("encode/*")]
+        with suppress(ValueError, FileNotFoundError):  # Snakemake replaces logs
+            newest = max(logs, key=lambda log: log.stat().st_mtime)
+            if time.time() - newest.stat().st_mtime < BAR_SECONDS:
+                bars = BAR.findall(newest.read_text(errors="replace")[-1000:])
+                return ", ".join(bars[-1]) if bars else ""
+        return ""
+
     def line(self) -> str:
         work, now, total = self._look(), time.monotonic(), len(self.watch.runs)
         if self._first is None and work < self._work_left:
@@ -63,7 +78,7 @@ class Tally:
         if not self.left:
             return f"{done}; scoring and reporting"
         if self._first is None:
-            return f"{done}; getting ready"
+            return f"{done}; {self._preparation() or 'getting ready'}"
         began, work_then = self._first
         if work == 0 or work >= work_then:
             return done

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
-from macso.data.batches import Standardiser, Transform
+from macso.data.batches import Transform
+from macso.data.features import Standardiser, Tabulator
 from macso.data.splits import Splits, split
 from macso.errors import UserError
 
@@ -35,7 +36,7 @@ def splits_for(spec: "RunSpec", data: "Prepared") -> Splits:
 
 def _check_recipe(recipe: "Recipe", data: "Prepared") -> None:
     """A setting that does not apply to the data is an error, never ignored."""
-    kind = {"uint8": "images", "float32": "feature vectors"}.get(data.dtype, "texts")
+    kind = data.kind
     unfit = {"images": (), "feature vectors": ("crop", "flip", "turn")}
     for name in unfit.get(kind, ("crop", "flip", "turn", "mean", "std")):
         if getattr(recipe, name):
@@ -63,21 +64,26 @@ class Network(nn.Module):
         recipe, vectors = spec.recipe, data.embeddings()
         height, width, channels = data.shape if len(data.shape) == 3 else (1, *data.shape, 1)
         _check_recipe(recipe, data)
+        self.standardiser: nn.Module = nn.Identity()
+        if data.table:
+            self.standardiser = Tabulator.fitted(
+                splits_for(spec, data).train, data.table["columns"]
+            )
+            width = self.standardiser.width
+        elif data.dtype == "float32":
+            rows = splits_for(spec, data).train
+            self.standardiser = Standardiser.fitted(rows, recipe.mean, recipe.std)
+        self.sizes = {"in_channels": channels, "image_size": (height, width)}
         self.model = instantiate(
             spec.model,
             num_classes=len(data.classes),
-            in_channels=channels,
-            image_size=(height, width),
             embeddings=None if vectors is None else torch.from_numpy(vectors),
             weights=weights,
+            **self.sizes,
         )
         usual = getattr(self.model, "pretrained_cfg", {}) if weights and channels == 3 else {}
         mean, std = recipe.mean or usual.get("mean", [0.5]), recipe.std or usual.get("std", [0.25])
         self.transform = Transform(mean, std, recipe.crop, recipe.flip, recipe.turn)
-        self.standardiser: nn.Module = nn.Identity()
-        if data.dtype == "float32":
-            rows = splits_for(spec, data).train
-            self.standardiser = Standardiser(rows, recipe.mean, recipe.std)
         # A user's network may call `view`, which channels-last would break.
         self.channels_last = channels_last and spec.model.built_in
         if self.channels_last:

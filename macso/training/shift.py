@@ -29,8 +29,8 @@ def restore(
     """Load a run's weights, and make sure that they still give its stored ``test_logits``."""
     if not weights.exists():
         raise UserError(
-            f"shifted test sets need {weights}, which is gone. Put it back, set `shift: false`, or "
-            "delete the run's folder to train it anew."
+            f"shifted test sets and export need {weights}, which is gone. Put it back, set "
+            "`shift: false`, or delete the run's folder to train it anew."
         )
     changed = UserError(
         f"the network's code has changed since {weights.parent} was trained: its weights no longer "

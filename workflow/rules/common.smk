@@ -53,12 +53,13 @@ envvars:
 
 wildcard_constraints:
     backbone=r"[^/]+",
+    encoded=r"encoded-[^/]+",
     experiment=r"[^/]+",
     file=r"[^/]+",
     format=r"[^/]+",
     runs=r"[^/]+",
     seeds=r"[\dm]+-[\dm]+",
-    source=r"[^/]+",
+    source=r"(?!encoded-)[^/]+",
 
 
 def job_of(rule, wildcards):

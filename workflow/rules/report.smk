@@ -23,6 +23,7 @@ rule aggregate:
     output:
         metrics=f"{STUDY}/metrics.csv",
         comparisons=f"{STUDY}/comparisons.csv",
+        runs=f"{STUDY}/runs.csv",
         summary=f"{STUDY}/summary.json",
     log:
         f"{STUDY}/logs/aggregate/all.log",
@@ -88,3 +89,19 @@ rule report:
         ENVIRONMENT
     shell:
         command("report")
+
+
+rule tensorboard:
+    """The selected runs' curves."""
+    input:
+        metrics=f"{STUDY}/metrics.csv",
+        summary=f"{STUDY}/summary.json",
+    output:
+        directory(f"{STUDY}/tensorboard"),
+    log:
+        f"{STUDY}/logs/tensorboard/all.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        command("tensorboard")

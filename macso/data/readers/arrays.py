@@ -41,7 +41,7 @@ def peculiarity(members: Members, _shifted: bool) -> str | None:
     return None
 
 
-def count_classes(members: Members) -> int:
+def count_classes(members: Members, _table: None) -> int:
     (path,) = members.files.values()
     with np.load(path) as arrays:
         found = [len(np.unique(arrays[key])) for key in arrays if kind_of(key) == "labels"]

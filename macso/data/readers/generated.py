@@ -65,4 +65,4 @@ def read(_: Members, out: Writer) -> None:
         for name, (corrupt, levels) in CORRUPTIONS.items():
             for severity, level in enumerate(levels, start=1):
                 changed = corrupt(images, level).permute(0, 2, 3, 1).numpy()
-                out.add(f"generated_{name}/{severity}", changed, test.labels[rows])
+                out.add(f"generated_{name}/{severity}", changed, test.labels[rows], framed=True)

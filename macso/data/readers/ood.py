@@ -6,7 +6,7 @@ import numpy as np
 
 from macso.data.images import SUFFIXES
 from macso.data.members import Members
-from macso.data.prepared import Prepared
+from macso.data.prepared import TEXTS, Array, Prepared
 from macso.data.readers.arrays import add_inputs, kind_of
 from macso.data.readers.folders import CLUTTER
 from macso.data.splits import fixed_split
@@ -15,22 +15,18 @@ from macso.errors import UserError
 from macso.files import load_arrays
 
 BLOCK, ROWS_AT_A_TIME = "test", 1024
-KINDS = {"uint8": "images", "float32": "feature vectors"}
 
 
-def _require(dtype: str, out: Writer) -> None:
+def require(kind: str, out: Writer) -> None:
     assert out.clean
-    ours, theirs = (KINDS.get(name, "texts") for name in (out.clean.dtype, dtype))
-    if ours != theirs or ours == "texts":
-        raise UserError(
-            f"these {theirs} cannot be shown to a network that was trained on its own {ours}"
-        )
+    if kind != out.clean.kind:
+        raise UserError(f"these are {kind}, but the network takes {out.clean.kind}")
 
 
 def _note_familiar(out: Writer) -> None:
     assert out.clean
-    known = np.concatenate([out.clean.rows(block).hashes for block in out.clean.blocks])
-    if count := np.isin(out.hashes(BLOCK), known).sum():
+    known = [out.clean.rows(block).hashes for block in out.clean.blocks]
+    if known and (count := np.isin(out.hashes(BLOCK), np.concatenate(known)).sum()):
         out.notes.append(
             f"Inputs that the data set holds too, and so are not unfamiliar: {count:,}."
         )
@@ -38,7 +34,7 @@ def _note_familiar(out: Writer) -> None:
 
 def read_images(members: Members, out: Writer) -> None:
     """All below the folder, however they are arranged."""
-    _require("uint8", out)
+    require("images", out)
     skipped = []
     for name, content in members:
         if name.lower().endswith(SUFFIXES):
@@ -57,15 +53,37 @@ def read_arrays(members: Members, out: Writer) -> None:
         raise UserError(
             f"expected one array `images` or `x`, but found {', '.join(arrays) or 'none'}"
         )
-    inputs = arrays[keys[0]]
-    _require("float32" if inputs.ndim == 2 else "uint8", out)
+    add_array(arrays[keys[0]], out)
+    _note_familiar(out)
+
+
+def add_array(inputs: Array, out: Writer) -> None:
+    require("feature vectors" if inputs.ndim == 2 else "images", out)
     add_inputs(BLOCK, inputs, [0] * len(inputs), out)
+
+
+def read_table(members: Members, out: Writer) -> None:
+    from macso.data.readers.tables import add_rows, frame_for  # pandas is slow to import
+
+    if not (out.table and members.source):
+        raise UserError("a table can stand only beside another table")
+    frame = frame_for(members.source, out.table)
+    add_rows(BLOCK, frame, np.zeros(len(frame), int), out)
     _note_familiar(out)
 
 
 def read_test_split(lender: Prepared, out: Writer) -> None:
-    _require(lender.dtype, out)
+    require(lender.kind, out)
+    assert out.clean
     test, out.levels = fixed_split(lender)[1], None  # the lender has scaled its own to 8 bits
-    for rows in np.array_split(test.places, 1 + len(test.places) // ROWS_AT_A_TIME):
-        out.add(BLOCK, test.inputs[rows], np.zeros(len(rows)))
+    if lender.dtype == out.clean.dtype == TEXTS:
+        texts = lender.texts()
+        out.add_texts(BLOCK, [texts[n] for n in test.inputs[test.places, 0]], 0 * test.labels)
+    elif lender.kind in ("tables", "texts"):
+        raise UserError(
+            "each data set numbers its words and categories in its own way; give a file"
+        )
+    else:
+        for rows in np.array_split(test.places, 1 + len(test.places) // ROWS_AT_A_TIME):
+            out.add(BLOCK, test.inputs[rows], np.zeros(len(rows)), framed=bool(lender.framed_for))
     _note_familiar(out)

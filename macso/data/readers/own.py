@@ -1,6 +1,7 @@
 """What the readers of users' own data share."""
 
 import re
+from collections.abc import Callable
 
 from macso.data.writer import Writer
 from macso.errors import UserError
@@ -22,13 +23,15 @@ def split_of(name: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def class_numbers(names: dict[str, list[str]], out: Writer) -> dict[str, list[int]]:
+def class_numbers(
+    names: dict[str, list[str]], out: Writer, order: Callable[[str], str] = str
+) -> dict[str, list[int]]:
     """Each split's class names as labels. Sets the classes, unless a clean set has done so."""
     out.stratify, out.official = True, False
     if not out.clean:
         if "train" not in names:
             raise UserError(f"found {' and '.join(names)}, but no train split")
-        found = sorted(set(map(str, names["train"])))
+        found = sorted(set(map(str, names["train"])), key=order)
         _check_unlabelled(found, out)
         out.classes = sorted(found, key=int) if all(map(str.isdecimal, found)) else found
     number = {name.casefold(): label for label, name in enumerate(out.classes)}

@@ -106,14 +106,20 @@ def _split_numbers(sheet: Sheet) -> list[Sequence[str]]:
     return list(zip(*columns, strict=True))
 
 
-def markdown(sheet: Sheet) -> str:
-    def text(cell: Cell) -> str:
-        plain = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", str(cell)).replace("\n", " ")
-        return f"**{plain}**" if _is_bold(cell) else plain
+def markdown_text(cell: Cell) -> str:
+    plain = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", str(cell)).replace("\n", " ")
+    return f"**{plain}**" if _is_bold(cell) else plain
 
-    header, *rows = (" | ".join(map(text, row)) for row in (sheet.flat_header, *sheet.rows))
+
+def markdown(sheet: Sheet) -> str:
+    header, *rows = (
+        " | ".join(map(markdown_text, row)) for row in (sheet.flat_header, *sheet.rows)
+    )
     rule = " | ".join("--:" if numeric else "---" for numeric in sheet.numeric)
-    return "".join(f"| {line} |\n" for line in (header, rule, *rows)) + f"\n{text(sheet.caption)}\n"
+    return (
+        "".join(f"| {line} |\n" for line in (header, rule, *rows))
+        + f"\n{markdown_text(sheet.caption)}\n"
+    )
 
 
 def _latex_text(cell: Cell) -> str:

@@ -1,0 +1,1 @@
+"""Frozen networks that turn images or texts into features, once."""

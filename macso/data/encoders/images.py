@@ -1,0 +1,72 @@
+"""Any network of timm as an encoder, behind the preprocessing that it was trained with."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from macso.data.batches import Transform
+from macso.data.encoders.base import Encoder
+from macso.data.prepared import Array, Prepared, Rows
+from macso.data.sources import ENCODER_WEIGHTS
+from macso.errors import UserError
+
+IMAGES_AT_A_TIME = 32
+
+
+def _config(name: str) -> dict[str, Any]:
+    import timm
+
+    if not timm.is_model(name):
+        raise UserError(f"timm has no network '{name}'")
+    found = timm.models.get_pretrained_cfg(name).to_dict()  # type: ignore[union-attr]
+    return dict(timm.data.resolve_data_config(pretrained_cfg=found))
+
+
+@cache
+def framing(name: str) -> Callable[[Image.Image], Array]:
+    """From an image of any size to the network's, by its own resizing and cropping."""
+    import timm
+
+    *geometry, _to_tensor, _normalise = timm.data.create_transform(**_config(name)).transforms
+
+    def framed(image: Image.Image) -> Array:
+        image = image.convert("RGB")
+        for step in geometry:
+            image = step(image)
+        return np.asarray(image)
+
+    return framed
+
+
+class ImageEncoder(Encoder):
+    """From framed uint8 images, with their channels last, to the pooled features."""
+
+    takes = "uint8"
+
+    def __init__(self, name: str, folder: Path) -> None:
+        import timm
+
+        super().__init__()
+        self.name, config = name, _config(name)
+        self.shape = [*config["input_size"][1:], 3]
+        self.transform = Transform(config["mean"], config["std"])
+        local = {"file": str(folder / ENCODER_WEIGHTS), "custom_load": False}
+        self.trunk = timm.create_model(name, True, pretrained_cfg_overlay=local, num_classes=0)
+        self.trunk.to(memory_format=torch.channels_last)
+
+    def batches(self, data: Prepared, rows: Rows) -> Iterator[tuple[Array, dict[str, Tensor]]]:
+        for places in np.array_split(rows.places, -(-len(rows.places) // IMAGES_AT_A_TIME)):
+            images = np.asarray(rows.inputs[places])
+            if not data.framed_for:
+                pictures = (Image.fromarray(x[..., 0] if x.shape[2] == 1 else x) for x in images)
+                images = np.stack(list(map(framing(self.name), pictures)))
+            yield places, {"images": torch.from_numpy(images)}
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.trunk(self.transform(images))

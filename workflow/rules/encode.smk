@@ -1,0 +1,32 @@
+rule encoder:
+    """Download a frozen encoder. It is a local rule, as `fetch` is."""
+    output:
+        update(f"{DATA}/encoders/{{backbone}}/model.safetensors"),
+    log:
+        f"{STUDY}/logs/encoder/{{backbone}}.log",
+    priority: 3
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        command("encoder", "{wildcards.backbone}")
+
+
+rule encode:
+    """Turn a prepared set's images or texts into features."""
+    input:
+        unpack(listed("encode", "files", "clean", flag=ancient)),
+    output:
+        update(f"{DATA}/prepared/{{encoded}}/index.json"),
+    log:
+        f"{STUDY}/logs/encode/{{encoded}}.log",
+    priority: 3
+    conda:
+        ENVIRONMENT
+    threads: 8
+    resources:
+        gpu=needs("encode", "gpu"),
+        mem_mb=8000,
+        runtime=240,
+    shell:
+        command("encode", "{wildcards.encoded}")
