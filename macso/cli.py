@@ -2,13 +2,15 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from macso import __version__
-from macso.errors import UserError, explained
+from macso import __version__, load
+from macso.errors import UserError, explained, require
+from macso.words import counted
 
 if TYPE_CHECKING:
     from macso.config.layers import Layer
@@ -188,6 +190,10 @@ def score(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the reliability diagram in this PNG, PDF or SVG.")
     ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(help="Write the predictions under the first calibrator to this .npz or CSV."),
+    ] = None,
     ood: Annotated[
         Path | None, typer.Option(help="Predictions on inputs that belong to no class.")
     ] = None,
@@ -200,7 +206,7 @@ def score(
     from macso.report.score import describe, score_file
 
     asked = _scoring(bins, calibrators, metrics, for_verdicts=False)
-    scores = score_file(file, val, plot, asked, ood)
+    scores = score_file(file, val, plot, asked, ood, save)
     print(json.dumps(scores, indent=2) if as_json else describe(scores, asked))
 
 
@@ -223,6 +229,62 @@ def compare(
     compare_folder(folder, out, baseline, _scoring(bins, calibrators, metrics, for_verdicts=True))
     print((out / "findings.txt").read_text(encoding="utf-8"))
     print(f"Report: {out.absolute() / 'report.html'}")
+
+
+@app.command()
+def export(
+    target: Target,
+    out: Annotated[Path, typer.Option(help="The folder to write the model to.")],
+    dataset: Annotated[str | None, typer.Option(help="Needed if the study has several.")] = None,
+    method: Annotated[
+        str | None, typer.Option(help="By default, that of the lowest validation NLL.")
+    ] = None,
+    calibrator: Annotated[
+        str | None, typer.Option(help="One of the study's, or none; by default temperature.")
+    ] = None,
+    onnx: Annotated[bool, typer.Option("--onnx", help="Also write model.onnx.")] = False,
+    config: Options = None,
+) -> None:
+    """Write a trained, calibrated model to a folder that needs nothing else of the study."""
+    from macso.deploy.choice import choose
+
+    if onnx:
+        require("onnx", "onnx", "onnxscript")
+    progress = _progress(target, config)
+    choice = choose(progress, dataset, method, calibrator)
+    from macso.deploy.card import warnings_of
+    from macso.deploy.export import check_target, export
+
+    check_target(out)
+    with redirect_stdout(sys.stderr):
+        export(progress, choice, out, onnx)
+    for text in warnings_of(progress, choice):
+        print(f"Note: {text}")
+    why = f", the best of {len(choice.ranking)} on validation data" if choice.ranking[1:] else ""
+    print(f"Exported {choice.experiment.title}{why}. Its scores: {out.absolute() / 'README.md'}")
+
+
+@app.command()
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Of an exported model.")],
+    inputs: Annotated[
+        Path,
+        typer.Argument(metavar="INPUT", help="A table, images, an .npz file, or a text to a line."),
+    ],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Allow the model's own network to be imported.")
+    ] = False,
+) -> None:
+    """Write each input's most probable class, and its calibrated probabilities."""
+    if out.suffix.lower() != ".csv" or out.resolve() == inputs.resolve():
+        raise UserError(f"--out must name a .csv file other than the input, not {out}")
+    model = load(folder, trust_code)
+    found = model.run(inputs)
+    model.write(found, out)
+    for note in found.notes:
+        print(f"Note: {note}")
+    print(f"Wrote {counted(len(found.probs), 'prediction')} to {out.absolute()}")
 
 
 def main() -> None:

@@ -1,0 +1,87 @@
+"""An exported model's README.md."""
+
+from macso import __version__
+from macso.deploy.choice import Choice, scores_of
+from macso.deploy.manifest import Manifest
+from macso.evaluation.calibrators import RAW, with_calibrator
+from macso.evaluation.metrics import METRICS
+from macso.evaluation.scores import fit
+from macso.evaluation.stored import predictions
+from macso.report.skill import scores_to_beat
+from macso.report.tables.formats import Number, Row, Sheet, markdown, markdown_text
+from macso.runs import store
+from macso.study.progress import Progress
+from macso.words import listed
+
+SHOWN = ("accuracy", "nll", "brier", "ece", "aurc")
+MOST_NAMES = 30
+
+
+def _some(names: list[str]) -> str:
+    return listed([*names[:MOST_NAMES], "more"] if len(names) > MOST_NAMES else names)
+
+
+def _inputs(manifest: Manifest) -> str:
+    inputs = manifest.inputs
+    if inputs["table"] and not inputs["table"]["text"]:
+        return f"a table with the columns {_some(list(inputs['table']['columns']))}"
+    if inputs["dtype"] == "float32":
+        return f"vectors of {inputs['shape'][0]} features"
+    return "images" if inputs["dtype"] == "uint8" else "texts"
+
+
+def warnings_of(progress: Progress, choice: Choice) -> list[str]:
+    """What whoever ships it must know."""
+    record, scoring = store.finished(choice.runs[0].folder) or {}, progress.plan.scoring
+    scores, counts = (
+        scores_of(choice.runs, scoring, "test", choice.calibrator),
+        record["data"]["counts"],
+    )
+    limits = scores_to_beat(counts["train"], counts["test"])
+    folders, found = [run.folder for run in choice.runs], []
+    if choice.calibrator != RAW and scoring.of(*folders)["warnings"]:  # perhaps of another
+        _, warned = fit([choice.calibrator], predictions(*folders)[0])
+        found = [f"{text[0].upper()}{text[1:]}." for text in warned]
+    if all(scores[metric] >= limit for metric, limit in limits.items()):
+        found.insert(0, "This model has learnt nothing: it is no better than a constant guess.")
+    return found + record["data"]["notes"]
+
+
+def card(progress: Progress, choice: Choice, manifest: Manifest) -> str:
+    scoring, experiment = progress.plan.scoring, choice.experiment
+    selection, spec = progress.selections[experiment.key], choice.runs[0].spec
+    rows: list[Row] = []
+    groups = {"this model": [choice.runs], "all seeds": selection.finished()}
+    if len(groups["all seeds"]) == 1:
+        del groups["all seeds"]
+    for calibrator in dict.fromkeys((choice.calibrator, RAW)):
+        for title, seeds in groups.items():
+            scores = [scores_of(runs, scoring, "test", calibrator) for runs in seeds]
+            cells = [Number.of([s[name] for s in scores], METRICS[name].unit) for name in SHOWN]
+            rows.append([with_calibrator(title, calibrator), *cells])
+    counts = (store.finished(choice.runs[0].folder) or {})["data"]["counts"]
+    caption = (
+        f"Measured on {sum(counts['test']):,} test rows, which chose nothing. ± is the standard "
+        "deviation over seeds. Calibration holds only for inputs like these."
+    )
+    ranking = listed(f"{title} {score:.4f}" for title, score in choice.ranking[:MOST_NAMES])
+    facts = [
+        f"It takes {_inputs(manifest)}, and gives the probabilities of {_some(manifest.classes)}.",
+        f"Method: {progress.plan.title_of(experiment.method)}"
+        + (f" ({selection.ranking[0][0]})." if selection.ranking[0][0] else "."),
+        f"Network: {spec.model.target.rpartition(':')[2]}"
+        + (f", as an ensemble of {manifest.members}" if manifest.members > 1 else "")
+        + (
+            f", on the frozen encoder {manifest.encoder}, whose licence applies."
+            if manifest.encoder
+            else "."
+        ),
+        f"Trained on {sum(counts['train']):,} rows with seed {spec.seed}, and calibrated on "
+        f"{sum(counts['val']):,} others, by macso {__version__}.",
+        f"Mean validation NLL of the methods that were considered: {ranking}.",
+        *warnings_of(progress, choice),
+    ]
+    table = markdown(Sheet(caption, ["", *(METRICS[name].unit.heading for name in SHOWN)], rows))
+    usage = "    macso predict THIS_FOLDER INPUT --out predictions.csv\n"
+    points = "".join(f"- {markdown_text(fact)}\n" for fact in facts)
+    return f"# A classifier for {markdown_text(experiment.dataset)}\n\n{points}\n{table}\n{usage}"

@@ -1,0 +1,73 @@
+"""Which of a study's networks to export. Test data has no say."""
+
+from statistics import fmean
+from typing import NamedTuple
+
+from macso.errors import UserError, unknown
+from macso.evaluation.calibrators import CALIBRATORS, RAW
+from macso.evaluation.stored import Scoring
+from macso.runs.run import Run
+from macso.study.experiment import Experiment
+from macso.study.progress import Progress
+from macso.words import listed
+
+
+class Choice(NamedTuple):
+    experiment: Experiment
+    runs: list[Run]  # one seed's
+    calibrator: str
+    ranking: list[tuple[str, float]]  # each method's validation NLL, best first
+
+
+def scores_of(runs: list[Run], scoring: Scoring, split: str, calibrator: str) -> dict[str, float]:
+    rows = scoring.of(*(run.folder for run in runs))["rows"]
+    return next(r["scores"] for r in rows if (r["split"], r["calibrator"]) == (split, calibrator))
+
+
+def _one_of(kind: str, given: str | None, names: list[str]) -> None:
+    if given is not None and given not in names:
+        raise UserError(f"--{kind}: {unknown(kind, given, names)}")
+
+
+def _finished(progress: Progress, dataset: str | None, method: str | None) -> list[Experiment]:
+    plan = progress.plan
+    _one_of("dataset", dataset, plan.datasets)
+    if dataset is None and len(plan.datasets) > 1:
+        raise UserError(f"say which --dataset: {listed(plan.datasets, 'or')}")
+    found = [e for e in plan.experiments if e.dataset == (dataset or plan.datasets[0])]
+    _one_of("method", method, list(dict.fromkeys(experiment.method for experiment in found)))
+    found = [experiment for experiment in found if method in (None, experiment.method)]
+    if waiting := [experiment.title for experiment in found if progress.left_of(experiment)]:
+        raise UserError(f"{listed(waiting)} must finish training first; see `macso plan`")
+    found = [e for e in found if progress.selections[e.key].finished()]
+    if not found:
+        raise UserError("every run diverged, so there is nothing to export")
+    return found
+
+
+def _runs_of(progress: Progress, experiment: Experiment) -> list[Run]:
+    """The first seed with the settings that all search seeds chose. None is picked for luck."""
+    selection = progress.selections[experiment.key]
+    seeds = selection.finished()
+    return next((runs for runs in seeds if runs[0].spec.seed not in selection.otherwise), seeds[0])
+
+
+def choose(
+    progress: Progress, dataset: str | None, method: str | None, calibrator: str | None
+) -> Choice:
+    """Methods are ranked after temperature scaling, which cannot overfit the validation rows."""
+    scoring = progress.plan.scoring
+    usual = "temperature" if "temperature" in scoring.calibrators else RAW
+    _one_of("calibrator", calibrator, [RAW, *scoring.calibrators])
+    if calibrator not in (None, RAW, *CALIBRATORS):
+        raise UserError(f"{calibrator} is your own, and could be stored only as a pickle")
+
+    def validation(experiment: Experiment) -> float:
+        seeds = progress.selections[experiment.key].finished()
+        return fmean(scores_of(runs, scoring, "val", usual)["nll"] for runs in seeds)
+
+    scored = sorted(
+        ((e, validation(e)) for e in _finished(progress, dataset, method)), key=lambda pair: pair[1]
+    )
+    best, ranking = scored[0][0], [(experiment.title, score) for experiment, score in scored]
+    return Choice(best, _runs_of(progress, best), calibrator or usual, ranking)
