@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import test_compare
 from studies import ROOT, output_of
+from test_tables import patients
 
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -34,6 +35,10 @@ def reader(project):
     np.savez("test.npz", logits=3 * np.eye(3), labels=[0, 1, 1])
     for name, p in (("test", 0.7), ("val", 0.8)):
         Path(f"{name}.csv").write_text(f"label,prob\n1,{p}\n0,0.6\n1,0.5\n0,0.1\n")
+    Path("patients.yaml").write_text(blocks("yaml", [ROOT / "docs/shipping.md"])[0])
+    table = patients().rename(columns={"label": "diagnosis"})
+    table.assign(visit=1, patient=table.index // 2).to_csv("patients.csv", index=False)
+    shutil.copy("patients.csv", "new-patients.csv")
     return project
 
 
@@ -63,7 +68,10 @@ def test_config_blocks_plan(reader):
 def test_commands_run_or_plan(reader):
     shutil.copytree(ROOT / "profiles", "profiles")
     lines = {
-        tuple(shlex.split(line, comments=True)) for b in blocks("sh") for line in b.splitlines()
+        tuple(shlex.split(line, comments=True))
+        for block in blocks("sh")
+        if "export" not in block  # test_install.py runs those
+        for line in block.splitlines()
     }
     commands = [
         line for line in lines if line[0] in ("macso", "snakemake") and "--profile" not in line
@@ -104,3 +112,13 @@ def test_the_example_studies_learn(project, folder, study):
     }
     assert project.run() == 3
     assert min(float(row["Accuracy (%)"]) for row in project.table("tables/test.csv", study)) > 70
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", ["with_lightning.py", "with_trainer.py"])
+def test_the_framework_examples_end_in_files_to_compare(project, script):
+    output_of([sys.executable, ROOT / "examples/frameworks" / script])
+    project.macso("compare", "predictions", "--out", "results/tiny")
+    plain, ours = project.value("nll"), project.value("macso")
+    assert len(ours) == 3 and ours != plain
+    assert min(project.value("macso", "accuracy")) > 0.6

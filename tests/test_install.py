@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 from studies import ROOT, output_of
+from test_docs import blocks
 
 
 def test_the_conda_environment_pins_every_dependency_as_the_constraints_do():
@@ -20,9 +22,7 @@ def test_the_conda_environment_pins_every_dependency_as_the_constraints_do():
     assert set(pins) <= set((ROOT / "envs/constraints.txt").read_text().lower().split())
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_in_an_empty_folder(tmp_path, monkeypatch, source):
+def installed(tmp_path, monkeypatch, source):
     """The new environment borrows this one's dependencies, which saves installing torch again."""
     monkeypatch.chdir(tmp_path)
     subprocess.check_call([sys.executable, "-m", "venv", "new"])
@@ -36,6 +36,26 @@ def test_the_demo_runs_in_an_empty_folder(tmp_path, monkeypatch, source):
     output_of([pip, "install", "--no-deps", "--ignore-installed", target])
     Path("empty").mkdir()
     monkeypatch.chdir("empty")
+
+
+@pytest.mark.slow
+def test_the_manuals_three_commands_lead_from_a_table_to_predictions(tmp_path, monkeypatch):
+    installed(tmp_path, monkeypatch, "wheel")
+    page, table = [ROOT / "docs/shipping.md"], load_breast_cancer(as_frame=True).frame
+    table["diagnosis"] = table.pop("target").map({0: "malignant", 1: "benign"})
+    new = table.sample(100, random_state=0)
+    table.drop(new.index).to_csv("patients.csv", index=False)
+    new.drop(columns="diagnosis").to_csv("new-patients.csv", index=False)
+    Path("patients.yaml").write_text(blocks("yaml", page)[0])
+    for line in blocks("sh", page)[0].splitlines():
+        print(output_of([tmp_path / "new/bin/macso", *line.split()[1:]]))
+    assert (pd.read_csv("predictions.csv").prediction == new.diagnosis.to_numpy()).mean() > 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_in_an_empty_folder(tmp_path, monkeypatch, source):
+    installed(tmp_path, monkeypatch, source)
     shorter = "studies={demo: {methods: nll, seeds: 1, shift: false}}"
     options = ["--config", shorter] * (source == "git")
     output = output_of([tmp_path / "new/bin/macso", "run", "demo", *options])
