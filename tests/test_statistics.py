@@ -33,8 +33,8 @@ def test_the_quick_bootstrap_is_the_metric_on_the_drawn_rows(name, rows, classes
     draws = [np.repeat(np.arange(rows), column) for column in weights.T]
     slow = [resolve_name(METRICS[name].target)(probs[drawn], labels[drawn]) for drawn in draws]
     quick = resolve_name(METRICS[name].resampled)(probs, labels, weights)
-    approximate = name in ("adaptive_ece", "smooth_ece")
-    assert quick == pytest.approx(slow, abs=np.std(slow) if approximate else 1e-5)
+    rough = {"adaptive_ece": 1, "smooth_ece": 1, "aurc": 0.05, "augrc": 0.05, "failure_auroc": 0.05}
+    assert quick == pytest.approx(slow, abs=rough[name] * np.std(slow) if name in rough else 1e-5)
     assert np.std(quick) == pytest.approx(np.std(slow), rel=0.25)
     assert {len(drawn) for drawn in draws} == {rows}
 

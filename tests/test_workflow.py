@@ -46,7 +46,7 @@ def test_changes_of_the_code(project):
     project.edit("macso/losses/focal.py", "log_p: -3 * (", "log_p: -(")
     project.edit("macso/training/loop.py", "The one training loop", "The loop")
     project.edit("macso/training/history.py", "s an epoch", "s per epoch")
-    project.edit("macso/metrics/scores.py", "np.square(error)", "2 * np.square(error)")
+    project.edit("macso/metrics/scores.py", "error, error)", "2 * error, error)")
     assert project.snakemake() == 0
     assert project.value("mine") == mine and project.value("nll", "brier") == [2 * brier[0]]
 

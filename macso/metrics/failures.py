@@ -12,12 +12,12 @@ COVERAGES = np.linspace(0.02, 1, 50)
 def aurc(probs: ArrayLike, labels: ArrayLike) -> float:
     """The area under the error rate of the most confident rows, over their share of all rows
     (Geifman et al., 2019)."""
-    return float(Ranking.of(probs, labels).areas().aurc[0])
+    return float(Ranking.of(probs, labels).areas.aurc[0])
 
 
 def augrc(probs: ArrayLike, labels: ArrayLike) -> float:
     """The same with those rows' errors as a share of all rows (Traub et al., 2024)."""
-    return float(Ranking.of(probs, labels).areas().augrc[0])
+    return float(Ranking.of(probs, labels).areas.augrc[0])
 
 
 def failure_auroc(probs: ArrayLike, labels: ArrayLike) -> float:
@@ -25,7 +25,7 @@ def failure_auroc(probs: ArrayLike, labels: ArrayLike) -> float:
 
     It is NaN if all rows are right, or none.
     """
-    return float(Ranking.of(probs, labels).areas().auroc[0])
+    return float(Ranking.of(probs, labels).areas.auroc[0])
 
 
 def risk_coverage(

@@ -67,19 +67,32 @@ def as_labels(labels: ArrayLike, matrix: Array) -> Array:
     return found.astype(np.intp, copy=False)
 
 
-def blocks(probs: ArrayLike, labels: ArrayLike) -> Iterator[Block]:
+def row_slices(matrix: Array, fewest_rows: int = 1) -> list[slice]:
+    step = max(fewest_rows, BLOCK_VALUES // matrix.shape[1])
+    return [slice(start, start + step) for start in range(0, len(matrix), step)]
+
+
+def row_max(values: Array) -> Array:
+    """NumPy reduces a short last axis slowly."""
+    return values.max(1) if values.shape[1] > 48 else values.T.copy().max(0)
+
+
+def row_sum(values: Array) -> Array:
+    return np.einsum("ij->i", values)
+
+
+def blocks(probs: ArrayLike, labels: ArrayLike, fewest_rows: int = 1) -> Iterator[Block]:
     matrix = as_matrix(probs, "probabilities")
     targets = as_labels(labels, matrix)
-    step = max(1, BLOCK_VALUES // matrix.shape[1])
-    for start in range(0, len(matrix), step):
-        part = matrix[start : start + step]
+    for rows in row_slices(matrix, fewest_rows):
+        part, start = matrix[rows], rows.start
         lowest = part.min()
         if not lowest >= 0:
             row = start + (~(part >= 0)).any(1).argmax()
             cause = "NaN" if np.isnan(matrix[row]).any() else "a negative value; are they logits?"
             raise ValueError(f"row {row} of the probabilities has {cause}")
         values = part.astype(np.float64, copy=False)
-        yield Block(values, _row_sums(values, start), targets[start : start + step])
+        yield Block(values, _row_sums(values, start), targets[rows])
 
 
 def _row_sums(values: Array, start: int) -> Array:
@@ -119,18 +132,34 @@ def top_label(probs: ArrayLike, labels: ArrayLike) -> TopLabel:
     return TopLabel(np.concatenate(confidence), np.concatenate(right))
 
 
+def shifted_rows(logits: Array, rows: slice) -> Array:
+    """Less each row's largest, in float64."""
+    top = row_max(logits[rows])
+    if not np.isfinite(top).all():
+        row = rows.start + np.isfinite(top).argmin()
+        raise ValueError(f"row {row} of the logits has NaN or infinity")
+    return np.subtract(logits[rows], top[:, None], dtype=np.float64)
+
+
+def log_total(shifted: Array) -> Array:
+    return np.log(row_sum(np.exp(shifted)))
+
+
 def log_softmax(logits: ArrayLike) -> Array:
     """Log-probabilities in float64."""
-    z = as_matrix(logits, "logits").astype(np.float64)
-    top = z.max(1, keepdims=True)
-    if not np.isfinite(top).all():
-        raise ValueError(f"row {np.isfinite(top).argmin()} of the logits has NaN or infinity")
-    z -= top
-    z -= np.log(np.exp(z).sum(1, keepdims=True))
-    return z
+    matrix = as_matrix(logits, "logits")
+    found = np.empty(matrix.shape)
+    for rows in row_slices(matrix):
+        z = shifted_rows(matrix, rows)
+        np.subtract(z, log_total(z)[:, None], out=found[rows])
+    return found
 
 
 def softmax(logits: ArrayLike) -> Array:
     """Probabilities in float64."""
-    log_p = log_softmax(logits)
-    return np.exp(log_p, out=log_p)
+    matrix = as_matrix(logits, "logits")
+    found = np.empty(matrix.shape)
+    for rows in row_slices(matrix):
+        p = np.exp(shifted_rows(matrix, rows), out=found[rows])
+        p /= row_sum(p)[:, None]
+    return found

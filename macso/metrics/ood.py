@@ -14,7 +14,7 @@ def ranking_of(probs: ArrayLike, ood_probs: ArrayLike) -> Ranking:
 
 def ood_auroc(probs: ArrayLike, ood_probs: ArrayLike) -> float:
     """The chance that a familiar row is more confident than an OOD one. A tie counts half."""
-    return float(ranking_of(probs, ood_probs).areas().auroc[0])
+    return float(ranking_of(probs, ood_probs).areas.auroc[0])
 
 
 def fpr95(probs: ArrayLike, ood_probs: ArrayLike) -> float:
@@ -22,4 +22,4 @@ def fpr95(probs: ArrayLike, ood_probs: ArrayLike) -> float:
 
     Some papers swap the two sides, which gives another number.
     """
-    return float(ranking_of(probs, ood_probs).areas().fpr95[0])
+    return float(ranking_of(probs, ood_probs).areas.fpr95[0])

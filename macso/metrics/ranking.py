@@ -3,15 +3,17 @@
 Equal confidences are accepted or rejected together, so no result depends on the rows' order.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import Array, TopLabel, as_matrix, blocks, top_label
+from macso.metrics.cells import means_by_cell
+from macso.metrics.inputs import Array, TopLabel, as_matrix, blocks, row_max, top_label
 
 SATURATED = 1e-9  # below this, 1 - confidence has too few digits left
-VALUES_AT_A_TIME = 2**20
+VALUES_AT_A_TIME, ROUGH_THRESHOLDS = 2**20, 256
 
 
 class Areas(NamedTuple):
@@ -27,7 +29,7 @@ def doubt(probs: ArrayLike) -> Array:
     """``1 - confidence``. Where that would round to 0, the other probabilities still tell."""
     matrix, found = as_matrix(probs, "probabilities"), []
     for values, sums, _ in blocks(matrix, np.zeros(len(matrix), np.intp)):
-        rest = 1 - values.max(1) / sums
+        rest = 1 - row_max(values) / sums
         certain = values[rest < SATURATED]
         rest[rest < SATURATED] = np.where(certain > 0.5, 0, certain).sum(1)
         found.append(rest)
@@ -41,7 +43,7 @@ class Ranking:
         self.order = np.argsort(doubts)
         self.bad = np.asarray(bad, bool)[self.order]
         self.ends = np.flatnonzero(np.diff(doubts[self.order], append=np.inf))  # of runs of ties
-        self._last: tuple[Array | None, Areas] | None = None
+        self._last: tuple[Array, Areas] | None = None
 
     @classmethod
     def of(cls, probs: "ArrayLike | Ranking", labels: ArrayLike) -> "Ranking":
@@ -57,15 +59,33 @@ class Ranking:
         has_ties = len(self.ends) < len(self.order)
         return (rows[:, self.ends], bad[:, self.ends]) if has_ties else (rows, bad)
 
-    def areas(self, weights: Array | None = None) -> Areas:
-        """Several metrics ask for the same, so the last answer is kept."""
+    @cached_property
+    def areas(self) -> Areas:
+        return _areas(*self.accepted())
+
+    def weighted_areas(self, weights: Array) -> Areas:
+        count = min(1 + weights.size // VALUES_AT_A_TIME, weights.shape[1])
+        parts = np.array_split(weights, count, axis=1)
+        found = zip(*(_areas(*self.accepted(part)) for part in parts), strict=True)
+        return Areas(*map(np.concatenate, found))
+
+    def rough_areas(self, weights: Array) -> Areas:
+        """What each weighting changes is measured at a few thresholds, which lie closest at the two
+        ends. Several metrics ask for the same, so the last answer is kept."""
         if self._last is None or self._last[0] is not weights:
-            parts: list = [None]
-            if weights is not None:
-                count = min(1 + weights.size // VALUES_AT_A_TIME, weights.shape[1])
-                parts = np.array_split(weights, count, axis=1)
-            found = zip(*(_areas(*self.accepted(part)) for part in parts), strict=True)
-            self._last = weights, Areas(*map(np.concatenate, found))
+            size, turn = len(self.order), np.linspace(0, np.pi, ROUGH_THRESHOLDS)
+            wanted = ((size - 1) * (1 - np.cos(turn)) / 2).round()
+            ends = np.unique(self.ends[np.searchsorted(self.ends, wanted)])
+            place = np.empty(size, np.intp)
+            place[self.order] = (
+                2 * np.arange(len(ends)).repeat(np.diff(ends, prepend=-1)) + self.bad
+            )
+            weighted = (size * means_by_cell(place, np.ones(size), 2 * len(ends), weights)).round()
+            counts = np.vstack([np.bincount(place, minlength=2 * len(ends)), weighted.T])
+            bad = counts[:, 1::2].cumsum(1)
+            rough = _areas(counts[:, ::2].cumsum(1) + bad, bad)
+            pairs = zip(self.areas, rough, strict=True)
+            self._last = weights, Areas(*(exact + x[1:] - x[0] for exact, x in pairs))
         return self._last[1]
 
 

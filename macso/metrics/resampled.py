@@ -11,43 +11,26 @@ from numpy.typing import ArrayLike
 
 from macso.metrics import smooth
 from macso.metrics.binned import bin_of, equal_mass_bin_of
+from macso.metrics.cells import means_by_cell, sums_by_cell
 from macso.metrics.inputs import Array, as_matrix, blocks, top_label
 from macso.metrics.ranking import Ranking
 from macso.metrics.scores import brier_by_row, nll_by_row
 
 RESAMPLES = 100
-ROWS_AT_A_TIME = 2**14
-SMOOTH_CELLS = 1024
+SMOOTH_CELLS = 512
 
 
 @lru_cache(maxsize=2)
 def weightings(rows: int) -> Array:
     """How often each row is drawn. Every test set of this size gets the same, in every version."""
-    rng, weights = np.random.RandomState(rows), np.empty((rows, RESAMPLES), np.uint8)
-    for column in weights.T:
-        column[:] = np.bincount(rng.randint(rows, size=rows), minlength=rows)
-    return weights
-
-
-def _sums(rows: Array, cells: Array, values: Array, count: int, weights: Array) -> Array:
-    """For each of ``count`` cells and each weighting, the weighted sum of the cell's values."""
-    from scipy.sparse import coo_array  # a slow import, which scoring alone does without
-
-    matrix = coo_array((values.astype(np.float32), (cells, rows)), (count, len(weights)))
-    return matrix @ weights.astype(np.float32)
-
-
-def _by_cell(place: Array, values: Array, count: int, weights: Array) -> Array:
-    """`_sums` of one value for each row, as means over the rows."""
-    total = np.zeros((count, weights.shape[1]))
-    for start in range(0, len(place), ROWS_AT_A_TIME):
-        part = slice(start, start + ROWS_AT_A_TIME)
-        total += _sums(np.arange(len(place[part])), place[part], values[part], count, weights[part])
-    return total / len(place)
+    rng, weights = np.random.RandomState(rows), np.empty((RESAMPLES, rows), np.uint8)
+    for counts in weights:
+        counts[:] = np.bincount(rng.randint(rows, size=rows), minlength=rows)
+    return weights.T.copy()
 
 
 def _mean(values: Array, weights: Array) -> Array:
-    return _by_cell(np.zeros(len(values), np.intp), values, 1, weights)[0]
+    return means_by_cell(np.zeros(len(values), np.intp), values, 1, weights)[0]
 
 
 def accuracy(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
@@ -64,14 +47,14 @@ def brier(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
 
 def ece(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> Array:
     confidence, right = top_label(probs, labels)
-    return np.abs(_by_cell(bin_of(confidence, bins), right - confidence, bins, weights)).sum(0)
+    return np.abs(means_by_cell(bin_of(confidence, bins), right - confidence, bins, weights)).sum(0)
 
 
 def adaptive_ece(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> Array:
     """The bins stay those of the unweighted rows."""
     confidence, right = top_label(probs, labels)
     place = equal_mass_bin_of(confidence, bins)
-    return np.abs(_by_cell(place, right - confidence, bins, weights)).sum(0)
+    return np.abs(means_by_cell(place, right - confidence, bins, weights)).sum(0)
 
 
 def smooth_ece(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
@@ -81,7 +64,7 @@ def smooth_ece(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
     plain = smooth.spectrum_of(np.bincount(cell, gaps, SMOOTH_CELLS) / len(cell))
     bandwidth = smooth.fixed_point(plain)
     slope = (smooth.error(plain, 1.05 * bandwidth) - bandwidth) / (0.05 * bandwidth)
-    weighted = smooth.spectrum_of(_by_cell(cell, gaps, SMOOTH_CELLS, weights).T)
+    weighted = smooth.spectrum_of(means_by_cell(cell, gaps, SMOOTH_CELLS, weights).T)
     return bandwidth + (smooth.error(weighted, bandwidth) - bandwidth) / (1 - min(slope, 0))
 
 
@@ -89,30 +72,30 @@ def sce(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> 
     """As in `class_bins`, the first bin gets what the few other entries leave of each column."""
     matrix = as_matrix(probs, "probabilities")
     classes, start = matrix.shape[1], 0
-    gaps = np.zeros((classes, bins, weights.shape[1]))
-    for values, sums, targets in blocks(matrix, labels):
+    later, whole = (np.zeros((count, weights.shape[1])) for count in (classes * bins, classes))
+    for values, sums, targets in blocks(matrix, labels, fewest_rows=1024):
         p, part = values / sums[:, None], weights[start : start + len(values)]
         start += len(values)
         residual = -p
         residual[np.arange(len(p)), targets] += 1
-        rows, columns = np.nonzero(p > 1 / bins)
-        cells = columns * bins + bin_of(p[rows, columns], bins)
-        later = _sums(rows, cells, residual[rows, columns], classes * bins, part).reshape(
-            gaps.shape
-        )
-        gaps += later
-        gaps[:, 0] += residual.T.astype(np.float32) @ part.astype(np.float32) - later.sum(1)
+        large = np.flatnonzero(p > 1 / bins)
+        cells = large % classes * bins + bin_of(p.take(large), bins)
+        starts = np.searchsorted(large, classes * np.arange(len(p) + 1))
+        later += sums_by_cell(starts, cells, residual.take(large), classes * bins, part)
+        whole += residual.astype(np.float32).T @ part.astype(np.float32)
+    gaps = later.reshape(classes, bins, -1)
+    gaps[:, 0] += whole - gaps.sum(1)
     return np.abs(gaps).sum(1).mean(0) / len(matrix)
 
 
 def aurc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
-    return Ranking.of(probs, labels).areas(weights).aurc
+    return Ranking.of(probs, labels).rough_areas(weights).aurc
 
 
 def augrc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
-    return Ranking.of(probs, labels).areas(weights).augrc
+    return Ranking.of(probs, labels).rough_areas(weights).augrc
 
 
 def failure_auroc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
     """A weighting that draws no wrong row counts as chance, which errs towards a wide interval."""
-    return np.nan_to_num(Ranking.of(probs, labels).areas(weights).auroc, nan=0.5)
+    return np.nan_to_num(Ranking.of(probs, labels).rough_areas(weights).auroc, nan=0.5)

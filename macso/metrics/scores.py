@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from macso.metrics.inputs import (
-    BLOCK_VALUES,
     SMALLEST_LOG,
     Array,
     as_labels,
     as_matrix,
     blocks,
-    log_softmax,
+    log_total,
+    row_slices,
+    shifted_rows,
     top_label,
 )
 
@@ -34,10 +35,9 @@ def nll_from_logits(logits: ArrayLike, labels: ArrayLike) -> float:
     """The same from logits, and so exact where a probability would round to 0."""
     matrix = as_matrix(logits, "logits")
     targets, total = as_labels(labels, matrix), 0.0
-    step = max(1, BLOCK_VALUES // matrix.shape[1])
-    for start in range(0, len(matrix), step):
-        log_p = log_softmax(matrix[start : start + step])
-        at_label = log_p[np.arange(len(log_p)), targets[start : start + step]]
+    for rows in row_slices(matrix):
+        z = shifted_rows(matrix, rows)
+        at_label = z[np.arange(len(z)), targets[rows]] - log_total(z)
         total -= np.nan_to_num(at_label, neginf=SMALLEST_LOG).sum()
     return float(total / len(matrix))
 
@@ -52,5 +52,5 @@ def brier_by_row(probs: ArrayLike, labels: ArrayLike) -> Array:
     for values, sums, targets in blocks(probs, labels):
         error = values / sums[:, None]
         error[np.arange(len(targets)), targets] -= 1
-        scores.append(np.square(error).sum(1))
+        scores.append(np.einsum("ij,ij->i", error, error))
     return np.concatenate(scores)

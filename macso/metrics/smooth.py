@@ -40,9 +40,11 @@ def error(spectrum: Array, bandwidth: float) -> Any:
 
 def fixed_point(spectrum: Array) -> float:
     """The error falls as the bandwidth grows, so each bandwidth and its error enclose the point."""
-    low, high = 0.0, 1.0
+    low, high, last, bandwidth = 0.0, 1.0, (0.0, 0.0), 0.05
     while high - low > 1e-7:
-        middle = (low + high) / 2
-        found = float(error(spectrum, middle))
-        low, high = (middle, min(high, found)) if found > middle else (max(low, found), middle)
+        found = float(error(spectrum, bandwidth))
+        excess = found - bandwidth
+        low, high = (bandwidth, min(high, found)) if excess > 0 else (max(low, found), bandwidth)
+        secant = bandwidth - excess * (bandwidth - last[0]) / ((excess - last[1]) or 1)
+        last, bandwidth = (bandwidth, excess), secant if low < secant < high else (low + high) / 2
     return high
