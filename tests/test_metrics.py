@@ -153,7 +153,7 @@ def test_a_calibrator_is_saved_and_loaded(name, tmp_path):
 @pytest.mark.parametrize("name", CALIBRATORS)
 def test_a_stored_calibrator_undoes_overconfidence(name):
     logits, labels = calibrated(4000)
-    fitted, _ = scores.fit([name], Predictions.of_logits(3 * logits[:2000], labels[:2000]))
+    fitted, _ = scores.fit([name], 3 * logits[:2000], labels[:2000])
     test = Predictions.of_logits(3 * logits[2000:], labels[2000:])
     probs = scores.calibrated(test, name, json.loads(json.dumps(fitted))).probs
     truth = metrics.nll(softmax(logits[2000:]), labels[2000:])
@@ -232,7 +232,7 @@ def test_calibrators_do_no_harm_on_small_validation_sets(real_data, source, rows
         val, test = ((stored["logits"], stored["labels"]) for stored in map(np.load, files))
     rng, found = np.random.default_rng(rows), {name: [] for name in CALIBRATORS}
     for chosen in [np.arange(rows), *(rng.permutation(len(val[1]))[:rows] for _ in range(10))]:
-        fitted, _ = scores.fit(CALIBRATORS, Predictions.of_logits(val[0][chosen], val[1][chosen]))
+        fitted, _ = scores.fit(CALIBRATORS, val[0][chosen], val[1][chosen])
         for name in CALIBRATORS:
             probs = scores.calibrated(Predictions.of_logits(*test), name, fitted).probs
             found[name].append(metrics.nll(probs, test[1]))

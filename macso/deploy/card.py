@@ -40,7 +40,8 @@ def warnings_of(progress: Progress, choice: Choice) -> list[str]:
     limits = scores_to_beat(counts["train"], counts["test"])
     folders, found = [run.folder for run in choice.runs], []
     if choice.calibrator != RAW and scoring.of(*folders)["warnings"]:  # perhaps of another
-        _, warned = fit([choice.calibrator], predictions(*folders)[0])
+        val, _ = predictions(*folders)
+        _, warned = fit([choice.calibrator], val.logits, val.labels)
         found = [f"{text[0].upper()}{text[1:]}." for text in warned]
     if all(scores[metric] >= limit for metric, limit in limits.items()):
         found.insert(0, "This model has learnt nothing: it is no better than a constant guess.")

@@ -103,17 +103,18 @@ def _add_groups(row: Row, predictions: Predictions, rare: Sequence[int], bins: i
             row["resampled"][key] = sums / np.maximum(weights.sum(0), 1)
 
 
-def fit(names: Iterable[str], val: Predictions) -> tuple[Fitted, list[str]]:
+def fit(names: Iterable[str], logits: Array, labels: Array) -> tuple[Fitted, list[str]]:
     """The calibrators, and what they warned of."""
     fitted = {}
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         for name in names:
             with blaming(name):
                 calibrator = resolve_name(calibrator_named(name).target)()
-                calibrator.fit(val.logits.copy(), val.labels.copy())
-            fitted[name] = calibrator
-            if name in CALIBRATORS:
-                fitted[name] = parameters_of(calibrator)
+                if name in CALIBRATORS:
+                    fitted[name] = parameters_of(calibrator.fit(logits, labels))
+                else:  # a user's might change them
+                    calibrator.fit(logits.copy(), labels.copy())
+                    fitted[name] = calibrator
     return fitted, list(dict.fromkeys(str(warning.message) for warning in caught or ()))
 
 
@@ -170,7 +171,7 @@ def score_ood(test: Predictions, unfamiliar: Predictions, fitted: Fitted) -> lis
     for calibrator in (RAW, *fitted):
         both = (calibrated(raw, calibrator, fitted).probs for raw in (test, unfamiliar))
         ranking: Ranking = ood.ranking_of(*both)
-        plain, weighted = ranking.areas(), ranking.areas(weights)
+        plain, weighted = ranking.areas, ranking.weighted_areas(weights)
         rows.append(
             {
                 "split": "ood",
@@ -191,7 +192,7 @@ def evaluate(
     rare: Sequence[int] = (),
 ) -> dict[str, Any]:
     """Fit the calibrators on the validation predictions, and score both splits."""
-    fitted, warned = fit(calibrators, val) if val else ({}, [])
+    fitted, warned = fit(calibrators, val.logits, val.labels) if val else ({}, [])
     rows = score_split("val", val, fitted, bins, own) if val else []
     rows += score_split("test", test, fitted, bins, own, rare)
     return {"fitted": fitted, "rows": rows, "warnings": warned}
@@ -199,5 +200,5 @@ def evaluate(
 
 def scaled_nll(val: Predictions) -> float:
     """The NLL after temperature scaling on these same rows."""
-    fitted, _ = fit(["temperature"], val)
+    fitted, _ = fit(["temperature"], val.logits, val.labels)
     return metrics.nll_from_logits(calibrated(val, "temperature", fitted).logits, val.labels)

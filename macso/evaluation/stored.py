@@ -128,10 +128,15 @@ class Scoring:
             make_importable(self.folders)
         return scores.evaluate(val, test, self.calibrators, self.bins, self.own_metrics, rare)
 
+    def _path(self, *folders: Path) -> Path:
+        return folders[0] / f"evaluation-{digest(self.name, *map(store.content, folders))}.json"
+
+    def has(self, *folders: Path) -> bool:
+        return is_saved(self._path(*folders))
+
     def of(self, *folders: Path) -> Scored:
         """The runs' `evaluate`, worked out now unless it is stored."""
-        path = folders[0] / f"evaluation-{digest(self.name, *map(store.content, folders))}.json"
-        if not is_saved(path):
+        if not is_saved(path := self._path(*folders)):
             rare = scores.rare_classes(read_json(folders[0] / store.RECORD))
             found = self.evaluate(*predictions(*folders), rare)
             built_in = {name: x for name, x in found["fitted"].items() if name in CALIBRATORS}
@@ -144,5 +149,6 @@ class Scoring:
         if self.own:
             make_importable(self.folders)
             theirs = [name for name in self.calibrators if name not in found]
-            found |= scores.fit(theirs, predictions(*folders)[0])[0]
+            val, _ = predictions(*folders)
+            found |= scores.fit(theirs, val.logits, val.labels)[0]
         return {name: found[name] for name in self.calibrators}

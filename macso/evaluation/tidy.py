@@ -38,4 +38,4 @@ def tidy_resampled(rows: Iterable[Row], seed: int) -> Iterator[tuple]:
     for place, blocks in found.items():
         # As float32, which is how a run stores them, so that a user's files give the same digits.
         means = np.array(blocks, np.float32).astype(np.float64).mean(0)
-        yield *place, *(f"{value:.9g}" for value in means)
+        yield *place, *means.round(10).tolist()

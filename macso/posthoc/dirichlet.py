@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import Array, as_labels, log_softmax, softmax
-from macso.posthoc.inputs import finite_log_probs
-from macso.posthoc.linear import fit_matrix
+from macso.metrics.inputs import Array, as_labels, log_total, softmax
+from macso.posthoc.inputs import as_logits, mapped
+from macso.posthoc.linear import MATRIX, Block, Problem, blocks_of, nll_by_row
 from macso.posthoc.saving import Saved
 from macso.posthoc.temperature import best_temperature
 
@@ -18,6 +18,7 @@ BIAS_PENALTIES = (1e2, 1e-2)
 FOLDS = 3
 PRIOR_SD = 0.3  # of each entry of W around temperature scaling's, in units of 1 / T
 STANDARD_ERRORS = 2  # that a cross-validated gain must exceed
+TOLERANCE, SEARCH_TOLERANCE = 1e-9, 1e-6  # of the objective
 
 
 @dataclass
@@ -35,57 +36,71 @@ class DirichletCalibration(Saved):
     penalties: tuple[float, float] | None = None
 
     def fit(self, logits: ArrayLike, labels: ArrayLike) -> Self:
-        z = finite_log_probs(logits)
+        z = as_logits(logits)
         y = as_labels(labels, z)
         if len(y) < 2:
             raise ValueError("cross-validation needs at least 2 rows")
-        temperature = best_temperature(z, y)
-        # [log p / T, 1], so that one matrix holds W and b, and the identity is temperature scaling.
-        x = np.pad(z / temperature, [(0, 0), (0, 1)], constant_values=1)
-        self.penalties = _cross_validated(x, y)
-        matrix = _solve(x, y, *self.penalties) if self.penalties else _identity(x)
-        self.weights, self.bias = matrix[:, :-1] / temperature, matrix[:, -1]
+        temperature, classes = best_temperature(z, y), z.shape[1]
+        # Of log p / T, so that no change is temperature scaling.
+        blocks = blocks_of(z, y, lambda block: _log_p(block) / temperature)
+        # Without every class, it would learn that the missing ones never occur.
+        self.penalties = _cross_validated(blocks) if len(np.unique(y)) == classes else None
+        change = np.zeros((classes, classes + 1))
+        if self.penalties:
+            problem = Problem(blocks, MATRIX)
+            change = problem.solve(_decay(problem, *self.penalties), TOLERANCE)
+        self.weights, self.bias = (np.eye(classes) + change[:, :-1]) / temperature, change[:, -1]
         return self
 
     def transform(self, logits: ArrayLike) -> Array:
         """The calibrated logits."""
         if self.weights is None or self.bias is None:
             raise ValueError("call fit before predict_proba")
-        z, weights = finite_log_probs(logits), np.asarray(self.weights)
+        z, weights, bias = as_logits(logits), np.asarray(self.weights), np.asarray(self.bias)
         if z.shape[1] != len(weights):
             raise ValueError(f"it was fitted on {len(weights)} classes, not {z.shape[1]}")
-        return z @ weights.T + np.array(self.bias)
+        return mapped(z, lambda block: _log_p(block) @ weights.T + bias)
 
     def predict_proba(self, logits: ArrayLike) -> Array:
         return softmax(self.transform(logits))
 
 
-def _identity(x: Array) -> Array:
-    return np.eye(x.shape[1] - 1, x.shape[1])
+def _log_p(below_top: Array) -> Array:
+    return below_top - log_total(below_top)[:, None]
 
 
-def _cross_validated(x: Array, y: Array) -> tuple[float, float] | None:
+def _chosen(blocks: list[Block], marked: Array) -> list[Block]:
+    marks = np.split(marked, np.cumsum([len(y) for _, y in blocks[:-1]], dtype=int))
+    return [Block(x.compress(m, 1), y[m]) for (x, y), m in zip(blocks, marks, strict=True)]
+
+
+def _nll_by_row(blocks: list[Block], change: Array) -> Array:
+    narrow = change.astype(np.float32)
+    return np.concatenate([nll_by_row(MATRIX.logits(narrow, x), y) for x, y in blocks])
+
+
+def _cross_validated(blocks: list[Block]) -> tuple[float, float] | None:
     """The best penalties, or None if they do not clearly beat temperature scaling."""
-    if len(np.unique(y)) < x.shape[1] - 1:  # it would learn that a missing class never occurs
-        return None
-    fold, rows = np.random.default_rng(0).permutation(len(y)) % FOLDS, np.arange(len(y))
-    scaled = log_softmax(x[:, :-1])[rows, y]
-    gains = {}
-    for penalties in product(OFF_DIAGONAL_PENALTIES, BIAS_PENALTIES):
-        logits = np.empty_like(x[:, :-1])
-        for held in (fold == k for k in np.unique(fold)):
-            logits[held] = x[held] @ _solve(x[~held], y[~held], *penalties).T
-        gains[penalties] = log_softmax(logits)[rows, y] - scaled
+    rows, classes = sum(len(y) for _, y in blocks), len(blocks[0].x)
+    fold = np.random.default_rng(0).permutation(rows) % FOLDS
+    gains = {pair: np.zeros(rows) for pair in product(OFF_DIAGONAL_PENALTIES, BIAS_PENALTIES)}
+    for held in (fold == k for k in np.unique(fold)):
+        problem, unseen = Problem(_chosen(blocks, ~held), MATRIX), _chosen(blocks, held)
+        change = np.zeros((classes, classes + 1))
+        scaled = _nll_by_row(unseen, change)
+        for penalties in gains:  # each starts where the last has ended
+            change = problem.solve(_decay(problem, *penalties), SEARCH_TOLERANCE, change)
+            gains[penalties][held] = scaled - _nll_by_row(unseen, change)
     best = max(gains, key=lambda penalties: gains[penalties].mean())
-    error = gains[best].std(ddof=1) / np.sqrt(len(y))
+    error = gains[best].std(ddof=1) / np.sqrt(rows)
     return best if gains[best].mean() > STANDARD_ERRORS * error else None
 
 
-def _solve(x: Array, y: Array, off_diagonal: float, bias: float) -> Array:
-    classes = x.shape[1] - 1
+def _decay(problem: Problem, off_diagonal: float, bias: float) -> Array:
+    classes, rows = len(problem.outer), problem.rows
     # A weak prior besides, which only a few rows feel: for a class with no wrong row, nothing else
     # would hold its weights back.
-    decay = np.full((classes, classes + 1), 0.5 / PRIOR_SD**2 / len(y))
+    decay = np.full((classes, classes + 1), 0.5 / PRIOR_SD**2 / rows)
     decay[:, :-1] += (1 - np.eye(classes)) * off_diagonal / (classes * (classes - 1))
-    decay[:, -1] = bias / classes + 0.5 / len(y)
-    return fit_matrix(x, y, decay, tolerance=1e-8)
+    decay[:, -1] = bias / classes + 0.5 / rows
+    return decay

@@ -1,6 +1,7 @@
 """What every calibrator does with its logits first."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,15 +10,33 @@ from macso.metrics.inputs import (
     SMALLEST_LOG,
     Array,
     as_matrix,
-    log_softmax,
     look_like_probabilities,
+    row_slices,
+    shifted_rows,
 )
 
+Step = Callable[[Array], Array]
 
-def finite_log_probs(logits: ArrayLike) -> Array:
-    """Log-probabilities in which a probability of 0 counts as the smallest float64."""
-    if look_like_probabilities(as_matrix(logits, "logits")):
+
+def as_logits(logits: ArrayLike) -> Array:
+    matrix = as_matrix(logits, "logits")
+    if look_like_probabilities(matrix):
         warnings.warn(
             "these logits look like probabilities; if they are, pass their logarithms", stacklevel=3
         )
-    return np.nan_to_num(log_softmax(logits), copy=False, neginf=SMALLEST_LOG)
+    return matrix
+
+
+def below_top(logits: Array, rows: slice) -> Array:
+    """Less each row's largest, in float64. A probability of 0 counts as the smallest float64."""
+    z = shifted_rows(logits, rows)
+    z[z == -np.inf] = SMALLEST_LOG
+    return z
+
+
+def mapped(logits: Array, step: Step) -> Array:
+    """``step`` of the rows `below_top`, a block at a time, so that only the result takes memory."""
+    found = np.empty(logits.shape)
+    for rows in row_slices(logits):
+        found[rows] = step(below_top(logits, rows))
+    return found

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import Array, as_labels, softmax
-from macso.posthoc.inputs import finite_log_probs
-from macso.posthoc.linear import fit_matrix, minimise, nll_and_residuals
+from macso.metrics.inputs import Array, as_labels, row_sum, softmax
+from macso.posthoc.inputs import as_logits, mapped
+from macso.posthoc.linear import MATRIX, VECTOR, Block, Problem, blocks_of
 from macso.posthoc.saving import Saved
 from macso.posthoc.temperature import best_temperature
 
-TOLERANCE = 1e-10
+TOLERANCE = 1e-9
 # With fewer rows, the smoothing alone costs more than the fit gains. And it would learn that the
 # classes which are absent never occur.
 FEWEST_ROWS, MOST_ABSENT = 50, 0.1
@@ -31,14 +31,16 @@ class _Structured(Saved):
     def _inputs(self, z: Array) -> Array:
         if not self.rows:
             return z / self.temperature
-        p = softmax(z / self.temperature)
-        return np.log((self.rows * p + 1 / p.shape[1]) / (self.rows + 1), out=p)
+        p = np.exp(z / self.temperature)
+        p *= self.rows / (self.rows + 1) / row_sum(p)[:, None]
+        p += 1 / p.shape[1] / (self.rows + 1)
+        return np.log(p, out=p)
 
-    def _solve(self, x: Array, y: Array) -> tuple[Array, Array]:
+    def _solve(self, blocks: list[Block], classes: int) -> tuple[Array, Array]:
         raise NotImplementedError
 
     def fit(self, logits: ArrayLike, labels: ArrayLike) -> Self:
-        z = finite_log_probs(logits)
+        z = as_logits(logits)
         y = as_labels(labels, z)
         self.temperature, self.rows = best_temperature(z, y), len(y)
         if len(y) < FEWEST_ROWS or len(np.unique(y)) < (1 - MOST_ABSENT) * z.shape[1]:
@@ -49,17 +51,19 @@ class _Structured(Saved):
             )
             self.rows, self.weights, self.bias = 0, np.ones(z.shape[1]), np.zeros(z.shape[1])
         else:
-            self.weights, self.bias = self._solve(self._inputs(z), y)
+            blocks = blocks_of(z, y, lambda block: self._inputs(block.astype(np.float32)))
+            self.weights, self.bias = self._solve(blocks, z.shape[1])
         return self
 
     def transform(self, logits: ArrayLike) -> Array:
         """The calibrated logits."""
         if self.weights is None or self.bias is None:
             raise ValueError("call fit before predict_proba")
-        x, weights = self._inputs(finite_log_probs(logits)), np.asarray(self.weights)
-        if x.shape[1] != len(weights):
-            raise ValueError(f"it was fitted on {len(weights)} classes, not {x.shape[1]}")
-        return (x @ weights.T if weights.ndim == 2 else x * weights) + np.asarray(self.bias)
+        z, weights, bias = as_logits(logits), np.asarray(self.weights), np.asarray(self.bias)
+        if z.shape[1] != len(weights):
+            raise ValueError(f"it was fitted on {len(weights)} classes, not {z.shape[1]}")
+        times = np.inner if weights.ndim == 2 else np.multiply
+        return mapped(z, lambda block: times(self._inputs(block), weights) + bias)
 
     def predict_proba(self, logits: ArrayLike) -> Array:
         return softmax(self.transform(logits))
@@ -72,26 +76,17 @@ class StructuredMatrixScaling(_Structured):
     ``K (K - 1) / n`` times those of D's other entries.
     """
 
-    def _solve(self, x: Array, y: Array) -> tuple[Array, Array]:
-        rows, classes = x.shape
-        decay = np.full((classes, classes + 1), classes / rows)
+    def _solve(self, blocks: list[Block], classes: int) -> tuple[Array, Array]:
+        decay = np.full((classes, classes + 1), classes / self.rows)
         decay[:, :-1] *= np.where(np.eye(classes), 1, classes - 1)
-        matrix = fit_matrix(np.pad(x, [(0, 0), (0, 1)], constant_values=1), y, decay, TOLERANCE)
-        return matrix[:, :-1], matrix[:, -1]
+        change = Problem(blocks, MATRIX).solve(decay, TOLERANCE)
+        return np.eye(classes) + change[:, :-1], change[:, -1]
 
 
 class StructuredVectorScaling(_Structured):
     """`StructuredMatrixScaling` with a diagonal D, for hundreds of classes."""
 
-    def _solve(self, x: Array, y: Array) -> tuple[Array, Array]:
-        (rows, classes), p = x.shape, np.exp(x)
-        spread, by_class = p * (1 - p), np.ascontiguousarray(x.T)
-
-        def nll(change: Array) -> tuple[float, Array]:
-            logits = by_class * (1 + change[0, :, None]) + change[1, :, None]
-            value, residuals = nll_and_residuals(logits, y)
-            return value, np.array([np.einsum("ij,ij->i", residuals, by_class), residuals.sum(1)])
-
-        curvature = np.array([(spread * x**2).mean(0), spread.mean(0)])
-        change = minimise(nll, curvature, np.full((2, classes), classes / rows), TOLERANCE)
-        return 1 + change[0], change[1]
+    def _solve(self, blocks: list[Block], classes: int) -> tuple[Array, Array]:
+        decay = np.full((classes, 2), classes / self.rows)
+        change = Problem(blocks, VECTOR).solve(decay, TOLERANCE)
+        return 1 + change[:, 0], change[:, 1]

@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import Array, as_labels, softmax
-from macso.posthoc.inputs import finite_log_probs
+from macso.metrics.inputs import Array, as_labels, row_max, row_slices, softmax
+from macso.posthoc.inputs import as_logits, below_top, mapped
 from macso.posthoc.saving import Saved
 
 LOWEST, HIGHEST = 0.01, 100.0
 ENOUGH_ERRORS = 4
+NEGLIGIBLE = -200 * HIGHEST  # a logit this far below the top one, at any temperature
 
 
 @dataclass
@@ -32,7 +33,7 @@ class TemperatureScaling(Saved):
             raise ValueError(f"temperature must be a number above 0, not {self.temperature!r}")
 
     def fit(self, logits: ArrayLike, labels: ArrayLike) -> Self:
-        z = finite_log_probs(logits)
+        z = as_logits(logits)
         y = as_labels(labels, z)
         self.temperature = best_temperature(z, y)
         if self.temperature in (LOWEST, HIGHEST):
@@ -51,29 +52,47 @@ class TemperatureScaling(Saved):
 
     def transform(self, logits: ArrayLike) -> Array:
         """The calibrated logits."""
-        return finite_log_probs(logits) / self.temperature
+        return mapped(as_logits(logits), lambda z: z / self.temperature)
 
     def predict_proba(self, logits: ArrayLike) -> Array:
         return softmax(self.transform(logits))
 
 
 def _errors(z: Array, y: Array) -> int:
-    return int((z[np.arange(len(z)), y] < z.max(1)).sum())
+    return int((z[np.arange(len(z)), y] < row_max(z)).sum())
 
 
-def best_temperature(z: Array, y: Array) -> float:
-    """For finite log-probabilities and checked labels."""
-    from scipy.optimize import brentq  # a slow import, which scoring alone does without
+def _moments(blocks: list[Array], inverse: float) -> tuple[float, float]:
+    """Summed over the rows: the mean and the variance of the logits under their probabilities."""
+    mean, variance = 0.0, 0.0
+    for z in blocks:
+        weights = z * np.float32(inverse)
+        total = np.exp(weights, out=weights).sum(0)
+        weights *= z
+        first, second = weights.sum(0) / total, np.einsum("ij,ij->j", weights, z) / total
+        mean += first.sum(dtype=np.float64)
+        variance += (second - first**2).sum(dtype=np.float64)
+    return mean, variance
 
-    true = z[np.arange(len(z)), y].mean()
-    prior = max(0, ENOUGH_ERRORS - _errors(z, y)) / len(z)
 
-    def slope(inverse: float) -> float:  # in 1 / T, where NLL is convex
-        of_nll = (softmax(z * inverse) * z).sum(1).mean() - true
-        return float(of_nll + prior * math.log(inverse) / inverse)
-
-    if slope(1 / HIGHEST) >= 0:
-        return HIGHEST
-    if slope(1 / LOWEST) <= 0:
-        return LOWEST
-    return float(1 / brentq(slope, 1 / HIGHEST, 1 / LOWEST, xtol=1e-12))
+def best_temperature(logits: Array, y: Array) -> float:
+    """For checked labels. NLL is convex in 1 / T, so Newton's steps find where its slope is 0."""
+    blocks, true = [], 0.0
+    for rows in row_slices(logits):
+        z = below_top(logits, rows)
+        true += z[np.arange(len(z)), y[rows]].sum()
+        blocks.append(np.maximum(z.T, NEGLIGIBLE, out=np.empty(z.T.shape, np.float32)))
+    prior = max(0, ENOUGH_ERRORS - _errors(logits, y))
+    low, high, inverse = 0.0, math.inf, 1.0  # the first two enclose it
+    while high > 1 / HIGHEST and low < 1 / LOWEST:
+        mean, variance = _moments(blocks, inverse)
+        slope = mean - true + prior * math.log(inverse) / inverse
+        low, high = (low, inverse) if slope >= 0 else (inverse, high)
+        step = -slope / (variance + prior / inverse**2 + 1e-300)
+        if abs(step) < 1e-5 * inverse or high < (1 + 1e-7) * low:
+            return float(np.clip(1 / np.clip(inverse + step, low, high), LOWEST, HIGHEST))
+        inverse = float(np.clip(inverse + step, inverse / 3, 3 * inverse))
+        if not low < inverse < high:
+            inverse = math.sqrt(low * high)
+        inverse = min(max(inverse, 1 / HIGHEST), 1 / LOWEST)
+    return HIGHEST if high <= 1 / HIGHEST else LOWEST

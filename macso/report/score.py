@@ -18,6 +18,7 @@ from macso.evaluation.predictions import Predictions
 from macso.evaluation.stored import Scoring
 from macso.files import atomic, write_table
 from macso.metrics.inputs import Array, TopLabel
+from macso.waiting import progress
 
 PLOTS = (".png", ".pdf", ".svg")
 
@@ -49,22 +50,16 @@ def score_file(
     notes, fitted = list(reading.notes(test, file)), scoring.Fitted()
     if val:
         held = reading.read_val(val, test, file)
-        fitted, warned = scoring.fit(
-            asked.calibrators or usual_calibrators(len(test.classes)), held
-        )
-        notes += [*reading.notes(held, val), *(f"Warning: {text}." for text in warned)]
+        notes += reading.notes(held, val)
+        rows = held.logits, held.labels
+        del held  # its probabilities take twice the memory of those
+        names = asked.calibrators or usual_calibrators(len(test.classes))
+        fitted, warned = scoring.fit(progress(names, "Fitting"), *rows)
+        notes += (f"Warning: {text}." for text in warned)
+        del rows
     scores, diagrams = {}, {}
-    for name in (RAW, *fitted):
-        predictions = scoring.calibrated(test, name, fitted)
-        values = scoring.score(predictions, bins, own=own)
-        if unfamiliar:
-            both = predictions.probs, scoring.calibrated(unfamiliar, name, fitted).probs
-            values |= {"ood_auroc": metrics.ood_auroc(*both), "fpr95": metrics.fpr95(*both)}
-        errors = metrics.classwise_ece(predictions.probs, test.labels, bins).tolist()
-        by_class = dict(zip(test.classes, errors, strict=True))
-        scores[name] = {**_as_json(values), "classwise_ece": by_class}
-        if plot:
-            diagrams[name] = metrics.reliability(predictions.probs, test.labels, bins)
+    for name in progress((RAW, *fitted), "Scoring"):
+        scores[name], diagrams[name] = _score_under(name, fitted, test, unfamiliar, asked)
     if save:
         first = next(iter(fitted))
         _save(save, test, scoring.calibrated(test, first, fitted).probs)
@@ -75,6 +70,24 @@ def score_file(
     if "temperature" in fitted:
         found["temperature"] = fitted["temperature"]["temperature"]
     return found | ({"calibrated": scores} if val else {})
+
+
+def _score_under(
+    name: str,
+    fitted: scoring.Fitted,
+    test: Predictions,
+    unfamiliar: Predictions | None,
+    asked: Scoring,
+) -> tuple[dict[str, Any], metrics.binned.Reliability]:
+    predictions, bins = scoring.calibrated(test, name, fitted), asked.bins
+    values = scoring.score(predictions, bins, own=asked.own_metrics)
+    if unfamiliar:
+        both = predictions.probs, scoring.calibrated(unfamiliar, name, fitted).probs
+        values |= {"ood_auroc": metrics.ood_auroc(*both), "fpr95": metrics.fpr95(*both)}
+    errors = metrics.classwise_ece(predictions.probs, test.labels, bins).tolist()
+    by_class = dict(zip(test.classes, errors, strict=True))
+    diagram = metrics.reliability(predictions.top, (), bins)
+    return {**_as_json(values), "classwise_ece": by_class}, diagram
 
 
 def _save(path: Path, test: Predictions, probs: Array) -> None:
