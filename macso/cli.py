@@ -1,5 +1,6 @@
 """The `macso` command. Each command imports what it needs, so that all start quickly."""
 
+import gc
 import json
 import sys
 from contextlib import redirect_stdout
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from macso import __version__, load
+from macso.allocator import keep_freed_memory
 from macso.errors import UserError, explained, require
 from macso.words import counted
 
@@ -288,5 +290,10 @@ def predict(
 
 
 def main() -> None:
-    with explained():
-        app(prog_name="macso")
+    keep_freed_memory()
+    gc.set_threshold(100_000)  # or else it would keep walking the large libraries as they load
+    try:
+        with explained():
+            app(prog_name="macso")
+    finally:
+        gc.freeze()  # and at exit

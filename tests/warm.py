@@ -71,6 +71,7 @@ def snakemake(arguments):
         faster = SimpleNamespace(**vars(subprocess) | {"Popen": start})
         patch.setattr(sys.modules["snakemake.shell"], "sp", faster)
         patch.setattr(launch, "atexit", SimpleNamespace(register=lambda *c: at_exit.append(c)))
+        patch.setattr("macso.jobs.warm.start", lambda: None)
         patch.setattr(sys, "path", list(sys.path))
         with pytest.raises(SystemExit) as ended:
             snakemake.cli.main(list(map(str, arguments)))

@@ -13,9 +13,23 @@ if "macso" not in sys.modules:
     sys.modules["macso"] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules["macso"])
 
-from macso.jobs.handout import do_job
+from macso.jobs import warm
+
+
+def job() -> None:
+    from macso.jobs.handout import do_job
+
+    do_job()
+
 
 # Collecting garbage while torch loads, and again at exit, would add seconds to every job.
 gc.set_threshold(100_000)
-do_job()
+try:
+    if sys.argv[1] == warm.SERVE:
+        warm.serve(int(sys.argv[2]), job)
+    else:
+        warm.hand_over()
+        job()
+except KeyboardInterrupt:
+    sys.exit(130)
 gc.freeze()

@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import validate_call
 
+from macso.allocator import keep_freed_memory
 from macso.errors import UserError, cause_of
 from macso.files import read_json
 
@@ -45,6 +46,7 @@ def do_job(command: list[str] | None = None) -> None:
     parser.add_argument("--log", help="where this job's output is being kept")
     parser.add_argument("--scheduled", action="store_true", help="a scheduler has chosen the GPU")
     given = parser.parse_args(command)
+    keep_freed_memory()
     try:
         if not (handout := read_json(given.handout)):
             raise UserError(f"{given.handout} is gone; start the study again")

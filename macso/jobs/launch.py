@@ -31,6 +31,10 @@ class Launch:
         self.outdated = not startup.reconcile(self.listing, self.outline)
         self.path = Path(".snakemake/macso", f"{uuid.uuid4().hex[:12]}.json")  # of the handout
 
+    @property
+    def needs_torch(self) -> bool:
+        return bool(self.progress.left) or any(self.progress.unscored.values())
+
     def _report_jobs(self) -> dict[str, Job]:
         folder = {"folder": self.plan.folder}
         trainings = [job.arguments["output"] for job in self.listing.jobs["train"].values()]

@@ -23,9 +23,11 @@ FIRST_RELEASE = Path(__file__).with_name("first-release.json")
 TRAINING = "macso.training.run"
 # These hold messages, logs, addresses, and lists of names that count by their values.
 NEUTRAL = (
+    "macso.allocator",
     "macso.errors",
     "macso.files",
     "macso.locks",
+    "macso.waiting",
     "macso.data.identity",
     "macso.data.sources",
     "macso.evaluation.calibrators",

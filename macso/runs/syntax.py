@@ -4,17 +4,21 @@ Comments, docstrings, layout and the version of Python do not count.
 """
 
 import ast
+import hashlib
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from macso.errors import UserError
-from macso.files import digest, file_digest
+from macso.files import digest, file_digest, read_json, write_json
 
 LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+THIS_CODE = Path(__file__).read_bytes()
 Folders = tuple[Path, ...]  # searched for users' modules before Python's own path
 
 
@@ -32,7 +36,7 @@ def _find(module: str, folders: Folders) -> Path | None:
     """A module's file, or the folder of a package that has no `__init__.py`."""
     parent, _, name = module.rpartition(".")
     if parent:
-        above = _find(parent, folders)
+        above = _find_ours(parent) if is_ours(parent) else _find(parent, folders)
         if above is None or not (above.is_dir() or above.name == "__init__.py"):
             return None
         place = (above if above.is_dir() else above.parent) / name
@@ -46,6 +50,11 @@ def _find(module: str, folders: Folders) -> Path | None:
     if spec is None or not (spec.has_location or spec.submodule_search_locations):
         return None
     return Path(spec.origin or next(iter(spec.submodule_search_locations or ())))
+
+
+@cache
+def _find_ours(module: str) -> Path | None:
+    return _find(module, ())
 
 
 def _is_library(module: str, path: Path) -> bool:
@@ -85,15 +94,31 @@ def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str]]:
         yield from _imports(child, package)
 
 
-def _helpers(module: str, path: Path, tree: ast.Module, folders: Folders) -> Iterator[str]:
-    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    for member, origin in _imports(tree, package):
+def _helpers(module: str, imports: list[list[str]], folders: Folders) -> Iterator[str]:
+    for member, origin in imports:
         if is_ours(module) and not is_ours(origin):
             continue  # however torch is installed, it is no part of macso's own code
         name = member if _find(member, folders) else origin
         file = _find(name, folders)
         if file and not _is_library(name, file):
             yield name
+
+
+def _parsed(module: str, path: Path) -> dict[str, Any]:
+    """Every job asks for macso's own modules, so those answers are kept beside their bytecode."""
+    source, kept = path.read_bytes(), path.parent / "__pycache__" / f"{path.stem}.syntax.json"
+    key = hashlib.sha256(source + module.encode() + THIS_CODE).hexdigest()
+    with suppress(PermissionError):  # another user's
+        if is_ours(module) and (found := read_json(kept) or {}).get("key") == key:
+            return found
+    tree = ast.parse(source)
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    found = {"key": key, "syntax": digest(_normal(tree)), "imports": list(_imports(tree, package))}
+    found["empty"] = not any(map(_counts, tree.body))
+    if is_ours(module):
+        with suppress(OSError):  # an installation may be read-only
+            write_json(kept, found)
+    return found
 
 
 def read(module: str, folders: Folders = ()) -> Module:
@@ -110,11 +135,11 @@ def read(module: str, folders: Folders = ()) -> Module:
     if path.suffix != ".py":
         return Module(file_digest(path), [])
     try:
-        tree = ast.parse(path.read_bytes())
-        helpers = list(_helpers(module, path, tree, folders))
+        found = _parsed(module, path)
+        helpers = list(_helpers(module, found["imports"], folders))
     except (SyntaxError, ValueError, ImportError) as error:
         raise UserError(f"{path}: {error}") from None
-    return Module(digest(_normal(tree)), helpers, empty=not any(map(_counts, tree.body)))
+    return Module(found["syntax"], helpers, found["empty"])
 
 
 def packages_above(module: str, folders: Folders) -> list[str]:

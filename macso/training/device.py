@@ -1,7 +1,5 @@
 """Making the most of a device. Nothing here changes what is computed."""
 
-import ctypes
-import platform
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from macso.allocator import keep_freed_memory
 from macso.data.batches import Batches
 from macso.data.prepared import Prepared
 from macso.runs.spec import RunSpec
@@ -47,11 +46,7 @@ def set_up(name: str, threads: int, sharing: int = 1) -> torch.device:
     torch.set_num_threads(threads)
     torch.backends.cudnn.benchmark = True
     Batches.sharing = sharing
-    if platform.libc_ver()[0] == "glibc":
-        # By default each large activation is mapped, zeroed and unmapped by the kernel, every step.
-        trim_threshold, mmap_max = -1, -4
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
+    keep_freed_memory(however_large=True)
     return torch.device(name)
 
 

@@ -9,7 +9,7 @@ from macso import typed_json
 from macso.checks.study import before_the_jobs
 from macso.config.layers import TARGET, of_module, stack
 from macso.errors import explained
-from macso.jobs import slurm
+from macso.jobs import slurm, warm
 from macso.jobs.handout import Handout
 from macso.jobs.launch import Launch
 
@@ -45,6 +45,8 @@ IN_CONDA = any("conda" in str(m).lower() for m in workflow.deployment_settings.d
 onstart:
     with explained():
         before_the_jobs(launch.listing, workflow.executor_plugin.name, same_torch=not IN_CONDA)
+    if workflow.executor_plugin.name == "local" and not IN_CONDA and launch.needs_torch:
+        warm.start()
 
 
 envvars:
