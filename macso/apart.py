@@ -1,10 +1,11 @@
-"""Calls a function in a forked process, so that its crash, hang or CUDA context stays there."""
+"""Calls functions in forked processes, where a crash, a hang or a CUDA context stays."""
 
 import multiprocessing
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from macso.errors import UserError, cause_of
 from macso.words import in_time
 
 Result = TypeVar("Result")
+_TASKS: list[Callable[[], Any]] = []  # of a process of `side_by_side`
 
 
 class Failed(UserError):
@@ -36,6 +38,20 @@ def apart(function: Callable[[], Result], seconds: float | None = None) -> Resul
     if cause is not None:
         raise Failed(cause)
     return result
+
+
+def side_by_side(tasks: Sequence[Callable[[], Result]], processes: int) -> Iterator[Result]:
+    """Their results in order. Being forked, the processes need no task pickled."""
+    if min(processes, len(tasks)) < 2:
+        yield from (task() for task in tasks)
+        return
+    forking = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(min(processes, len(tasks)), forking, _TASKS.extend, (tasks,)) as pool:
+        yield from pool.map(_do_task, range(len(tasks)))
+
+
+def _do_task(number: int) -> Any:
+    return _TASKS[number]()
 
 
 def _call(function: Callable[[], Any], pipe: Connection) -> None:

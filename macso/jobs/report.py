@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from macso import typed_json
+from macso import typed_json, waiting
 from macso.errors import UserError
 from macso.files import write_text
 from macso.report import outputs
@@ -76,17 +76,17 @@ def report_so_far(progress: Progress) -> None:
     The experiments' files go to a scratch folder, where the workflow cannot take them for whole.
     """
     from macso.report.aggregate import aggregate
+    from macso.report.whole import write_report
 
     study, outline = progress.plan, outline_of(progress.plan)
     experiments = {experiment.key: experiment for experiment in study.experiments}
     with tempfile.TemporaryDirectory() as scratch:
         entries = [replace(e, folder=Path(scratch, e.folder.name)) for e in outline.entries]
-        for entry in entries:
+        for entry in waiting.progress(entries, "Scoring"):
             selection, shifts = progress.selections[entry.key], experiments[entry.key].shifts
             scores.write_scores(selection, entry.seeds, study.scoring, entry.folder)
             scores.write_shifted(selection, shifts, entry.averaged, study.scoring, entry.folder)
         _replace_config(outline, study.folder)
         unfinished = bool(progress.left) or any(progress.unscored.values())
         aggregate(replace(outline, entries=entries), study.folder, unfinished)
-    for stage in (tables, figures, page):
-        stage(study.folder)
+    write_report(study.folder)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -122,8 +123,7 @@ class _Contest:
         )
 
     def _mean(self, entry: Any, metric: str, calibrator: str) -> str:
-        values = self._outcome(entry).by_seed(metric, "test", calibrator)
-        return METRICS[metric].unit.text(values.mean())
+        return METRICS[metric].unit.text(self._outcome(entry).mean(metric, "test", calibrator))
 
     def _of_scaling(self) -> str | None:
         """The verdict on what temperature scaling does to the baseline's ECE."""
@@ -158,7 +158,7 @@ class _Contest:
 
         def rank(row: Any) -> tuple[bool, float, bool]:
             validation = self._outcome(row.ours).by_seed("nll", "val", row.calibrator)
-            score = validation.mean() if len(validation) else 0
+            score = fmean(validation.values() or [0])
             return bool(self._losses(row)), score, row.metric != "ece"
 
         return min(wins.itertuples(), key=rank, default=None)

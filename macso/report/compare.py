@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from macso.config.layers import stack
 from macso.config.merge import Config
@@ -18,14 +17,12 @@ from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scoring
 from macso.report.aggregate import aggregate
-from macso.report.figures.kinds import write_figures
 from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
 from macso.report.outline import Entry, Outline, Search
 from macso.report.outputs import own_tables, withdraw
-from macso.report.page import write_page
-from macso.report.results import Results
-from macso.report.tables.kinds import write_tables
+from macso.report.whole import write_report
 from macso.runs import store
+from macso.waiting import progress
 
 BASELINES = ("nll", "baseline", "ce", "cross-entropy", "cross_entropy")
 SUFFIXES = (".npz", ".csv", ".tsv", ".txt", *reading.LOADERS)
@@ -196,7 +193,7 @@ def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring
     name, catalogue = root.resolve().name, Config(stack(None, [], {})).top
     with tempfile.TemporaryDirectory() as scratch:
         entries = []
-        for place, method in enumerate(tqdm(methods, "Scoring", disable=None, leave=False)):
+        for place, method in enumerate(progress(methods, "Scoring")):
             scored = [_scored(seed, files, scoring) for seed, files in found[method].items()]
             folder = Path(scratch, str(place))
             entry = Entry(
@@ -222,6 +219,4 @@ def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring
         )
         withdraw(outline, out)
         aggregate(outline, out)
-    results = Results(out)
-    for write in (write_tables, write_figures, write_page):
-        write(results)
+    write_report(out)

@@ -1,10 +1,10 @@
 """Which differences between methods are real."""
 
+import csv
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from macso.evaluation.metrics import OOD_METRICS
 from macso.metrics.inputs import Array
@@ -24,9 +24,14 @@ Resampled = dict[tuple[str, str, str, int], Array]  # by metric, split, calibrat
 
 
 def _resampled(entry: Entry) -> Resampled:
-    keys = ["metric", "split", "calibrator", "seed"]
-    rows = pd.concat(pd.read_csv(path, index_col=keys) for path in entry.resample_files)
-    return dict(zip(rows.index, rows.to_numpy(float), strict=True))
+    found = {}
+    for path in entry.resample_files:
+        _, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+        for calibrator, seed, split, metric, *values in rows:
+            found[metric, split, calibrator, int(seed)] = np.array(
+                [x or "nan" for x in values], float
+            )
+    return found
 
 
 def compare(results: Results) -> Iterator[tuple]:
@@ -72,8 +77,8 @@ def _family(
     family: list[Difference] = []
     for one, other in question.pairs:
         ours, theirs = results.outcomes[one.key], results.outcomes[other.key]
-        first = ours.by_seed(metric, split, question.calibrator).to_dict()
-        second = theirs.by_seed(metric, split, question.baseline_calibrator).to_dict()
+        first = ours.by_seed(metric, split, question.calibrator)
+        second = theirs.by_seed(metric, split, question.baseline_calibrator)
         seeds = [seed for seed in first if seed in second]
         if not seeds:
             continue

@@ -1,10 +1,12 @@
 """A study's two CSV files and its summary, read back for tables, figures and the page."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -78,14 +80,21 @@ class Outcome:
         return [name for name in found if name in (self.entry.averaged or found)]
 
     @cached_property
-    def _by_seed(self) -> pd.DataFrame:
-        """A row per seed, and a column per metric, split, calibrator and severity."""
-        scores = self.scores
-        counts = (scores.split != "shift") | scores.corruption.isin(self.corruptions)
-        kept = scores[counts & (scores["class"] == "")]
-        rows = pd.concat([kept.assign(severity=ALL_SEVERITIES), kept[kept.split == "shift"]])
-        keys = ["metric", "split", "calibrator", "severity"]
-        return rows.pivot_table("value", index="seed", columns=keys, observed=True)
+    def _by_seed(self) -> dict[tuple, dict[int, float]]:
+        """By metric, split, calibrator and severity. There are too many such groups for pandas."""
+        scores, averaged = self.scores, set(self.corruptions)
+        found: dict[tuple, dict[int, list[float]]] = defaultdict(dict)
+        names = "metric", "split", "calibrator", "severity", "corruption", "class", "seed", "value"
+        rows = zip(*(scores[name].tolist() for name in names), strict=True)
+        for metric, split, calibrator, severity, corruption, name, seed, value in rows:
+            if name or math.isnan(value) or (split == "shift" and corruption not in averaged):
+                continue
+            for level in {ALL_SEVERITIES, severity} if split == "shift" else [ALL_SEVERITIES]:
+                found[metric, split, calibrator, level].setdefault(seed, []).append(value)
+        return {
+            key: {seed: fmean(values[seed]) for seed in sorted(values)}
+            for key, values in found.items()
+        }
 
     def by_seed(
         self,
@@ -93,10 +102,13 @@ class Outcome:
         split: str = "test",
         calibrator: str = RAW,
         severity: int = ALL_SEVERITIES,
-    ) -> pd.Series:
+    ) -> dict[int, float]:
         """Shifted and OOD sets are averaged in each seed; over all severities, or at one."""
-        key = metric, split, calibrator, severity
-        return self._by_seed[key].dropna() if key in self._by_seed else pd.Series(dtype=float)
+        return self._by_seed.get((metric, split, calibrator, severity), {})
+
+    def mean(self, metric: str, split: str = "test", calibrator: str = RAW) -> float:
+        """Over the seeds."""
+        return fmean(self.by_seed(metric, split, calibrator).values() or [math.nan])
 
     @cached_property
     def learnt_nothing(self) -> int:
@@ -167,7 +179,7 @@ class Results:
         """As accuracy does. Such a metric is compared only as trained."""
         if (metric, split) not in self._unmoved:
             self._unmoved[metric, split] = all(
-                o.by_seed(metric, split, RAW).equals(o.by_seed(metric, split, SCALED))
+                o.by_seed(metric, split, RAW) == o.by_seed(metric, split, SCALED)
                 for o in self.outcomes.values()
             )
         return self._unmoved[metric, split]

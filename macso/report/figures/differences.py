@@ -1,12 +1,15 @@
 """The figure of the verdicts."""
 
 import textwrap
+import warnings
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import ScaledTranslation
 
 from macso.evaluation.calibrators import RAW
 from macso.evaluation.metrics import Metric
@@ -22,6 +25,7 @@ LOOKS: dict[str, dict[str, Any]] = {
     "unresolved": {"color": GREY, "marker": "o", "markerfacecolor": "white"},
 }
 BAND = "#dcebf5"
+ABOVE, ROW, BELOW = 0.25, 0.16, 0.55  # inches: of a heading, a method, and an axis
 QUESTIONS = (
     "As trained, against {}",
     "As trained, against {} + temperature",
@@ -34,16 +38,28 @@ def _panel(ax: Axes, rows: pd.DataFrame, metric: Metric, titles: list[str]) -> N
     margin = unit.scale * rows.margin.max() if len(rows) else 0
     ax.axvspan(-margin, margin, color=BAND, linewidth=0, zorder=0)
     ax.axvline(0, color=GREY, linewidth=0.7)
-    for row in rows.itertuples():
-        y, look = titles.index(row.ours.title), LOOKS[row.verdict]
-        ax.hlines(y, row.low * unit.scale, row.high * unit.scale, look["color"], linewidth=1)
-        ax.plot(row.difference * unit.scale, y, markersize=4, markeredgewidth=0.8, **look)
+    for verdict, found in rows.groupby("verdict", observed=True):
+        y, look = [titles.index(entry.title) for entry in found.ours], LOOKS[str(verdict)]
+        low, high, middle = unit.scale * found[["low", "high", "difference"]].to_numpy().T
+        ax.hlines(y, low, high, look["color"], linewidth=1)
+        ax.plot(middle, y, linestyle="", markersize=4, markeredgewidth=0.8, **look)
     side = "right" if metric.higher_is_better else "left"
     ax.set(xlabel=f"Δ {unit.heading}\n{side} is better", ylim=(len(titles) - 0.5, -0.5))
-    ax.set_yticks(range(len(titles)), [textwrap.shorten(t, 40) if " " in t else t for t in titles])
-    ax.tick_params(axis="y", length=0)
+    ax.set_yticks([])
     ax.xaxis.label.set_fontsize(7)
     ax.locator_params(axis="x", nbins=3)
+
+
+def _name_rows(ax: Axes, titles: list[str]) -> float:
+    """As plain texts, which are far quicker than ticks. Returns their width in inches."""
+    place = ax.get_yaxis_transform() + ScaledTranslation(-0.06, 0, ax.figure.dpi_scale_trans)
+    look: dict[str, Any] = {"size": 7, "ha": "right", "va": "center", "transform": place}
+    names = [textwrap.shorten(title, 40) if " " in title else title for title in titles]
+    for y, name in enumerate(names):
+        ax.text(0, y, name, **look)
+    with warnings.catch_warnings(action="ignore"):  # of scripts whose font is yet to be found
+        measure, font = text_to_path.get_text_width_height_descent, FontProperties(size=7)
+        return max(measure(name, font, ismath=False)[0] for name in names) / 72
 
 
 def differences(scene: Scene) -> Figure | None:
@@ -63,14 +79,18 @@ def differences(scene: Scene) -> Figure | None:
     if not asked:
         return None
     titles = list(dict.fromkeys(entry.title for entry in rows.ours))
-    figure = Figure(
-        (WIDTH, (0.75 + 0.15 * len(titles)) * len(asked) + 0.3),
-        layout=ConstrainedLayoutEngine(w_pad=0.08),
+    figure = Figure((WIDTH, height := (ABOVE + ROW * len(titles) + BELOW) * len(asked) + 0.25))
+    grid = figure.subplots(len(asked), len(view.metrics), squeeze=False)
+    left = min(0.15 + max(_name_rows(ax, titles) for ax in grid[:, 0]), WIDTH / 2)
+    figure.subplots_adjust(
+        *(left / WIDTH, (BELOW + 0.25) / height, 1 - 0.15 / WIDTH, 1 - ABOVE / height),
+        wspace=0.2,
+        hspace=(ABOVE + BELOW) / (ROW * len(titles)),
     )
-    parts = figure.subfigures(len(asked), squeeze=False).flat
-    for part, (question, found) in zip(parts, asked.items(), strict=True):
-        part.suptitle(question.format(results.baseline_title), size=8, weight="bold")
-        axes = part.subplots(1, len(view.metrics), squeeze=False, sharey=True).flat
+    for axes, (question, found) in zip(grid, asked.items(), strict=True):
+        heading = question.format(results.baseline_title)
+        y = axes[0].get_position().y1 + 0.08 / height
+        figure.text(0.5, y, heading, weight="bold", ha="center")
         for ax, metric in zip(axes, view.metrics, strict=True):
             unmoved = results.ignores_scaling(metric, view.split)
             shown = (

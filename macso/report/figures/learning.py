@@ -33,7 +33,7 @@ def convergence(scene: Scene) -> Figure | None:
         for outcome in scene.outcomes:
             _by_epoch(ax, scene, outcome, f"val_{metric}", unit.scale)
             if metric in FLOORS:
-                level = unit.scale * outcome.by_seed(FLOORS[metric], "val").mean()
+                level = unit.scale * outcome.mean(FLOORS[metric], "val")
                 span = [1, outcome.history.epoch.max()]
                 floor_line(ax, span, [level, level], scene.colour(outcome.entry.method))
         ax.set_ylabel(f"Validation {unit.heading}")

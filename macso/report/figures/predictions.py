@@ -35,7 +35,7 @@ def reliability(scene: Scene) -> Figure | None:
     diagrams, calibrator = [], scene.calibrator
     with_scaled = calibrator == RAW and SCALED in scene.results.outline.calibrators
     for outcome in scene.outcomes:
-        ece, floor = (outcome.by_seed(m, "test", calibrator).mean() for m in ("ece", "ece_floor"))
+        ece, floor = (outcome.mean(m, "test", calibrator) for m in ("ece", "ece_floor"))
         diagrams.append(
             Diagram(
                 title(with_calibrator(outcome.title, calibrator), ece, floor),

@@ -13,7 +13,7 @@ from macso.evaluation.metrics import FLOORS, Unit
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import band, floor_line, legend, panels
 
-Point = Callable[[str], pd.Series]  # gives a metric's values by seed
+Point = Callable[[str], dict[int, float]]  # gives a metric's values by seed
 
 
 def _curve(
@@ -22,7 +22,7 @@ def _curve(
     """ECE and SCE get their floor as a dotted line."""
     band(ax, unit.scale * pd.DataFrame({x: point(metric) for x, point in points.items()}), **look)
     if metric in FLOORS:
-        floors = [unit.scale * point(FLOORS[metric]).mean() for point in points.values()]
+        floors = [unit.scale * pd.Series(point(FLOORS[metric])).mean() for point in points.values()]
         floor_line(ax, list(points), floors, look["color"])
     ax.set_ylabel(unit.heading)
 

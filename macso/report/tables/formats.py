@@ -1,11 +1,12 @@
 """A table as CSV, Markdown and LaTeX. Users' text stays text in each."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 
 from macso.evaluation.metrics import Unit
 from macso.files import write_csv, write_text
@@ -36,7 +37,9 @@ class Number:
         scaled = [value * unit.scale for value in values]
         if not scaled:
             return ""
-        return cls(fmean(scaled), stdev(scaled) if len(scaled) > 1 else None, unit.digits, verdict)
+        mean, freedom = fmean(scaled), len(scaled) - 1
+        sd = math.dist(scaled, [mean] * len(scaled)) / math.sqrt(freedom) if freedom else None
+        return cls(mean, sd, unit.digits, verdict)
 
     def __str__(self) -> str:
         return " ± ".join(f"{x:.{self.digits}f}" for x in (self.mean, self.sd) if x is not None)

@@ -89,7 +89,8 @@ def _ours(outcome: Outcome, row: dict[str, str]) -> tuple[pd.Series, Unit]:
         return outcome.by_class(row["calibrator"])[int(row["class"])], CLASSWISE
     if row["metric"] in COSTS:
         return outcome.cost(row["metric"]), COSTS[row["metric"]]
-    return outcome.by_seed(row["metric"], "test", row["calibrator"]), METRICS[row["metric"]].unit
+    values = outcome.by_seed(row["metric"], "test", row["calibrator"])
+    return pd.Series(values), METRICS[row["metric"]].unit
 
 
 def published(results: Results, view: View) -> Sheet:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import product
+from statistics import fmean
 
 from macso.config.schema import View
 from macso.evaluation.calibrators import RAW, calibrator_named, with_calibrator
@@ -25,13 +26,13 @@ def _score(
 ) -> Number | str:
     verdict = results.verdict(outcome.entry, metric, split, calibrator)
     return Number.of(
-        outcome.by_seed(metric, split, calibrator), results.metrics[metric].unit, verdict
+        outcome.by_seed(metric, split, calibrator).values(), results.metrics[metric].unit, verdict
     )
 
 
 def _floor(outcome: Outcome, metric: str, split: str, calibrator: str) -> Number | str:
     floors = outcome.by_seed(FLOORS[metric], split, calibrator)
-    return Number.of([floors.mean()], METRICS[metric].unit) if len(floors) else ""
+    return Number.of([fmean(floors.values())], METRICS[metric].unit) if len(floors) else ""
 
 
 def _price(outcome: Outcome, name: str) -> Number | str:
