@@ -149,6 +149,13 @@ def test_a_partly_finished_study_says_what_is_missing(project):
     status = project.status()
     assert (status["trainings"], status["finished"], status["estimate"]["trainings"]) == (4, 1, 3)
     assert "1 finished run" in status["estimate"]["basis"][0]
+    clean = status["estimate"]
+    shifted = project.configure({"seeds": 2, "shift": True}).status()["estimate"]
+    assert clean["shift_seconds"] == 0 < clean["evaluation_seconds"]
+    assert clean["seconds"] == clean["training_seconds"] + clean["evaluation_seconds"]
+    # Four networks will see 25 sets of 30 rows, and a training row costs three forward passes.
+    epoch = clean["training_seconds"] / (3 * 2)
+    assert shifted["shift_seconds"] > 4 * 25 * 30 * epoch / (3 * 108 + 12)
 
 
 def test_a_losss_warning_reaches_the_report(project):

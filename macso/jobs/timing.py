@@ -7,13 +7,13 @@ from typing import Any
 from macso.jobs import data
 from macso.jobs.listing import machine_of
 from macso.jobs.machine import data_of, import_code
-from macso.study import status
+from macso.study.estimate import kind_of
 from macso.study.progress import Progress
 
 
 def time_epochs(progress: Progress) -> dict[str, dict[str, Any]]:
-    """By `status.kind_of`. It downloads and decodes the data that these need."""
-    runs = {status.kind_of(run): run for run in progress.left}
+    """By `kind_of`. It downloads and decodes the data that these need."""
+    runs = {kind_of(run): run for run in progress.left}
     machine, timings = machine_of(progress), {}
     with redirect_stdout(sys.stderr), machine.claimed() as gpu:  # stdout may be for JSON
         from macso.training.trial import explaining_faults, time_epoch

@@ -17,6 +17,7 @@ SECONDS = {
     MLP: 1.5e-8,  # at a width of 128
     "macso.models.linear:linear": 1e-8,
     "macso.models.cnn:cnn": 2e-7,
+    "macso.models.whitened:Whitened": 1.5e-7,
     "macso.models.resnet:resnet8": 3e-7,
 }
 RESNET56_SECONDS = 2e-6

@@ -5,7 +5,7 @@ import math
 from macso.data.identity import Source
 from macso.data.sources import FORMATS, partial_path
 from macso.runs.run import Run
-from macso.study import status
+from macso.study import estimate, status
 from macso.study.progress import Progress
 
 GENERATED_COPIES = 25  # of the test set
@@ -57,10 +57,10 @@ def _stored(run: Run, source: Source) -> float:
 def runs(progress: Progress) -> float:
     """Finished runs of the same kind say best."""
     sources = {e.source.folder: e.source for e in progress.plan.experiments}
-    known = status.measured(progress)
+    known = estimate.measured(progress)
     return sum(
         known[kind]["bytes"] + BESIDE_WEIGHTS
-        if (kind := status.kind_of(run)) in known
+        if (kind := estimate.kind_of(run)) in known
         else _stored(run, sources[run.data])
         for run in progress.left
     )

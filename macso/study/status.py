@@ -1,17 +1,17 @@
 """A study's progress in numbers and words, and what the rest will cost."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
-from statistics import fmean, median
 from typing import Any
 
 from macso.data.sources import ENCODER_WEIGHTS, Download
-from macso.files import digest, read_json
+from macso.files import read_json
 from macso.runs import store
 from macso.runs.run import Run
+from macso.study.estimate import estimate
 from macso.study.packing import rough_seconds
 from macso.study.progress import Progress
-from macso.words import counted, in_bytes, in_time
+from macso.words import counted, in_bytes, in_time, listed
 
 STATES = ("finished", "diverged", "partial", "failed", "damaged", "waiting")
 MOST_CPU_SECONDS = 48 * 3600  # a study of more training than this needs GPUs
@@ -54,43 +54,6 @@ def without_gpu(progress: Progress) -> str | None:
     return None
 
 
-def kind_of(run: Run) -> str:
-    """Equal for runs whose epochs cost about the same: the loss hardly matters."""
-    recipe = run.spec.recipe
-    sizes = recipe.batch_size, recipe.train_size, recipe.precision, recipe.imbalance
-    passes = [part.target for part in (run.spec.algorithm, run.spec.average) if part]
-    return digest(run.data.name, repr(run.spec.model), sizes, passes)
-
-
-def measured(progress: Progress) -> dict[str, dict[str, Any]]:
-    records = defaultdict(list)
-    for run in progress.runs.values():
-        if (record := store.finished(run.folder)) and record["status"] == "finished":
-            records[kind_of(run)].append(record)
-    return {
-        kind: {
-            "epoch_seconds": median(record["cost"]["epoch_seconds"] for record in found),
-            "bytes": fmean(sum(record["files"].values()) for record in found),
-            "basis": f"{counted(len(found), 'finished run')} on {found[0]['cost']['device']}",
-        }
-        for kind, found in records.items()
-    }
-
-
-def _estimate(progress: Progress, timings: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    costs = measured(progress) | timings
-    known = [(run, costs[kind]) for run in progress.left if (kind := kind_of(run)) in costs]
-    return {
-        "trainings": len(known),
-        "seconds": sum(
-            cost["epoch_seconds"] * (run.spec.recipe.epochs - store.epochs_done(run.folder))
-            for run, cost in known
-        ),
-        "bytes": sum(cost["bytes"] for _, cost in known),
-        "basis": list(dict.fromkeys(f"{r.folder.parents[1].name}: {c['basis']}" for r, c in known)),
-    }
-
-
 def _detail(run: Run, state: str) -> dict[str, Any]:
     ending = read_json(run.folder / (store.FAILURE if state == "failed" else store.RECORD)) or {}
     usual = {
@@ -113,7 +76,7 @@ def summary(progress: Progress, timings: dict[str, dict[str, Any]]) -> dict[str,
         **{state: counts[state] for state in STATES},
         "other_code": len(other_code - {None}),
         "download_bytes": _download_bytes(progress),
-        "estimate": _estimate(progress, timings),
+        "estimate": estimate(progress, timings),
         "runs": [
             _detail(progress.runs[key], state)
             for key, state in states.items()
@@ -133,14 +96,16 @@ def describe(progress: Progress, found: dict[str, Any]) -> str:
             "`reuse: true` is set" if progress.plan.top.reuse else "set `reuse: true` to use them"
         )
         lines.append(f"Finished runs that differ only in their code: {count:,} ({action}).")
-    if (estimate := found["estimate"])["trainings"]:
+    if (rest := found["estimate"])["seconds"]:
+        kinds = {"training": "training", "evaluation": "evaluation", "shift": "shifted sets"}
+        parts = [f"{in_time(x)} for {kinds[k]}" for k in kinds if (x := rest[f"{k}_seconds"])]
         lines.append(
-            f"{counted(estimate['trainings'], 'training')}, one at a time, would take about "
-            f"{in_time(estimate['seconds'])} and {in_bytes(estimate['bytes'])}, not counting "
-            "start-up, evaluation and the data. This rests on:"
+            f"One job at a time, {counted(rest['trainings'], 'training')} and the scoring would "
+            f"take about {in_time(rest['seconds'])} ({listed(parts)}) and {in_bytes(rest['bytes'])}"
+            ", not counting start-up and the data." + (" This rests on:" if rest["basis"] else "")
         )
-        lines += [f"    {basis}" for basis in estimate["basis"]]
-    if unknown := len(progress.left) - estimate["trainings"]:
+        lines += [f"    {basis}" for basis in rest["basis"]]
+    if unknown := len(progress.left) - rest["trainings"]:
         lines.append(
             f"No estimate for {counted(unknown, 'training')}: none of their kind has finished. "
             "Add --time for a short timing."

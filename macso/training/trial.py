@@ -70,5 +70,7 @@ def time_epoch(
     return {
         "epoch_seconds": (time.perf_counter() - start) / rows * work,
         "bytes": logits + sum(t.nbytes for t in trainer.network.model.state_dict().values()),
+        "rows": {"train": len(trainer.train), "val": len(trainer.val), "test": len(trainer.test)},
+        "classes": len(data.classes),
         "basis": f"a timing of {rows:,} training samples on {describe(device)}",
     }
