@@ -30,6 +30,32 @@ datasets:
     corruptions: cifar100-c
     epochs: 200
     milestones: [100, 150]
+  # For screening an idea: all of the data, and a network that learns it in a few epochs.
+  cifar10-quick: &quick
+    base: cifar10
+    model: {name: whitened, width: 64, stride: 1}
+    seeds: 5
+    epochs: 20
+    batch_size: 256
+    optimizer: sgd
+    lr: 0.6
+    momentum: 0.85
+    nesterov: true
+    schedule: cosine
+    warmup: 2
+    keep: last
+    crop: 2
+    std: [0.2470, 0.2435, 0.2616]
+    resources: {runtime: 30}
+  cifar100-quick: {<<: *quick, base: cifar100}
+  # With crops, so small a network would not overfit, and so be calibrated as it is.
+  cifar10-quick-cpu: &quick-cpu
+    base: cifar10-quick
+    corruptions: generated
+    model: {width: 32, stride: 2}
+    epochs: 14
+    crop: 0
+  cifar100-quick-cpu: {<<: *quick-cpu, base: cifar100-quick}
   svhn:
     <<: *cifar
     format: svhn
@@ -348,6 +374,12 @@ studies:
               weight-decay, ensemble]
     search_seeds: 3
     shift: true
+
+  quick: &screening
+    datasets: [cifar10-quick, cifar100-quick]
+    methods: [nll, fl, fl+macso]
+    grids: {focal.gamma: [1, 2], macso.beta: [1]}
+  quick-cpu: {<<: *screening, datasets: [cifar10-quick-cpu], seeds: 3}
 
   # The studies of docs/results.md.
   evidence-fashion:

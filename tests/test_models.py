@@ -2,10 +2,16 @@ import pytest
 import timm
 import torch
 from safetensors.torch import save_file
+from torch.utils.flop_counter import FlopCounterMode
 
+from macso.config.layers import stack
+from macso.config.merge import Config
+from macso.config.parts import grid
 from macso.models import resnet
 from macso.models.named import named
+from macso.models.whitened import Whitened
 from macso.models.xray import xray_resnet50
+from macso.training.build import instantiate
 
 
 @pytest.mark.parametrize(
@@ -48,3 +54,32 @@ def test_saved_weights_load_into_another_size_and_head(tmp_path):
         "head.bias",
     ]
     assert model(torch.zeros(2, 1, 32, 32)).shape == (2, 5)
+
+
+def test_the_first_filters_whiten_the_patches_that_they_start_from():
+    torch.manual_seed(0)
+    images = 30 * torch.randn(200, 3, 8, 8).cumsum(1).cumsum(2).cumsum(3)
+    (model := Whitened(10, 3)).start_from(images)
+    outputs = model.whiten(images).transpose(0, 1).flatten(1)
+    half = outputs[:12]
+    assert torch.allclose(half @ half.T / half.shape[1], torch.eye(12), atol=1e-3)
+    assert torch.allclose(outputs[12:], -half)
+
+
+def test_its_batch_norm_can_be_measured_anew():
+    model, batches = Whitened(10, 3), list(torch.randn(3, 20, 3, 8, 8))
+    torch.optim.swa_utils.update_bn(batches, model)
+    before = model.body[:3](model.whiten(torch.cat(batches)))
+    assert torch.allclose(model.body[3].running_mean, before.mean((0, 2, 3)), atol=1e-5)
+
+
+def test_the_quick_recipe_for_a_cpu_takes_under_a_hundredth_of_the_papers_arithmetic():
+    datasets, work = Config(stack(None, [], {})).datasets, {}
+    for name in ("cifar10", "cifar10-quick-cpu"):
+        (choice,) = grid("model", datasets[name].model)
+        model = instantiate(choice.part, num_classes=10, in_channels=3)
+        with FlopCounterMode(display=False) as counter:
+            model(torch.zeros(2, 3, 32, 32)).sum().backward()
+        work[name] = counter.get_total_flops() * datasets[name].epochs
+    print(work)
+    assert work["cifar10-quick-cpu"] < work["cifar10"] / 100

@@ -139,6 +139,11 @@ class CNN(Settings):
     width: Count = 16
 
 
+class Whitened(Settings):
+    width: Count = 32
+    stride: Literal[1, 2] = 2
+
+
 class TextCNN(Settings):
     width: Count = 128
 
@@ -204,6 +209,7 @@ BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
         "mlp": ("macso.models.mlp:mlp", MLP),
         "cnn": ("macso.models.cnn:cnn", CNN),
         **{name: (f"macso.models.resnet:{name.replace('-', '_')}", Settings) for name in _RESNETS},
+        "whitened": ("macso.models.whitened:Whitened", Whitened),
         "text-cnn": ("macso.models.text_cnn:TextCNN", TextCNN),
         "xray-resnet50": ("macso.models.xray:xray_resnet50", XRay),
     },

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from macso.data.prepared import Prepared
     from macso.runs.spec import RunSpec
 
+STARTING_VALUES = 2**22  # of the training inputs, for a network that starts from some
 Batch = tuple[Tensor, ...]  # inputs, labels, indices, augmentation draws; perhaps the algorithm's
 
 
@@ -61,6 +62,10 @@ class Trainer:
         self.steps_an_epoch = math.ceil(self.rows_an_epoch / size)
         _seed(spec, 0, device)
         self.network = build.Network(spec, data, weights, channels_last)
+        if start_from := getattr(self.network.model, "start_from", None):
+            inputs, places = self.train.rows.inputs, self.train.rows.places
+            some = inputs[places[:: 1 + count * inputs[0].size // STARTING_VALUES]]
+            start_from(self.network.prepare(torch.from_numpy(np.asarray(some))))
         self.objective = Objective(
             self.network,
             spec,
