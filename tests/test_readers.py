@@ -4,6 +4,7 @@ import pickle
 import re
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import archives
@@ -12,7 +13,9 @@ import pytest
 from conftest import noisy_images, prepared_from
 from PIL import Image
 
+from macso.data.identity import Origin, Source, content_digest
 from macso.data.members import Members
+from macso.data.prepare import prepare
 from macso.data.readers import cifar_c
 from macso.data.readers.newsgroups import body
 from macso.data.sources import FORMATS
@@ -240,3 +243,12 @@ def test_real_xrays(read, real_data):
         [5, 7],
         [4, 4],
     ]
+
+
+@pytest.mark.slow
+def test_no_header_is_left_in_the_real_newsgroups_texts(real_data, tmp_path):
+    origin = Origin("20newsgroups", "", "here", real_data / "20news-19997.tar.gz")
+    data = prepare(Source((replace(origin, content=content_digest(origin.files())),), tmp_path))
+    texts = data.texts()
+    headers = re.compile(r"(?im)^\W*(newsgroups|xref|followup-to|path):")
+    assert not any(headers.search(texts[number]) for number in range(19_997))

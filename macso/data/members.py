@@ -15,6 +15,7 @@ from typing import IO
 
 from macso.data.sources import EVERYTHING, Format
 from macso.errors import UserError
+from macso.waiting import logged_progress
 
 DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.decompress, ".xz": lzma.decompress}
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz")
@@ -110,6 +111,10 @@ class Members:
     current: str = ""  # the member being read, for error messages
 
     def __iter__(self) -> Iterator[Member]:
+        total = len(self.files) if len(self.files) > 10 else None  # or else they may be archives
+        return iter(logged_progress(self._members(), "decoding", total))
+
+    def _members(self) -> Iterator[Member]:
         seen = set()  # Kaggle's X-ray archive holds its whole tree twice
         for outer, path in self.files.items():
             self.current = outer

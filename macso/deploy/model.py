@@ -24,6 +24,9 @@ from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import calibrated
 from macso.files import write_table
 from macso.training.inference import predict
+from macso.waiting import progress
+
+VALUES_AT_A_TIME = 2**21  # between two steps of the progress bar
 
 
 class Prediction(NamedTuple):
@@ -60,7 +63,10 @@ class Model:
             rows = data.rows(BLOCK)
             if self.encoder:
                 rows = rows._replace(inputs=self.encoder.encode(data, BLOCK, self.device))
-            logits = predict(self.network, Batches(rows, self.device)).cpu().numpy()
+            count = min(1 + rows.inputs.size // VALUES_AT_A_TIME, len(rows.labels))
+            parts = progress(np.array_split(np.arange(len(rows.labels)), count), "Predicting")
+            each = (predict(self.network, Batches(rows.take(part), self.device)) for part in parts)
+            logits = torch.cat(list(each)).cpu().numpy()
         if not np.isfinite(logits).all():
             row = np.isfinite(logits).all(1).argmin()
             raise UserError(

@@ -9,7 +9,7 @@ from macso.jobs.watch import Awaited, Watch
 from macso.runs import store
 from macso.words import in_time
 
-BAR, BAR_SECONDS = re.compile(r"((?:downloading|encoding) [^:]+): +(\d+%)"), 30
+BAR, BAR_SECONDS = re.compile(r"((?:downloading|decoding|encoding)[^:\n]*): +(\d+(?:%| files))"), 30
 
 
 class Tally:
@@ -56,9 +56,9 @@ class Tally:
             return False
 
     def _preparation(self) -> str:
-        """The last state of the newest progress bar of a download or an encoding."""
+        """The last state of the newest progress bar of a download, decoding or encoding."""
         folder = self.watch.directory / self.watch.study / "logs"
-        logs = [*folder.glob("fetch/*"), *folder.glob("encode/*")]
+        logs = [log for rule in ("fetch", "prepare", "encode") for log in folder.glob(f"{rule}/*")]
         with suppress(ValueError, FileNotFoundError):  # Snakemake replaces logs
             newest = max(logs, key=lambda log: log.stat().st_mtime)
             if time.time() - newest.stat().st_mtime < BAR_SECONDS:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -12,6 +13,7 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as F
 
 from macso.data.members import Members
+from macso.data.prepared import Array
 from macso.data.splits import fixed_split
 from macso.data.writer import Writer
 from macso.errors import UserError
@@ -35,11 +37,13 @@ def _pixelate(images: Tensor, share: float) -> Tensor:
 
 
 def _jpeg(images: Tensor, quality: int) -> Tensor:
-    def compressed(image: Tensor) -> Tensor:  # with Pillow: torchvision's codecs are deprecated
-        F.to_pil_image(image).save(stream := io.BytesIO(), "JPEG", quality=quality)
-        return F.pil_to_tensor(Image.open(stream))
+    def compressed(pixels: Array) -> Array:  # with Pillow: torchvision's codecs are deprecated
+        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        image.save(stream := io.BytesIO(), "JPEG", quality=quality)
+        return np.asarray(Image.open(stream, formats=["JPEG"])).reshape(pixels.shape)
 
-    return torch.stack([compressed(image) for image in images])
+    changed = np.stack(list(map(compressed, images.permute(0, 2, 3, 1).numpy())))
+    return torch.from_numpy(changed).permute(0, 3, 1, 2)
 
 
 CORRUPTIONS: dict[str, tuple[Callable[[Tensor, Any], Tensor], tuple[float, ...]]] = {
