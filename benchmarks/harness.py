@@ -1,9 +1,6 @@
 """Times rivals in turns, each in a process of its own, since allocator settings are per process."""
 
-import argparse
-import json
 import multiprocessing
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -15,6 +12,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # runs from a checkout, with nothing installed
 
+import measure
 import numpy as np
 import torch
 
@@ -23,7 +21,7 @@ from macso.data.writer import Writer
 from macso.runs.spec import Part, Recipe, RunSpec
 from macso.training.record import describe
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES, parser = measure.CORES, measure.parser
 # Unlike `is_available`, this leaves a forked self-check free to start CUDA.
 DEVICE = torch.device("cuda" if torch.cuda.device_count() else "cpu")
 ON_GPU = DEVICE.type == "cuda"
@@ -31,13 +29,6 @@ ON_GPU = DEVICE.type == "cuda"
 NETWORKS = {"resnet56": (10, 32, 128), "resnet50_tiny": (200, 64, 64), "resnet8": (10, 32, 128)}
 MEAN, STD = (0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)
 Work = Callable[[], object]
-
-
-def parser(description: str | None) -> argparse.ArgumentParser:
-    options = argparse.ArgumentParser(description=description)
-    options.add_argument("--json", action="store_true", help="print JSON")
-    options.add_argument("--rounds", type=int, default=5, help="turns; the median counts")
-    return options
 
 
 def spec_of(network: str, precision: str = "float32") -> RunSpec:
@@ -99,9 +90,5 @@ def race(rivals: dict[str, list[Callable[[], Work]]], rounds: int) -> dict[str, 
 
 
 def show(results: dict[str, Any], as_json: bool) -> None:
-    results = {"device": describe(DEVICE), "cores": CORES, "torch": torch.__version__, **results}
-    if as_json:
-        print(json.dumps(results, indent=2))
-    else:
-        for name, value in results.items():
-            print(f"{name}: {value:.4g}" if isinstance(value, float) else f"{name}: {value}")
+    machine = {"device": describe(DEVICE), "cores": CORES, "torch": torch.__version__}
+    measure.show(machine | results, as_json)
