@@ -48,6 +48,7 @@ def race(ours: Callable[[], Any], theirs: Callable[[], Any], shape: tuple, round
     times: dict[str, list[float]] = {side: [] for side in sides}
     found = {}
     for side in list(sides) * (rounds + 1):  # the first turn warms up
+        time.sleep(0.3)  # idle threads spin for a while, which would slow the other side
         (kind, given), start = sides[side], time.perf_counter()
         fitted = kind().fit(given, labels)
         times[side].append(time.perf_counter() - start)

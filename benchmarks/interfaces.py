@@ -39,9 +39,8 @@ def timed(name: str, work: Callable[[], Any]) -> None:
 def study(folder: Path, size: int) -> Found:
     """Of 12 methods, and of 120."""
     (folder / "s.yaml").write_text(json.dumps(many_methods(12 * size, seeds=3, epochs=1)))
-    for name in ("plan", "run", "report"):
-        yield name, command(folder, name, "s.yaml")
-    yield "run, with nothing to do", command(folder, "run", "s.yaml")
+    for name in ("plan", "run", "run, with nothing to do", "report"):
+        yield name, command(folder, name.split(",")[0], "s.yaml")
 
 
 def save_files(rows: int) -> None:
