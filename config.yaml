@@ -130,24 +130,15 @@ datasets:
     format: fashion-mini
     model: {name: mlp, width: 128}
     resources: {gpu: 1, mem_mb: 4000, runtime: 5}
-  # The two sets of docs/results.md, small enough for a laptop.
-  fashion-12k:
+  # All of Fashion-MNIST, at a price that allows every method ten seeds on a laptop.
+  fashion-quick:
     base: fashion-mnist
     model: {name: mlp, width: 128}
-    train_size: 12000
-    val_share: 0.1667
-    keep: accuracy
-  cifar10-4k:
-    base: cifar10
-    corruptions: generated
-    model: resnet8
-    train_size: 4000
-    val_share: 0.25
-    epochs: 36
-    milestones: [26, 32]
-    batch_size: 64
-    crop: 0
-    flip: false
+    epochs: 20
+    batch_size: 256
+    lr: 0.1
+    weight_decay: 1.0e-4
+    ood: {cifar10: {dataset: cifar10}}
 
 # A list is a grid. It is searched on validation data, and only the winner is reported.
 methods:
@@ -382,26 +373,79 @@ studies:
   quick-cpu: {<<: *screening, datasets: [cifar10-quick-cpu], seeds: 3}
 
   # The studies of docs/results.md.
-  evidence-fashion:
-    datasets: [fashion-12k]
+  evidence-cifar10:
+    datasets: [cifar10-quick-cpu]
+    methods: [nll, fl, fl+mdca, nll+mbls, fl+macso, mixup, swa]
+    seeds: 6         # the first only searches, and five are judged
+    search_seeds: 1
+    shift: true
+    calibrators: [temperature]
+    # The penalties keep the weight of their papers' headline results.
+    grids:
+      focal.gamma: [0.25, 0.5, 1, 2]
+      mdca.beta: [1]
+      macso.beta: [1]
+      mbls.margin: [6, 10, 15]
+      mixup.alpha: [0.02, 0.1, 0.4]
+      swa.rate: [0.03, 0.1, 0.3]
+  evidence-fashion: &evidence
+    datasets: [fashion-quick]
     methods: [nll, ls, fl, brier, mmce, flsd, nll+mdca, fl+mdca, nll+mbls, fl+mbls,
-              nll+macso, fl+macso, dca, acls, dual-focal, adafocal, bsce-gra, ps-kd, fl-soft,
-              macso-corr, macso-mean, macso-kl, macso-per-sample, macso-hard, macso-corr-ls0.1]
+              nll+macso, fl+macso, nll/fl+macso, nll-soft, fl-soft,
+              macso-corr, macso-mean, macso-kl, macso-per-sample, macso-hard,
+              macso-corr-ls0.05, macso-mean-ls0.05, macso-kl-ls0.05,
+              macso-corr-ls0.1, macso-mean-ls0.1, macso-kl-ls0.1,
+              dca, acls, dual-focal, adafocal, bsce-gra, ps-kd, crl, confidence, cals, logit-norm,
+              mixup, regmixup, cutmix, sam, ema, swa, fmfp, weight-decay, ensemble]
     seeds: 10
     search_seeds: 2
     shift: true
-    grids: {mdca.beta: [1, 5], macso.beta: [1, 5], mbls.margin: [6, 10], dual-focal.gamma: [2, 4, 6]}
-    tables:
-      ablations:
-        kind: metrics
-        methods: [macso-corr, macso-mean, macso-kl, macso-per-sample, macso-hard,
-                  macso-corr-ls0.1, ps-kd, fl-soft]
-    figures:
-      rivals: {kind: severity, methods: [nll, fl, fl+mdca, nll+mbls, fl+macso], metrics: [ece, sce]}
-  evidence-cifar10:
-    datasets: [cifar10-4k]
-    methods: [nll, fl, fl+mdca, nll+mbls, fl+macso]
-    seeds: 5
-    search_seeds: 1
-    grids: {focal.gamma: [1, 2], mdca.beta: [1, 5], macso.beta: [1, 5], mbls.margin: [6, 10]}
-    figures: {convergence: {kind: convergence, metrics: [nll, ece]}}
+    calibrators: [temperature]
+    grids: &wide
+      label-smoothing.alpha: [0.01, 0.03, 0.1]
+      focal.gamma: [0.25, 0.5, 1, 2]
+      mmce.beta: [0.5, 2, 8]
+      mdca.beta: [0.2, 1, 5]
+      mbls.margin: [6, 10, 15]
+      macso.beta: &weights [0.2, 1, 5]
+      soft.gamma: [0.25, 0.5, 1]
+      dca.beta: [0.2, 1, 5]
+      acls.margin: [6, 10, 15]
+      dual-focal.gamma: [0.5, 2, 5]
+      bsce-gra.gamma: [0.25, 0.5, 1]
+      crl.beta: [0.25, 1, 4]
+      confidence.beta: [0.03, 0.1, 0.3]
+      cals.margin: [6, 10, 20]
+      logit-norm.tau: [0.01, 0.04, 0.16]
+      mixup.alpha: [0.02, 0.1, 0.4]
+      regmixup.alpha: [0.2, 2, 20]
+      cutmix.share: [0.1, 0.3, 1]
+      sam.rho: [0.02, 0.05, 0.2]
+      ema.horizon: [0.05, 0.15, 0.4]
+      swa.rate: [0.1, 0.3, 1]
+      recipe.weight_decay: [1e-4, 5e-4, 2e-3]
+  evidence-ablations:  # of the same runs
+    <<: *evidence
+    methods: [nll, macso-corr, macso-mean, macso-kl, macso-hard, macso-corr-ls0.05, macso-corr-ls0.1]
+    focus: macso-corr
+    shift: false
+    grids: {macso.beta: *weights}
+  evidence-newsgroups:
+    <<: *evidence
+    datasets: [20newsgroups-minilm]
+    methods: [nll, ls, fl, brier, mmce, flsd, nll+mdca, fl+mdca, nll+mbls, fl+mbls,
+              nll+macso, fl+macso, nll-soft, fl-soft,
+              dca, acls, dual-focal, adafocal, bsce-gra, ps-kd, crl, confidence, cals, logit-norm,
+              mixup, regmixup, sam, ema, swa, fmfp, weight-decay, ensemble]
+    shift: false
+    grids:
+      <<: *wide
+      label-smoothing.alpha: [0.03, 0.1, 0.3]
+      focal.gamma: [1, 2, 4, 8]
+      mbls.margin: [4, 6, 10]
+      acls.margin: [4, 6, 10]
+      bsce-gra.gamma: [0.5, 1, 2]
+      confidence.beta: [0.1, 0.3, 1]
+      cals.margin: [4, 6, 10]
+      mixup.alpha: [0.1, 0.4, 2]
+      recipe.weight_decay: [5e-4, 2e-3, 8e-3]
