@@ -50,6 +50,19 @@ MISTAKES = {
     "figures.errors: the kind 'errors' cannot": {
         "figures": {"errors": {"kind": "errors", "split": "val"}}
     },
+    "studies.tiny.sweep: the recipe of weight-decay would undo it": {
+        "tiny": {"methods": ["weight-decay"], "sweep": {"weight_decay": [0, 1e-3]}}
+    },
+    "studies.top.include: includes tiny in two ways": {
+        "study": "top",
+        "studies": {
+            "top": {"include": ["a", "b"]},
+            "a": {"include": ["tiny"], "seeds": 2},
+            "b": {"include": ["tiny"], "seeds": 3},
+        },
+    },
+    "tables.cost.methods: unknown method 'nl'": {"tables": {"cost": {"methods": ["nl"]}}},
+    "datasets.toy.source: /": {"toy": {"source": "~nobody-here/toy.npz"}},
     "datasets.toy.channels: should be 1 or 3": {"toy": {"channels": [1, 3]}},
     "datasets.toy.source: data_dir or results_dir lies inside it": {"toy": {"source": "."}},
     "studies.tiny.baseline: unknown method 'fl'": {"tiny": {"baseline": "fl"}},
@@ -160,6 +173,26 @@ def test_a_sweep_reports_every_value_and_leaves_the_baseline_alone(project):
     swept = keys(project.configure({"sweep": {"penalty.alpha_max": [0.2, 0.8]}}).plan())
     assert list(swept) == ["nll", "mine (penalty.alpha_max 0.2)", "mine (penalty.alpha_max 0.8)"]
     assert swept["mine (penalty.alpha_max 0.8)"] == plain["mine"]
+
+
+def test_a_sweeps_settings_leave_each_other_alone(project):
+    sweep = {"lr": [0.01], "optimizer": ["adam"], "milestones": [[6]], "epochs": [10]}
+    for experiment in project.configure({"sweep": sweep}).plan().experiments:
+        recipe = experiment.candidates[0].first.spec.recipe
+        assert (recipe.lr, recipe.optimizer, recipe.milestones) == (0.01, "adam", (6,))
+
+
+def test_a_lone_milestone_scales_too(project):
+    longer = {"longer": {"base": "toy", "epochs": 6}}
+    plan = project.configure(toy={"milestones": 1}, datasets=longer).plan()
+    assert plan.config.datasets["longer"].milestones == (3,)
+
+
+@pytest.mark.parametrize(("outer", "expected"), [(None, "scaled-nll"), ("nll", "nll")])
+def test_an_included_study_selects_in_its_own_way_unless_told(project, outer, expected):
+    top = {"top": {"include": ["tiny"], "select": outer}}
+    plan = project.configure({"select": "scaled-nll"}, studies=top, study="top").plan()
+    assert plan.criteria == [expected]
 
 
 def test_a_part_keeps_its_settings_until_its_name_changes(project):

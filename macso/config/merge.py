@@ -8,7 +8,7 @@ from typing import Any
 from macso.config.layers import Layer
 from macso.config.parts import BUILT_IN, ROLES, grid
 from macso.config.schema import Dataset, Method, Study, Top
-from macso.config.settings import Mistake, check
+from macso.config.settings import Mistake, at_home, check
 from macso.errors import UserError, unknown
 
 SECTIONS = {"datasets": "data set", "methods": "method", "studies": "study"}
@@ -32,7 +32,9 @@ def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
             scale = int(child["epochs"]) / int(
                 parent.get("epochs", Dataset.model_fields["epochs"].default)
             )
-            parent["milestones"] = [max(1, round(m * scale)) for m in parent["milestones"]]
+            given = parent["milestones"]
+            milestones = given if isinstance(given, list) else [given]
+            parent["milestones"] = [max(1, round(m * scale)) for m in milestones]
     if child.get("optimizer") not in (None, parent.get("optimizer", "sgd")):
         parent.pop("lr", None)
         parent.pop("momentum", None)
@@ -55,7 +57,8 @@ class Config:
     def __init__(self, layers: list[Layer]) -> None:
         self.layers = layers
         self.as_typed: dict[Path, str] = {}  # each source's path, as its file has it
-        self.folders = tuple(dict.fromkeys(Path(layer.folder) for layer in layers[-2:0:-1]))
+        files = layers[1:-1]  # between the catalogue and the command line
+        self.folders = tuple(dict.fromkeys(Path(layer.folder) for layer in reversed(files)))
         self.folders = self.folders or (Path(layers[-1].folder),)
         with self.blame():
             merged: dict[str, Any] = {}
@@ -123,7 +126,7 @@ class Config:
             return [self._anchor(item, layer) for item in value]
         if not isinstance(value, str) or not value:
             return value or None
-        path = Path(layer.folder) / Path(value).expanduser()
+        path = Path(layer.folder) / at_home(value)
         self.as_typed[path] = value
         return str(path)
 
@@ -154,6 +157,11 @@ class Config:
             for role in ROLES:
                 if (part := getattr(method, role)) is not None:
                     grid(role, part, "methods", name, role)
+        for section in ("tables", "figures"):
+            for name, view in getattr(self.top, section).items():
+                if view:
+                    self.require("datasets", view.datasets, section, name, "datasets")
+                    self.require("methods", view.methods, section, name, "methods")
         for name, study in self.studies.items():
             self.require("studies", study.include, "studies", name, "include")
             for view in filter(None, [study, *study.tables.values(), *study.figures.values()]):

@@ -17,6 +17,7 @@ from macso.config.settings import (
     Several,
     Share,
     Whole,
+    at_home,
 )
 from macso.data.sources import DOWNLOADS, TABLE_SUFFIXES
 from macso.data.sources import Table as Columns
@@ -44,6 +45,7 @@ Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
 CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]
 Criterion = Literal["nll", "scaled-nll"]
 RECIPE = (*Recipe.__dataclass_fields__, "model")  # what a method or a sweep may change
+USUAL_CRITERION = "nll"
 MOST_MEMBERS = 100
 USUAL_MINUTES = 240  # of a job
 OTHER_SPLITS = {
@@ -325,7 +327,7 @@ class Study(Settings):
     include: Several[str] = ()
     seeds: Count | None = None
     search_seeds: Count | Literal["all"] | None = None
-    select: Criterion = "nll"
+    select: Criterion | None = None
     margins: dict[Metric, NonNegative] = Field({})
     shift: bool | None = None
     sweep: dict[str, Values] = Field({})
@@ -391,6 +393,6 @@ class Top(Settings):
     def _usable(cls, path: Path) -> Path:
         if {"{", "}"} & set(str(path)):
             raise ValueError("Snakemake reads braces in a path as wildcards; choose another folder")
-        if path.expanduser().is_file():
+        if at_home(path).is_file():
             raise ValueError(f"{path} is a file, not a folder")
-        return path.expanduser()
+        return at_home(path)

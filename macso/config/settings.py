@@ -1,5 +1,7 @@
 """The types that settings share, and checking that names the place of a mistake."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -64,3 +66,8 @@ def check(kind: type[Checked], values: object, *place: str) -> Checked:
             cause += f", not {first['input']!r}"
         inner = [part for part in first["loc"] if isinstance(part, str) and "[" not in part]
         raise Mistake((*place, *inner), cause) from None
+
+
+def at_home(path: str | Path) -> Path:
+    """With a leading ~ expanded. Unlike pathlib, this leaves that of an unknown user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

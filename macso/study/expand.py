@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from macso.config import recipes
-from macso.config.merge import Config, inherit
+from macso.config.merge import Config, inherit, merge
 from macso.config.parts import ROLES, Choice, grid
-from macso.config.schema import Dataset, Method, Study
+from macso.config.schema import USUAL_CRITERION, Dataset, Method, Study
 from macso.config.settings import Mistake, check
 from macso.data.identity import Source
 from macso.errors import UserError
@@ -75,7 +75,7 @@ class Expansion:
             resources=entry.resources,
             setup=self._setup(dataset, point),
             members=own.ensemble,
-            select=own.select or self.config.studies[str(self.config.top.study)].select,
+            select=own.select or self.study.select or USUAL_CRITERION,
         )
 
     def _place(self, point: grids.Point) -> tuple[str, ...]:
@@ -118,7 +118,10 @@ class Expansion:
         """Over the grids of the network and the method's parts, under one recipe."""
         place, source = self._place(point), self.sources.clean(dataset)
         of_recipe = ("methods", name, "recipe") if changes else place
-        data = check(Dataset, inherit(self._swept(dataset, point), changes), *of_recipe)
+        settings = inherit(self._swept(dataset, point), changes)
+        if merge(settings, grids.changes_at(point)[0]) != settings:
+            raise Mistake(place, f"the recipe of {name} would undo it; leave one of the two out")
+        data = check(Dataset, settings, *of_recipe)
         owner = ("methods", name, "recipe") if "model" in changes else ("datasets", dataset)
         axes = {"model": self._choices("model", data.model, of_recipe, owner)}
         for role in ROLES:

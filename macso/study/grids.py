@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from macso.config import recipes
-from macso.config.merge import Config, inherit
+from macso.config.merge import Config, merge
 from macso.config.parts import ROLES, kind_of
 from macso.config.schema import RECIPE, Method, Study
 from macso.config.settings import Mistake
@@ -43,7 +43,7 @@ def _settings(config: Config, methods: list[str]) -> Iterator[tuple[str, str, bo
 
 
 def check_grids(config: Config, name: str, study: Study) -> None:
-    """A grid must replace a list. Only one that an including study hands down may find none."""
+    """A grid for a part that the study uses must replace a list, unless it is handed down."""
     place = "studies", name, "grids"
     everywhere = _settings(config, list(config.methods))
     known = {f"{loss}.{setting}" for loss, setting, is_list in everywhere if is_list}
@@ -90,8 +90,10 @@ def sweep_points(config: Config, study: Study, method: str) -> list[Point]:
 def changes_at(point: Point) -> tuple[dict[str, Any], dict[str, Any]]:
     """What a point changes in the data set's entry, and in the method's."""
     of_dataset: dict[str, Any] = {}
-    for key, value in point.items():
+    for key, value in sorted(point.items()):  # `model` comes before its settings
         role, _, setting = key.partition(".")
-        of_dataset = inherit(of_dataset, {role: {setting: value} if setting else value})
+        if key == "model" and isinstance(value, str):
+            setting = "name"
+        of_dataset = merge(of_dataset, {role: {setting: value} if setting else value})
     of_method = {role: of_dataset.pop(role) for role in ROLES if role in of_dataset}
     return of_dataset, of_method

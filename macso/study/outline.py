@@ -7,7 +7,7 @@ import yaml
 
 from macso import report
 from macso.config.merge import Config
-from macso.config.schema import Method
+from macso.config.schema import USUAL_CRITERION, Method
 from macso.data.sources import FORMATS
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import BUILT_IN_METRICS
@@ -92,7 +92,7 @@ def outline_of(plan: Plan) -> Outline:
         focus=plan.focus,
         scoring=plan.scoring,
         margins=plan.study.margins,
-        select=plan.study.select,
+        select=plan.study.select or USUAL_CRITERION,
         datasets=plan.datasets,
         methods=plan.methods,
         entries=[_entry(plan, experiment, papers_methods) for experiment in ordered],

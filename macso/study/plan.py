@@ -26,7 +26,7 @@ from macso.study.grids import recipe_of, regridded
 from macso.study.sources import Sources
 
 MAX_RUNS = 100_000
-INHERITED = ("seeds", "search_seeds", "shift", "grids")
+INHERITED = ("seeds", "search_seeds", "shift", "grids", "select")
 SCOPE = ("datasets", "methods")
 
 
@@ -130,7 +130,10 @@ class Plan:
             given = {setting: value for setting, value in values.items() if value is not None}
             parts: dict[str, Study] = {}
             for other in study.include:
-                parts |= self._parts(other, given, (*above, name))
+                for inner, part in self._parts(other, given, (*above, name)).items():
+                    if parts.setdefault(inner, part) != part:
+                        cause = f"includes {inner} in two ways; give one another name"
+                        raise Mistake(("studies", name, "include"), cause)
             self._included[key] = parts | {name: study}
         return self._included[key]
 
@@ -190,4 +193,4 @@ def _points_of(method: Method, study: Study) -> int:
 
 def _trainings(experiment: Experiment) -> tuple:
     folders = [candidate.first.folder for candidate in experiment.candidates]
-    return folders, experiment.seeds, experiment.search_seeds, experiment.members
+    return folders, experiment.seeds, experiment.search_seeds, experiment.members, experiment.select
