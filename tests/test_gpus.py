@@ -154,6 +154,13 @@ def test_jobs_spread_evenly_over_the_visible_gpus(node, tmp_path, monkeypatch):
         assert gpus.visible() == []
 
 
+def test_a_gpu_that_is_named_by_its_uuid_keeps_that_name(node, monkeypatch):
+    """CUDA may number the cards otherwise than nvidia-smi does."""
+    node(TWO)
+    monkeypatch.setenv(gpus.VARIABLE, "GPU-bbb")
+    assert [(card.name, card.model) for card in gpus.visible()] == [("GPU-bbb", "NVIDIA H100")]
+
+
 def test_two_allocations_that_both_see_a_gpu_0_do_not_wait_for_each_other(
     node, machine, monkeypatch
 ):

@@ -6,7 +6,7 @@ import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product, takewhile
 from pathlib import Path
 
@@ -52,7 +52,7 @@ def visible() -> list[Card]:
     # CUDA stops at the first entry that names no device, such as -1 or SLURM's NoDevFiles.
     names = list(takewhile(_is_a_device, map(str.strip, os.environ[VARIABLE].split(","))))
     known = {key: card for card in (_listed() if names else ()) for key in (card.name, card.uuid)}
-    return [known.get(name, Card(name)) for name in names]
+    return [replace(known.get(name, Card(name)), name=name) for name in names]
 
 
 def show_only(cards: list[Card]) -> None:

@@ -29,7 +29,7 @@ ONLY_READS = {"threads": 1, "gpu": 0, "mem_mb": 2000, "runtime": 30}
 
 def machine_of(progress: Progress) -> Machine:
     top = progress.plan.top
-    folders = top.results_dir / "runs" / "gpus", top.data_dir / "self-checks"
+    folders = top.results_dir / "runs" / "gpus", top.results_dir / "runs" / "self-checks"
     needs_gpus = without_gpu(progress) is not None
     return Machine(top.device, top.compile, top.runs_per_gpu, *folders, needs_gpus)
 

@@ -20,11 +20,15 @@ from macso.words import in_time
 
 FORGOTTEN = "FORGOTTEN"  # by the controller, and not accounted for: its outputs will tell
 AGAIN = "Start again, and its runs go on from their last epoch."
+RAISE = (
+    "Raise `{0}`: in the data set's `resources` for a job that trains or scores shifted sets, and "
+    "else with `--set-resources RULE:{0}=VALUE`."
+)
 FAILURES = {
     "CANCELLED": f"was cancelled. {AGAIN}",
-    "TIMEOUT": f"ran out of time. Raise `runtime` in the data set's `resources`. {AGAIN}",
+    "TIMEOUT": f"ran out of time. {RAISE.format('runtime')} {AGAIN}",
     "DEADLINE": f"missed its deadline. {AGAIN}",
-    "OUT_OF_MEMORY": f"ran out of memory. Raise `mem_mb` in the data set's `resources`. {AGAIN}",
+    "OUT_OF_MEMORY": f"ran out of memory. {RAISE.format('mem_mb')} {AGAIN}",
     "NODE_FAIL": f"lost its node. {AGAIN}",
     "BOOT_FAIL": f"lost its node. {AGAIN}",
     "FAILED": "failed.",

@@ -2,27 +2,44 @@
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from typing import Any
 
+from macso.apart import apart
 from macso.jobs import data
 from macso.jobs.listing import machine_of
-from macso.jobs.machine import data_of, import_code
+from macso.jobs.machine import Machine, data_of, import_code
+from macso.runs.run import Run
 from macso.study.estimate import kind_of
 from macso.study.progress import Progress
 
 
 def time_epochs(progress: Progress) -> dict[str, dict[str, Any]]:
     """By `kind_of`. It downloads and decodes the data that these need."""
-    runs = {kind_of(run): run for run in progress.left}
-    machine, timings = machine_of(progress), {}
-    with redirect_stdout(sys.stderr), machine.claimed() as gpu:  # stdout may be for JSON
-        from macso.training.trial import explaining_faults, time_epoch
-
-        for kind, run in runs.items():
+    kinds = {
+        kind_of(run): (run, experiment.resources)
+        for experiment in progress.plan.experiments
+        for run in progress.left_of(experiment)
+    }
+    import_module("torch._dynamo")  # once, and not in each forked process
+    timings = {}
+    with redirect_stdout(sys.stderr):  # stdout may be for JSON
+        for kind, (run, resources) in kinds.items():
             data.obtain(next(source for source in progress.sources if source.folder == run.data))
             if run.weights:
                 data.weights(run.weights, progress.weights[run.weights])
-            with explaining_faults():
-                import_code(run)
-                timings[kind] = time_epoch(run.spec, data_of(run), run.weights, machine.set_up(gpu))
+            machine = replace(
+                machine_of(progress), threads=resources.threads, asks_for_gpu=resources.gpu > 0
+            )
+            timings[kind] = apart(partial(_time, run, machine))
     return timings
+
+
+def _time(run: Run, machine: Machine) -> dict[str, Any]:
+    from macso.training.trial import explaining_faults, time_epoch
+
+    with machine.claimed() as gpu, explaining_faults():
+        import_code(run)
+        return time_epoch(run.spec, data_of(run), run.weights, machine.set_up(gpu))
