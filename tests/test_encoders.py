@@ -94,3 +94,16 @@ def test_an_encoders_own_code_is_never_run(project):
     with pytest.raises(UserError, match="without code of its own"):
         encoded(project)
     assert not Path("ran").exists()
+
+
+def test_a_text_may_be_longer_than_a_batch(project, monkeypatch):
+    monkeypatch.setattr("macso.data.encoders.texts.TOKENS_AT_A_TIME", 4)
+    assert encoded(texts(project)).rows("train").inputs.shape == (120, 16)
+
+
+def test_another_pooling_is_refused(project):
+    texts(project)
+    Path("bert/1_Pooling").mkdir()
+    Path("bert/1_Pooling/config.json").write_text(json.dumps({"pooling_mode_lasttoken": True}))
+    with pytest.raises(UserError, match="needs pooling_mode_lasttoken"):
+        encoded(project)

@@ -52,6 +52,15 @@ def test_deep_arrays_give_the_8_bit_copys_pixels(tmp_path, deep):
     assert np.array_equal(found.rows("train").inputs, GREY)
 
 
+def test_deep_images_get_the_8_bit_copys_corruptions(tmp_path):
+    found = []
+    for name, images in (("plain.npz", GREY), ("deep.npz", twelve_bits(GREY))):
+        np.savez(tmp_path / name, x=images, y=LABELS, x_test=images, y_test=LABELS)
+        shifted = prepared_from(tmp_path, "generated", None, clean=("arrays", tmp_path / name))
+        found.append(shifted.rows("generated_blur/3").inputs)
+    assert np.array_equal(*found)
+
+
 def test_noise_beyond_1_does_not_change_the_scale(tmp_path):
     noisy = GREY / 255 + np.random.default_rng(0).normal(0, 0.45, GREY.shape)
     np.savez(tmp_path / "set.npz", x=GREY / 255, y=LABELS, x_test=noisy, y_test=LABELS)

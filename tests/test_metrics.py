@@ -160,6 +160,16 @@ def test_a_stored_calibrator_undoes_overconfidence(name):
     assert metrics.nll(probs, labels[2000:]) == pytest.approx(truth, rel=0.03)
 
 
+@pytest.mark.parametrize("name", CALIBRATORS)
+def test_a_class_that_is_masked_by_the_lowest_float_counts_as_impossible(name):
+    (logits, labels), kind = calibrated(600), resolve_name(CALIBRATORS[name].target)
+    found = []
+    for mask in (-np.inf, np.finfo(np.float32).min):
+        logits[0, labels[0] - 1] = mask
+        found.append(kind().fit(logits, labels).predict_proba(logits))
+    np.testing.assert_allclose(*found)
+
+
 def test_temperature_minimises_nll():
     logits, labels = calibrated(5000)
     found = TemperatureScaling().fit(5 * logits, labels).temperature

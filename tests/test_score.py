@@ -132,6 +132,7 @@ def test_arrays_as_people_name_them(tmp_path):
         {"y_true": y, "y_proba": p, "y_pred": p.argmax(1)},
         {"Logits": z, "targets": np.eye(3)[y]},
         {"confidence": p.max(1), "preds": p.argmax(1), "labels": y},
+        {"logits": z, "labels": y, "val_logits": other, "val_labels": y},
         {"test_logits": z, "test_labels": y, "val_logits": other, "val_labels": y},
     ):
         np.savez(path, **arrays)

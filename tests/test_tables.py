@@ -58,6 +58,23 @@ def test_a_table_as_people_save_it(tmp_path, text):
     assert data.rows("train").labels.tolist() == [1, 0, 0, 1]
 
 
+def test_thousands_in_a_name_stay(tmp_path):
+    data = read(tmp_path, 'x,label\n1,"1,000"\n2,"5,000"\n3,1\n')
+    assert data.classes == ["1", "1,000", "5,000"]
+
+
+def test_a_later_file_is_read_in_the_light_of_the_training_files_decimal_mark(tmp_path):
+    def read_with(test):
+        (folder := tmp_path / str(len(test))).mkdir()
+        (folder / "train.csv").write_text("pay;x;label\n12.500;3,5;a\n900;4;b\n")
+        (folder / "test.csv").write_text(f"pay;x;label\n{test};4;a\n800;4;b\n")
+        return prepared_from(tmp_path / "data", "table", folder, table=Table())
+
+    assert read_with("12.5").rows("test").inputs[0, 0] == 12.5
+    with pytest.raises(UserError, match="may be 12.5 or 12500"):
+        read_with("12.500")
+
+
 def test_parquet_is_read_as_csv_is(tmp_path):
     table = patients().astype({"town": "category"})
     one, other = read(tmp_path, table), read(tmp_path, table.to_parquet(), "t.parquet")
@@ -82,8 +99,11 @@ def test_parquet_is_read_as_csv_is(tmp_path):
         (CLEAN, {"group": "town"}, "line 5: town is empty"),
         (patients(), {"label": "age"}, "so it holds no classes"),
         ("", {}, "empty"),
+        ("age,smokes,outcome\n41,Y,ill\n30,N,well\n52,Y,ill\n", {}, "say which column"),
+        ("x;z;label\n12.5;3,5;a\n1.200;4;b\n", {}, "may be 1.2 or 1200"),
+        ("x,label\n1,-1.0\n2,0.0\n3,1.0\n", {}, "the label '-1' usually marks"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_a_table_is_refused_with_the_cause(tmp_path, text, settings, cause):
     with pytest.raises(UserError, match=cause):

@@ -84,3 +84,8 @@ def pixels(
         changes[f"Images that were resized to {size[1]} x {size[0]} pixels"] += 1
     image = image.convert("L" if channels == 1 else "RGB")
     return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR)).reshape(*size, channels)
+
+
+def as_image(row: Array) -> Image.Image:
+    """Of a stored row, whose channels come last."""
+    return Image.fromarray(row[..., 0] if row.shape[2] == 1 else row)

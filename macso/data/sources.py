@@ -288,3 +288,10 @@ FORMATS = {
 }
 
 DOWNLOADS = {name: file for f in FORMATS.values() for name, file in f.downloads.items()}
+
+
+def format_of(path: Path) -> str:
+    """Of a user's own source."""
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return "table"
+    return "arrays" if path.suffix.lower() == ".npz" else "images"

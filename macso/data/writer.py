@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from macso.data.images import flattened, open_image, pixels
+from macso.data.images import as_image, flattened, open_image, pixels
 from macso.data.levels import Scaler
 from macso.data.prepared import INDEX, TEXTS, Array, Prepared
 from macso.data.sources import Table
@@ -88,8 +88,7 @@ class Writer:
             if row.dtype == np.uint8:
                 size, channels = self.size or row.shape[:2], self.channels or row.shape[2]
                 if row.shape != (*size, channels) or (self.framed_for and not framed):
-                    image = Image.fromarray(row[..., 0] if row.shape[2] == 1 else row)
-                    row = self._pixels(block, image, size, channels)
+                    row = self._pixels(block, as_image(row), size, channels)
             self._add(block, row, label)
 
     def add_block(self, block: str, rows: Array, labels: Array, hashes: Array) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from macso.errors import UserError
-from macso.evaluation.columns import VALUES, Contents, class_in, places_of
+from macso.evaluation.columns import VALUES, Contents, class_in, places_of, role_of
 from macso.files import load_arrays
 from macso.metrics.inputs import Array
 
@@ -21,6 +21,10 @@ def _one_of(role: str, arrays: dict[str, Array]) -> Array | None:
     return _column(arrays[names[0]]) if names else None
 
 
+def _holds_values(name: str) -> bool:
+    return bool(VALUES.fullmatch(name)) or role_of(name) == "confidence"
+
+
 def from_one_hot(labels: Array) -> Array:
     if not (np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()):
         raise UserError("labels with a column per class must be one-hot: a single 1 in each row")
@@ -30,7 +34,7 @@ def from_one_hot(labels: Array) -> Array:
 def from_npz(path: Path, split: str, labelled: bool = True) -> Contents:
     """Where arrays start with `val_` or `test_`, those of ``split`` are read."""
     stored = {name.lower(): values for name, values in load_arrays(path).items()}
-    if not any(name.startswith("test_") for name in stored):
+    if not any(name.startswith("test_") or _holds_values(name) for name in stored):
         split = "val"
     of_split = {n.removeprefix(f"{split}_"): stored[n] for n in stored if n.startswith(f"{split}_")}
     arrays = of_split if len(of_split) > 1 else stored

@@ -15,6 +15,7 @@ from macso.metrics.inputs import (
     shifted_rows,
 )
 
+MASKED = -1e8  # a logit this far below the top stands for -inf, and its square would overflow
 Step = Callable[[Array], Array]
 
 
@@ -30,7 +31,7 @@ def as_logits(logits: ArrayLike) -> Array:
 def below_top(logits: Array, rows: slice) -> Array:
     """Less each row's largest, in float64. A probability of 0 counts as the smallest float64."""
     z = shifted_rows(logits, rows)
-    z[z == -np.inf] = SMALLEST_LOG
+    z[z < MASKED] = SMALLEST_LOG
     return z
 
 

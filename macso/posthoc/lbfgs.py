@@ -7,7 +7,7 @@ import numpy as np
 
 from macso.metrics.inputs import Array
 
-MEMORY, MOST_STEPS = 8, 500
+MEMORY, MOST_STEPS, MOST_TRIES = 8, 500, 50
 ROUNDING = 1e-6  # of a value that was worked out in float32
 
 
@@ -31,10 +31,13 @@ def minimise(
             step += (weights.pop() - np.vdot(turned, step) / product) * moved
         if -np.vdot(gradient, step) < 2 * tolerance:
             break
-        new_value, new_gradient = objective(point + step)
-        while not new_value <= value + np.vdot(gradient, step) / 100 + ROUNDING * (1 + value):
-            step /= 3
+        for _ in range(MOST_TRIES):
             new_value, new_gradient = objective(point + step)
+            if new_value <= value + np.vdot(gradient, step) / 100 + ROUNDING * (1 + value):
+                break
+            step /= 3
+        else:
+            break
         turned = new_gradient - gradient
         if (product := float(np.vdot(step, turned))) > 0:
             past.append((step, turned, product))

@@ -28,6 +28,7 @@ NEUTRAL = (
     "macso.files",
     "macso.locks",
     "macso.waiting",
+    "macso.words",
     "macso.data.identity",
     "macso.data.sources",
     "macso.evaluation.calibrators",

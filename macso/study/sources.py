@@ -6,16 +6,11 @@ from pathlib import Path
 from macso.config.merge import Config
 from macso.config.settings import Mistake
 from macso.data.identity import Origin, Source, measured
-from macso.data.sources import ENCODER_WEIGHTS, FORMATS, TABLE_SUFFIXES, Download, Encoding
+from macso.data.sources import ENCODER_WEIGHTS, FORMATS, Download, Encoding, format_of
 from macso.errors import UserError, unknown
 from macso.files import digest, read_json, slug, write_json
 from macso.runs import identity
 from macso.study.experiment import Shift
-
-
-def _kind_of(path: Path) -> str:
-    suffix = path.suffix.lower()
-    return "table" if suffix in TABLE_SUFFIXES else "arrays" if suffix == ".npz" else "images"
 
 
 class Sources:
@@ -68,12 +63,14 @@ class Sources:
 
     def shifts(self, name: str, shift: bool | None) -> tuple[Shift, ...]:
         """The user's own and OOD sets unless ``shift`` is false, and corruptions if it is true."""
+        if shift is False:
+            return ()
         dataset, clean = self.config.datasets[name], self._raw(name)
         origins: dict[str | None, Origin] = {}
         if shift and dataset.corruptions:
             path = dataset.corruptions_source
             origins[None] = self._origin(dataset.corruptions, path, name, "corruptions_source")
-        for label, paths in dataset.shifts.items() if shift is not False else ():
+        for label, paths in dataset.shifts.items():
             for severity, path in enumerate(paths, start=1):
                 origins[f"{label}/{severity}"] = self._origin(None, path, name, "shifts", label)
         if origins:
@@ -82,13 +79,13 @@ class Sources:
             Shift(self._encoded(name, Source((origin,), clean.data_dir, clean=clean)), block)
             for block, origin in origins.items()
         ]
-        labels = dataset.ood if shift is not False else ()
-        return (*shifts, *(Shift(self._ood(name, label), f"{label}/", True) for label in labels))
+        ood = [Shift(self._ood(name, label), f"{label}/", ood=True) for label in dataset.ood]
+        return (*shifts, *ood)
 
     def _ood(self, name: str, label: str) -> Source:
         given, clean, lender = self.config.datasets[name].ood[label], self._raw(name), None
         if isinstance(given, Path):
-            origin = self._origin(f"ood-{_kind_of(given)}", given, name, "ood", label)
+            origin = self._origin(f"ood-{format_of(given)}", given, name, "ood", label)
         else:
             lender = self._raw(given.dataset)
             if lender.origins[0].content == clean.origins[0].content:
@@ -109,7 +106,7 @@ class Sources:
 
     def _origin(self, kind: str | None, path: Path | None, *place: str) -> Origin:
         top, place = self.config.top, ("datasets", *place)
-        kind = kind or _kind_of(path or Path())
+        kind = kind or format_of(path or Path())
         outputs = (folder.resolve() for folder in (top.data_dir, top.results_dir))
         is_a_folder = kind.endswith("images")
         if path and is_a_folder and any(f.is_relative_to(path.resolve()) for f in outputs):

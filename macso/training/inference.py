@@ -6,14 +6,15 @@ from torch import Tensor, nn
 from macso.data.batches import Batches
 
 # Input values in a batch: few enough for a CPU's cache, and enough to fill a GPU.
-VALUES = {"cpu": 2**16, "cuda": 2**20}
+CPU_VALUES, GPU_VALUES = 2**16, 2**20
 
 
 @torch.no_grad()
 def predict(network: nn.Module, batches: Batches) -> Tensor:
     """Never under autocast."""
     network.eval()
-    size = max(1, VALUES[batches.device.type] // batches.rows.inputs[0].size)
+    values = CPU_VALUES if batches.device.type == "cpu" else GPU_VALUES
+    size = max(1, values // batches.rows.inputs[0].size)
     order = torch.arange(len(batches))
     pairs = zip(order.split(size), order.to(batches.device).split(size), strict=True)
     return torch.cat([network(batches.inputs(*indices)) for indices in pairs])

@@ -1,5 +1,6 @@
 """Any network of timm as an encoder, behind the preprocessing that it was trained with."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from macso.data.batches import Transform
 from macso.data.encoders.base import Encoder
+from macso.data.images import as_image
 from macso.data.prepared import Array, Prepared, Rows
 from macso.data.sources import ENCODER_WEIGHTS
 from macso.errors import UserError
@@ -61,11 +63,10 @@ class ImageEncoder(Encoder):
         self.trunk.to(memory_format=torch.channels_last)
 
     def batches(self, data: Prepared, rows: Rows) -> Iterator[tuple[Array, dict[str, Tensor]]]:
-        for places in np.array_split(rows.places, -(-len(rows.places) // IMAGES_AT_A_TIME)):
+        for places in np.array_split(rows.places, math.ceil(len(rows.places) / IMAGES_AT_A_TIME)):
             images = np.asarray(rows.inputs[places])
             if not data.framed_for:
-                pictures = (Image.fromarray(x[..., 0] if x.shape[2] == 1 else x) for x in images)
-                images = np.stack(list(map(framing(self.name), pictures)))
+                images = np.stack([framing(self.name)(as_image(row)) for row in images])
             yield places, {"images": torch.from_numpy(images)}
 
     def forward(self, images: Tensor) -> Tensor:

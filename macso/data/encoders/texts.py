@@ -1,5 +1,6 @@
 """A Hugging Face transformer as an encoder, pooled as sentence-transformers would."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from macso.errors import UserError, require
 from macso.files import read_json
 
 MOST_TOKENS = 512
+KNOWN_STEPS = ("mode_mean_tokens", "mode_cls_token", "Transformer", "Pooling", "Normalize")
 TEXTS_AT_A_TIME, TOKENS_AT_A_TIME = 4096, 2048
 
 
@@ -44,6 +46,13 @@ class TextEncoder(Encoder):
             raise UserError(f"the weights of {name} lack {missing[0]}")
         pooling = read_json(folder / "1_Pooling/config.json") or {}
         steps = [module["type"] for module in read_json(folder / "modules.json") or ()]
+        modes = [key for key, used in pooling.items() if key.startswith("pooling_mode_") and used]
+        others = [step for step in [*modes, *steps] if not step.endswith(KNOWN_STEPS)]
+        if others or len(modes) > 1:
+            raise UserError(
+                f"{name} needs {(others or modes)[-1]}. macso pools by the mean or the first token "
+                "alone, so choose another encoder."
+            )
         self.first_token = bool(pooling.get("pooling_mode_cls_token"))
         self.normalised = any(step.endswith("Normalize") for step in steps)
         usual = min(self.tokenizer.model_max_length, MOST_TOKENS)
@@ -54,14 +63,15 @@ class TextEncoder(Encoder):
     def batches(self, data: Prepared, rows: Rows) -> Iterator[tuple[Array, dict[str, Tensor]]]:
         """Of texts of one length, so that no padding costs time or changes a digit."""
         every, cut = data.texts(), 0
-        for places in np.array_split(rows.places, -(-len(rows.places) // TEXTS_AT_A_TIME)):
+        for places in np.array_split(rows.places, math.ceil(len(rows.places) / TEXTS_AT_A_TIME)):
             texts = [every[number] for number in rows.inputs[places, 0]]
             tokens = self.tokenizer(texts, truncation=True, max_length=self.length)["input_ids"]
             lengths = np.array(list(map(len, tokens)))
             cut += int((lengths == self.length).sum())
             for length in np.unique(lengths):
                 alike = np.flatnonzero(lengths == length)
-                for some in np.array_split(alike, -(-len(alike) * length // TOKENS_AT_A_TIME)):
+                parts = min(math.ceil(len(alike) * length / TOKENS_AT_A_TIME), len(alike))
+                for some in np.array_split(alike, parts):
                     ids = torch.tensor([tokens[row] for row in some])
                     yield places[some], {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
         if cut:

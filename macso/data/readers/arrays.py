@@ -8,6 +8,7 @@ import numpy as np
 
 from macso.data.levels import range_of
 from macso.data.members import Members
+from macso.data.precision import require_float32
 from macso.data.prepared import Array
 from macso.data.readers.own import class_numbers, note_copies, split_of, words
 from macso.data.writer import Writer
@@ -21,7 +22,8 @@ ROWS_AT_A_TIME = 256
 
 def kind_of(key: str) -> str | None:
     kinds = [KINDS[word] for word in words(key) if word in KINDS]
-    return kinds[0] if len(kinds) == 1 and len(words(key)) == 1 + bool(split_of(key)) else None
+    expected = 2 if split_of(key) else 1  # words
+    return kinds[0] if len(kinds) == 1 and len(words(key)) == expected else None
 
 
 def peculiarity(members: Members, _shifted: bool) -> str | None:
@@ -76,17 +78,11 @@ def _channels_last(images: Array) -> Array:
 def _features(inputs: Array, split: str) -> Array:
     with np.errstate(over="ignore"):
         rows = inputs.astype(np.float32)
-    if inputs.itemsize >= 4 and inputs.dtype != np.float32:
-        # The spread, and not the size, is what standardising leaves.
-        spread = inputs.std(0)
-        lost = ~(np.abs(rows - inputs).max(0) <= 0.01 * spread) & (
-            spread > 1e-12 * np.abs(inputs[0])
-        )
-        if lost.any():
-            raise UserError(
-                f"column {lost.argmax()} of the {split} features is too large for float32 beside "
-                "its spread; subtract its mean from it"
-            )
+    if not np.isfinite(rows).all():
+        raise UserError(f"the {split} features are too large for float32")
+    if split == "train" and inputs.itemsize >= 4 and inputs.dtype != np.float32:
+        for number, column in enumerate(inputs.T):
+            require_float32(column, f"column {number} of the features")
     return rows
 
 

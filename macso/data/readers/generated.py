@@ -12,6 +12,7 @@ from torch import Tensor
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as F
 
+from macso.data.images import as_image
 from macso.data.members import Members
 from macso.data.prepared import Array
 from macso.data.splits import fixed_split
@@ -38,8 +39,8 @@ def _pixelate(images: Tensor, share: float) -> Tensor:
 
 def _jpeg(images: Tensor, quality: int) -> Tensor:
     def compressed(pixels: Array) -> Array:  # with Pillow: torchvision's codecs are deprecated
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        image.save(stream := io.BytesIO(), "JPEG", quality=quality)
+        stream = io.BytesIO()
+        as_image(pixels).save(stream, "JPEG", quality=quality)
         return np.asarray(Image.open(stream, formats=["JPEG"])).reshape(pixels.shape)
 
     changed = np.stack(list(map(compressed, images.permute(0, 2, 3, 1).numpy())))
@@ -61,7 +62,7 @@ def read(_: Members, out: Writer) -> None:
         raise UserError("corruptions can be generated for images only; set `corruptions: null`")
     test = fixed_split(out.clean)[1]
     step = max(1, CHUNK_VALUES // math.prod(out.clean.shape))
-    out.official = False
+    out.official, out.levels = False, None  # the clean set has been scaled to 8 bits already
     torch.manual_seed(0)
     for start in range(0, len(test.labels), step):
         rows = slice(start, start + step)

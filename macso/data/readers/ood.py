@@ -1,6 +1,7 @@
-"""Out-of-distribution inputs. They take the clean set's size and scale, and need no labels."""
+"""Inputs without labels, be they OOD or to predict on. They take the clean set's size and scale."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -62,12 +63,21 @@ def add_array(inputs: Array, out: Writer) -> None:
     add_inputs(BLOCK, inputs, [0] * len(inputs), out)
 
 
+def note_blanks(lines: Sequence[int], out: Writer) -> None:
+    """``lines`` are the numbers of those that were read."""
+    gaps = np.diff(lines) - 1
+    if gaps.any():
+        first = lines[int((gaps > 0).argmax())] + 1
+        out.notes.append(f"Blank lines get no row: {gaps.sum():,} (such as line {first}).")
+
+
 def read_table(members: Members, out: Writer) -> None:
     from macso.data.readers.tables import add_rows, frame_for  # pandas is slow to import
 
     if not (out.table and members.source):
         raise UserError("a table can stand only beside another table")
     frame = frame_for(members.source, out.table)
+    note_blanks(frame.cells.index, out)
     add_rows(BLOCK, frame, np.zeros(len(frame), int), out)
     _note_familiar(out)
 
@@ -78,7 +88,9 @@ def read_test_split(lender: Prepared, out: Writer) -> None:
     test, out.levels = fixed_split(lender)[1], None  # the lender has scaled its own to 8 bits
     if lender.dtype == out.clean.dtype == TEXTS:
         texts = lender.texts()
-        out.add_texts(BLOCK, [texts[n] for n in test.inputs[test.places, 0]], 0 * test.labels)
+        out.add_texts(
+            BLOCK, [texts[n] for n in test.inputs[test.places, 0]], np.zeros_like(test.labels)
+        )
     elif lender.kind in ("tables", "texts"):
         raise UserError(
             "each data set numbers its words and categories in its own way; give a file"
@@ -87,3 +99,6 @@ def read_test_split(lender: Prepared, out: Writer) -> None:
         for rows in np.array_split(test.places, 1 + len(test.places) // ROWS_AT_A_TIME):
             out.add(BLOCK, test.inputs[rows], np.zeros(len(rows)), framed=bool(lender.framed_for))
     _note_familiar(out)
+
+
+READERS = {"table": read_table, "arrays": read_arrays, "images": read_images}  # by `format_of`

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from macso.data.members import Members
+from macso.data.precision import require_float32
 from macso.data.prepared import Array
 from macso.data.readers.own import class_numbers, split_of
 from macso.data.sources import TABLE_SUFFIXES, Table
@@ -23,7 +24,8 @@ from macso.words import listed
 
 USUAL_LABELS = ("label", "target", "class", "y")
 MAX_CLASSES, MAX_CATEGORIES, MAX_IN_ALL = 1000, 1000, 20_000
-Layout = dict[str, Any]  # `label`, `text`, and `columns`: by name, the categories or None
+# `label`, `text`, perhaps `decimal_comma`, and `columns`: by name, the categories or None
+Layout = dict[str, Any]
 
 
 def _files(members: Members) -> dict[str, Path]:
@@ -44,7 +46,7 @@ def frame_for(path: Path, layout: Layout) -> Frame:
     texts = [layout["label"], layout["text"], layout.get("group")]
     texts += [name for name, categories in layout["columns"].items() if categories is not None]
     as_text = {plain(name) for name in texts if name}
-    return Frame.read(path, {*as_text, *map(plain, layout["columns"])}, as_text.__contains__)
+    return Frame.read(path, {*as_text, *map(plain, layout["columns"])}, as_text)
 
 
 def _first_frame(path: Path, asked: Table) -> tuple[Frame, str]:
@@ -53,8 +55,13 @@ def _first_frame(path: Path, asked: Table) -> tuple[Frame, str]:
     as_text = {
         plain(name) for name in (*labels, asked.text, asked.group, *asked.categories) if name
     }
-    frame = Frame.read(path, as_text, as_text.__contains__)
+    frame = Frame.read(path, as_text, as_text)
     found = [name for name in labels if asked.label or frame.has(name)]
+    if not asked.label and any(
+        plain(name) in map(plain, frame.distinct(name)[1]) for name in found
+    ):
+        # As with the Y in a column of Y and N, a row may have passed for the header.
+        raise UserError("say which column is the `label`")
     if len(found) != 1:
         raise UserError(
             f"say which column is the `label`. There are {', '.join(frame.names[:30])}."
@@ -110,18 +117,30 @@ def _check_columns(columns: dict[str, list | None], ids: list[str]) -> None:
         )
 
 
-def _rows(frame: Frame, columns: dict[str, list | None], notes: list[str]) -> Array:
+def _numbers(block: str, frame: Frame, layout: Layout) -> dict[str, Array]:
+    names = [name for name, categories in layout["columns"].items() if categories is None]
+    found, has_commas = numbers_in(frame, names, layout.get("decimal_comma", False))
+    if block == "train":
+        for name, values in found.items():
+            require_float32(values, name)
+        if has_commas:
+            layout["decimal_comma"] = True
+    return {name: values.astype(np.float32) for name, values in found.items()}
+
+
+def _rows(block: str, frame: Frame, layout: Layout, notes: list[str]) -> Array:
+    columns = layout["columns"]
     if missing := [name for name in columns if not frame.has(name)]:
         raise UserError(f"it lacks the {'columns' if missing[1:] else 'column'} {listed(missing)}")
-    found = numbers_in(frame, [name for name in columns if columns[name] is None])
+    found = _numbers(block, frame, layout)
     if gaps := [name for name, values in found.items() if np.isnan(values).any()]:
         notes.append(f"Empty cells count as the training rows' mean in {listed(gaps[:10])}.")
     for name, categories in columns.items():
         if categories is not None:
-            (codes, texts), number = frame.distinct(name), {c: n for n, c in enumerate(categories)}
-            found[name] = np.array([number.get(plain(text), -1) for text in texts], np.float32)[
-                codes
-            ]
+            codes, texts = frame.distinct(name)
+            number = {category: n for n, category in enumerate(categories)}
+            numbers = np.array([number.get(plain(text), -1) for text in texts], np.float32)
+            found[name] = numbers[codes]
             if (unseen := found[name] < 0).any():
                 notes.append(
                     f"Rows whose {name} was not seen in training, and counts as no category: "
@@ -140,10 +159,13 @@ def _labels(frame: Frame, column: str, spelling: dict[str, str]) -> tuple[Array,
             f"{column} has {len(texts):,} values in {len(codes):,} rows, so it holds no classes; "
             f"the limit is {MAX_CLASSES:,}"
         )
-    spelt = (
-        plain(text) if text[-1].isdigit() and plain(text).isdigit() else text for text in texts
-    )
-    return codes, [spelling.setdefault(plain(text), text) for text in spelt]
+    return codes, [spelling.setdefault(plain(text), _class_name(text)) for text in texts]
+
+
+def _class_name(text: str) -> str:
+    """`3.0` is `3`, but `true` stays a word."""
+    is_whole = text[-1].isdigit() and plain(text).removeprefix("-").isdigit()
+    return plain(text) if is_whole else text
 
 
 def _keys(frame: Frame, inputs: Array | list[str], group: str | None, salt: str) -> Array:
@@ -167,11 +189,10 @@ def add_rows(
 ) -> None:
     assert out.table
     if name := out.table["text"]:
-        codes, distinct = frame.distinct(name)
-        texts = [distinct[code] for code in codes]
+        texts = frame.texts(name)
         out.add_texts(block, texts, labels, _keys(frame, texts, group, block))
         return
-    rows = _rows(frame, out.table["columns"], out.notes)
+    rows = _rows(block, frame, out.table, out.notes)
     out.add_block(block, rows, labels, _keys(frame, rows, group, block))
     for place, (name, categories) in enumerate(out.table["columns"].items()):
         if block == "train" and suspects.gives_away(rows[:, place], categories is not None, labels):
@@ -224,7 +245,9 @@ def _note_rare_classes(labels: Array, out: Writer) -> None:
 
 
 def _check_groups(split: str, frame: Frame, group: str | None, out: Writer) -> None:
-    for other in (block for block in out.labels if group and block != split):
+    if not group:
+        return
+    for other in (block for block in out.labels if block != split):
         if (shared := np.isin(out.hashes(split), out.hashes(other))).any():
             raise UserError(
                 f"{frame.where(shared)}: its {group} is in {other} too. Keep each in one file, or "

@@ -26,8 +26,9 @@ class Header(NamedTuple):
 def plain(text: str) -> str:
     """A name or a category, so that `Cat ` is `cat`, and `03` and `3.0` are `3`."""
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    if whole := re.fullmatch(r"\+?0*([0-9]+)([.,]0*)?", text):
-        return whole[1]
+    whole = re.fullmatch(r"(?:\+|(-))?0*([0-9]+)([.,]0*)?", text)
+    if whole and whole[3] != ",000":  # which are thousands
+        return (whole[1] or "") + whole[2]
     if re.fullmatch(r"\d\.\d+e\+\d+", text) and float(text) % 1 == 0:
         return str(int(float(text)))
     return TRUTH.get(text, text)

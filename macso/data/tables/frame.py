@@ -1,8 +1,8 @@
 """A table's columns by name, from CSV, TSV, Parquet or pandas."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -42,7 +42,7 @@ def _header(path: Path, wanted: Collection[str]) -> Header:
 class Frame:
     names: list[str]  # as they are spelt
     cells: pd.DataFrame  # a column by its place, and a row by its number in the user's eyes
-    unit: str = "row"
+    origin: tuple[Path, Header] | None = None  # of a CSV file
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> Self:
@@ -53,8 +53,9 @@ class Frame:
         return cls([str(name).strip() for name in table.columns], cells)
 
     @classmethod
-    def read(cls, path: Path, wanted: Iterable[str], is_text: Callable[[str], bool]) -> Self:
-        """``wanted`` are names by which to know the header. Both go by `plain` names."""
+    def read(cls, path: Path, wanted: Iterable[str], texts: Collection[str]) -> Self:
+        """``wanted`` are names by which to know the header, and ``texts`` the columns that are not
+        to be read as numbers. Both are `plain` names."""
         if (size := path.stat().st_size) > MAX_BYTES:
             raise UserError(f"it has {size:,} bytes; the limit is {MAX_BYTES:,}")
         if path.suffix.lower() in PARQUET:
@@ -68,8 +69,14 @@ class Frame:
         with path.open("rb") as stream:
             lines = sum(chunk.count(b"\n") for chunk in iter(lambda: stream.read(2**20), b""))
         _check_size(lines - header.line, len(header.names))
-        as_text = [place for place, name in enumerate(header.names) if is_text(plain(name))]
-        return cls(header.names, rows_below(path, header, as_text), "line")
+        as_text = [place for place, name in enumerate(header.names) if plain(name) in texts]
+        return cls(header.names, rows_below(path, header, as_text), (path, header))
+
+    def as_typed(self) -> Self:
+        """With every cell of a CSV file as its text."""
+        if not self.origin:
+            return self
+        return replace(self, cells=rows_below(*self.origin, range(len(self.names))))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -105,6 +112,10 @@ class Frame:
             else (codes, texts)
         )
 
+    def texts(self, name: str) -> list[str]:
+        codes, distinct = self.distinct(name)
+        return [distinct[code] for code in codes]
+
     def where(self, rows: Array) -> str:
         """Of the first that is marked."""
-        return f"{self.unit} {self.cells.index[rows.argmax()]}"
+        return f"{'line' if self.origin else 'row'} {self.cells.index[rows.argmax()]}"

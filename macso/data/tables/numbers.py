@@ -34,12 +34,7 @@ def _parsed(texts: pd.Series, pattern: str, thousands: str) -> Array:
 def _readings(column: pd.Series) -> Readings:
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
-        # pandas has read 1.234 with a point, but where commas are the mark it is a thousand.
-        size, thousands = np.abs(values), (1000 * values).round(6)
-        with np.errstate(invalid="ignore"):
-            whole, grouped = values % 1 == 0, (size >= 1) & (size < 1000) & (thousands % 1 == 0)
-        with_comma = np.where(whole, values, np.where(grouped, thousands, np.nan))
-        return Readings(values, with_comma, np.isnan(values))
+        return Readings(values, values, np.isnan(values))
     codes, distinct = pd.factorize(column)
     texts = pd.Series([*distinct.astype(str), ""], dtype=str).str.strip().str.lower()  # "" for -1
     gap = texts.isin(GAPS).to_numpy()
@@ -58,13 +53,15 @@ def is_numeric(column: pd.Series) -> bool:
     return bool((np.isnan(point) & np.isnan(comma) & ~gap).sum() <= (~gap).sum() / 5)
 
 
-def numbers_in(frame: Frame, names: list[str]) -> dict[str, Array]:
-    """As float32, with NaN for a gap. What could be read in two ways goes by the file's others."""
+def _survey(
+    frame: Frame, names: list[str]
+) -> tuple[dict[str, Array], dict[str, Readings], set[str]]:
+    """Each column's values, the readings of those that have two, and the marks that are certain."""
     found, doubtful, marks = {}, {}, set()
     for name in names:
         point, comma, gap = readings = _readings(frame.column(name))
-        values = np.where(np.isnan(point), comma, point)
-        if (bad := ~(np.abs(values) < 1e38) & ~gap).any():
+        found[name] = np.where(np.isnan(point), comma, point)
+        if (bad := ~(np.abs(found[name]) < 1e38) & ~gap).any():
             raise UserError(
                 f"{frame.where(bad)}: {name} is '{frame.column(name)[bad].iloc[0]}', which is no "
                 "finite number. Mend it, or list a column of codes under `categories`."
@@ -72,30 +69,28 @@ def numbers_in(frame: Frame, names: list[str]) -> dict[str, Array]:
         marks |= {mark for mark, x in ((".", comma), (",", point)) if (np.isnan(x) & ~gap).any()}
         if (np.abs(point - comma) > 0).any():
             doubtful[name] = readings
-        found[name] = _narrowed(values, name)
+    return found, doubtful, marks
+
+
+def numbers_in(frame: Frame, names: list[str], after_commas: bool) -> tuple[dict[str, Array], bool]:
+    """With NaN for a gap; and whether the decimal mark is a comma.
+
+    What could be read in two ways goes by the file's other numbers. ``after_commas`` says that the
+    training file had decimal commas, so that 12.500 by itself may be either.
+    """
+    found, doubtful, marks = _survey(frame, names)
+    if doubtful or after_commas or "," in marks:  # pandas' numbers do not tell 12.5 from 12.500
+        frame = frame.as_typed()
+        found, doubtful, marks = _survey(frame, names)
     for name, (point, comma, _) in doubtful.items():
         differ = np.abs(point - comma) > 0
         has_commas = (np.abs(point) > np.abs(comma)).any()
-        if len(marks) == 2 or (has_commas and not marks):
+        if len(marks) == 2 or (not marks and (has_commas or after_commas)):
             cell = frame.column(name)[differ].iloc[0]
             raise UserError(
                 f"{frame.where(differ)}: {name} is '{cell}', which may be {point[differ][0]:g} or "
                 f"{comma[differ][0]:g}. Save numbers with one decimal mark, and none for thousands."
             )
         if marks == {","}:
-            found[name] = _narrowed(comma, name)
-    return found
-
-
-def _narrowed(values: Array, name: str) -> Array:
-    narrow, filled = values.astype(np.float32), values[~np.isnan(values)]
-    # The spread, and not the size, is what standardising leaves.
-    spread = filled.std() if len(filled) >= SAMPLED / 50 else 0
-    if (
-        spread > 1e-12 * np.abs(filled).max(initial=0)
-        and np.nanmax(np.abs(narrow - values)) > spread / 100
-    ):
-        raise UserError(
-            f"{name} is too large for float32 beside its spread; subtract its mean from it"
-        )
-    return narrow
+            found[name] = comma
+    return found, marks == {","}
