@@ -11,6 +11,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import test_encoders
+from PIL import Image
 from studies import ROOT
 from test_tables import patients
 from typer.testing import CliRunner
@@ -66,6 +67,12 @@ def test_an_ensemble_on_images(project):
     images = np.load("toy.npz")["images"][places]
     assert_close(macso.load("elsewhere").predict_proba(images), probs)
     assert_close(through_onnx(images=images), probs, 1e-4)
+    assert_close(macso.load("elsewhere").predict_proba(Image.fromarray(images[0])), probs[:1])
+    with pytest.raises(UserError, match="may be one image or several"):
+        macso.load("elsewhere").predict_proba(images[0])
+    Path("cut.zip").write_bytes(archives.zipped({"a.png": b"x" * 99})[:-30])
+    with pytest.raises(UserError, match="cut.zip"):
+        macso.load("elsewhere").predict_proba("cut.zip")
     names = {path.name for path in Path("elsewhere").iterdir()}
     assert names == {"README.md", "model.json", "model.onnx", "weights.safetensors"}
 
@@ -142,6 +149,13 @@ def test_an_own_network_is_imported_only_if_allowed(project):
     project.macso(*arguments, "--trust-code")
     assert_close(pd.read_csv("out.csv").iloc[:, 1:], probs)
 
+    blank = NETWORK.replace("classes))", "classes), torch.nn.Threshold(1e9, 0))")
+    Path(shutil.copytree("elsewhere", "other"), "code/shipped_net.py").write_text(blank)
+    manifest = json.loads(Path("other/model.json").read_text())
+    Path("other/model.json").write_text(json.dumps(manifest | {"files": {}}))
+    for folder, expected in (("elsewhere", probs), ("other", 1 / 3), ("elsewhere", probs)):
+        assert_close(macso.load(folder, trust_code=True).predict_proba("new.npz"), expected)
+
 
 def test_the_choice_is_made_on_validation_data_and_no_file_is_lost(project):
     lame = {"lame": {"recipe": {"lr": 1e-6}}}
@@ -159,6 +173,19 @@ def test_the_choice_is_made_on_validation_data_and_no_file_is_lost(project):
     assert Path("model/notes.txt").exists()
 
 
+def test_the_winner_is_exported_though_no_seed_reports_it(project):
+    grid = {"mine": {"penalty": {"beta": [1, 2, 3]}}}
+    project.configure({"methods": ["mine"], "seeds": 2}, methods=grid).run()
+    (experiment,) = project.plan().experiments
+    for runs, scores in zip(experiment.search, [(1, 5), (2, 2), (5, 1)], strict=True):
+        for run, score in zip(runs, scores, strict=True):
+            record = json.loads((path := run.folder / "run.json").read_text())
+            path.write_text(json.dumps(record | {"val_nll": score}))
+    command("export", "mine.yaml", "--out", "model")
+    assert choose(project.progress(), None, None, None).runs[0].spec.beta == 2
+    assert "(penalty.beta 2)" in Path("model/README.md").read_text()
+
+
 @pytest.fixture
 def stored(tmp_path):
     return Path(shutil.copytree(ROOT / "tests/stored/model-1", tmp_path / "model"))
@@ -168,6 +195,14 @@ def test_a_model_of_format_1_opens(stored):
     rows = pd.read_csv(ROOT / "tests/stored/model-1.csv")
     with pytest.warns(UserWarning, match="Empty cells"):
         assert_close(macso.load(stored).predict_proba(rows), rows[["prob_ill", "prob_well"]])
+
+
+def test_new_rows_may_lie_close_together_and_a_blank_line_is_told(stored, tmp_path):
+    rows = "".join(f"{50 + n * 1e-6:.6f},70,Oslo\n" for n in range(30))
+    (tmp_path / "new.csv").write_text(f"age,weight,town\n{rows},,\n{rows}")
+    found = macso.load(stored).run(tmp_path / "new.csv")
+    assert len(found.probs) == 60
+    assert found.notes == ["Blank lines get no row: 1 (such as line 32)."]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from macso.errors import UserError, unknown
 from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.evaluation.stored import Scoring
+from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Experiment
 from macso.study.progress import Progress
@@ -49,7 +50,12 @@ def _runs_of(progress: Progress, experiment: Experiment) -> list[Run]:
     """The first seed with the settings that all search seeds chose. None is picked for luck."""
     selection = progress.selections[experiment.key]
     seeds = selection.finished()
-    return next((runs for runs in seeds if runs[0].spec.seed not in selection.otherwise), seeds[0])
+    found = [runs for runs in seeds if runs[0].spec.seed not in selection.otherwise]
+    if experiment.members == 1:  # where each seed reports other settings, the search has these
+        labels = [candidate.label for candidate in experiment.candidates]
+        searched = experiment.search[labels.index(selection.ranking[0][0])]
+        found += [[run] for run in searched if store.state(run.folder) == "finished"]
+    return (found or seeds)[0]
 
 
 def choose(

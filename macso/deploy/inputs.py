@@ -1,6 +1,5 @@
 """Raw inputs as stored rows, by the very code that prepared the training data."""
 
-import io
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,10 @@ from PIL import Image
 
 from macso.data.identity import Origin
 from macso.data.images import SUFFIXES
-from macso.data.prepared import TEXTS, Prepared
+from macso.data.prepared import TEXTS, Array, Prepared
 from macso.data.readers import newsgroups, ood, tables
 from macso.data.readers.ood import BLOCK
-from macso.data.sources import TABLE_SUFFIXES
+from macso.data.sources import format_of
 from macso.data.tables.frame import Frame
 from macso.data.writer import Writer
 from macso.errors import UserError
@@ -25,6 +24,8 @@ def add(inputs: Any, like: Prepared, out: Writer) -> list[str]:
     """Returns the rows' names, where they are the files of a folder."""
     if isinstance(inputs, PathLike) or (isinstance(inputs, str) and like.kind != "texts"):
         return _add_path(Path(inputs), like, out)
+    if isinstance(inputs, Image.Image):
+        inputs = [inputs]
     if like.kind == "texts":
         _add_texts(_as_texts(inputs, like), like, out)
     elif like.kind == "tables":
@@ -38,24 +39,32 @@ def add(inputs: Any, like: Prepared, out: Writer) -> list[str]:
         for image in inputs:
             _add_image(image, out)
     else:
-        ood.add_array(as_array(inputs), out)
+        _add_array(as_array(inputs), like, out)
     return []
 
 
+def _add_array(inputs: Array, like: Prepared, out: Writer) -> None:
+    if like.kind == "images" and inputs.ndim == 3:
+        channels_first = inputs.shape[0] == like.shape[-1] == 3
+        if channels_first or inputs.shape[-1] in (1, 3):
+            raise UserError(
+                f"an array of shape {inputs.shape} may be one image or several; give it an axis "
+                "for the images and one for the channels"
+            )
+    ood.add_array(inputs, out)
+
+
 def _add_path(path: Path, like: Prepared, out: Writer) -> list[str]:
-    suffix, members = path.suffix.lower(), None
+    members = None
     try:
         if not path.exists():
             raise UserError("no such file or folder")
         if like.kind == "texts" and path.is_file():
-            _add_texts(_texts_in(path, like), like, out)
+            _add_texts(_texts_in(path, like, out), like, out)
             return []
-        kind = "table" if suffix in TABLE_SUFFIXES else "arrays" if suffix == ".npz" else "images"
-        members = Origin(f"ood-{kind}", "", "", path).members()
-        {"table": ood.read_table, "arrays": ood.read_arrays, "images": ood.read_images}[kind](
-            members, out
-        )
-    except (ValueError, OSError) as error:
+        members = Origin(f"ood-{format_of(path)}", "", "", path).members()
+        ood.READERS[format_of(path)](members, out)
+    except Exception as error:  # each decoder has its own errors for damaged input
         place = [path, members.current if members and members.current != path.name else ""]
         raise UserError(": ".join([*map(str, filter(None, place)), str(error)])) from None
     return [name for name, _ in members if name.lower().endswith(SUFFIXES)]
@@ -73,23 +82,21 @@ def _column_of(like: Prepared) -> str:
     return str(like.table["text"]) if like.table else "text"
 
 
-def _texts_of(frame: Frame, column: str) -> list[str]:
-    codes, texts = frame.distinct(column)
-    return [texts[code] for code in codes]
-
-
-def _texts_in(path: Path, like: Prepared) -> list[str]:
+def _texts_in(path: Path, like: Prepared, out: Writer) -> list[str]:
     """A table's column of texts, or each line of a `.txt` file."""
     if path.suffix.lower() == ".txt":
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig"))
-        return [line.strip() for line in lines if line.strip()]
-    column = _column_of(like)
-    return _texts_of(tables.frame_for(path, {"label": None, "text": column, "columns": {}}), column)
+        lines = enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1)
+        texts = {number: line.strip() for number, line in lines if line.strip()}
+        ood.note_blanks(list(texts), out)
+        return list(texts.values())
+    frame = tables.frame_for(path, {"label": None, "text": _column_of(like), "columns": {}})
+    ood.note_blanks(frame.cells.index, out)
+    return frame.texts(_column_of(like))
 
 
 def _as_texts(inputs: Any, like: Prepared) -> list[str]:
     if isinstance(inputs, pd.DataFrame | dict):
-        return _texts_of(Frame.of(pd.DataFrame(inputs)), _column_of(like))
+        return Frame.of(pd.DataFrame(inputs)).texts(_column_of(like))
     if isinstance(inputs, str) or not all(isinstance(text, str) for text in inputs):
         raise UserError("give a list of texts, a table, or a file's pathlib.Path")
     return [text.strip() for text in inputs]

@@ -1,5 +1,9 @@
 """An exported model's networks, built from its manifest. Only known builders are ever called."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +41,30 @@ def _check(part: Part, folder: Path, trust_code: bool) -> None:
                 f"loading this model runs {part.target}, which lies in {folder / CODE}. If you "
                 "trust that code, pass trust_code=True, or --trust-code."
             )
-        make_importable([folder.absolute() / CODE])
     elif "backbone" in part.settings:
         import timm
 
         loading = [name for name in part.settings if name.startswith(LOADING)]
         if loading or not timm.is_model(part.settings["backbone"]):
             raise UserError(f"{folder} names a network that would load something from elsewhere")
+
+
+@contextmanager
+def _own_code(part: Part, folder: Path) -> Iterator[None]:
+    """The folder's own modules are imported, even if others of their names have been."""
+    if part.target in KNOWN:
+        yield
+        return
+    code = folder.absolute() / CODE
+    tops = {path.stem for path in code.glob("*")}
+    others = {n: sys.modules.pop(n) for n in list(sys.modules) if n.partition(".")[0] in tops}
+    sys.path[:] = [entry for entry in sys.path if entry != str(code)]
+    make_importable([code])  # which puts it first
+    invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.modules.update(others)
 
 
 def build(manifest: Manifest, folder: Path, trust_code: bool) -> nn.Module:
@@ -56,7 +77,7 @@ def build(manifest: Manifest, folder: Path, trust_code: bool) -> nn.Module:
         "embeddings": tensors.pop("embeddings", None),
         "image_size": tuple(context["image_size"]),
     }
-    with blaming(part.target), torch.random.fork_rng([]):
+    with _own_code(part, folder), blaming(part.target), torch.random.fork_rng([]):
         members = Ensemble(instantiate(part, **context) for _ in range(manifest.members))
     members.load_state_dict(tensors)
     preparation = PREPARATIONS[manifest.preparation["kind"]](**manifest.preparation["settings"])
