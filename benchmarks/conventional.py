@@ -24,7 +24,9 @@ class Images(Dataset):
 
 def loader(images: np.ndarray, labels: np.ndarray, batch_size: int, train: bool) -> DataLoader:
     augment = [transforms.RandomCrop(images.shape[1], 4), transforms.RandomHorizontalFlip()]
-    steps = [*augment * train, transforms.ToTensor(), transforms.Normalize(MEAN, STD)]
+    steps = [transforms.ToTensor(), transforms.Normalize(MEAN, STD)]
+    if train:
+        steps = augment + steps
     torch.backends.cudnn.benchmark = True
     return DataLoader(
         Images(np.array(images), labels, transforms.Compose(steps)),

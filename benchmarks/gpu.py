@@ -65,7 +65,7 @@ def as_options(execution: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    options = parser(__doc__)
+    options = parser(__doc__, rounds=None)
     options.add_argument("--rehearse", action="store_true", help="tiny sizes, on any device")
     given, start = options.parse_args(), time.monotonic()
     if not given.rehearse:

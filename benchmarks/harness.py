@@ -80,7 +80,8 @@ def race(rivals: dict[str, list[Callable[[], Work]]], rounds: int) -> dict[str, 
             context.Process(target=_serve, args=(set_up, theirs)).start()
             theirs.close()
             pipes[name].append(ours)
-    for more in [True] * (rounds + 1) + [False]:
+    for turn in range(rounds + 2):
+        more = turn <= rounds
         for name in rivals:
             for pipe in pipes[name]:
                 pipe.send(more)

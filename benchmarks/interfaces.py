@@ -183,7 +183,7 @@ def algorithms(folder: Path, size: int) -> Found:
 
 def main() -> None:
     parts = {p.__name__: p for p in (study, predictions, scoring, table, images, algorithms)}
-    options = parser(__doc__)
+    options = parser(__doc__, rounds=None)
     options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     given, results = options.parse_args(), {}
     for part in given.only:

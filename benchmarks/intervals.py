@@ -54,13 +54,14 @@ def unseen_as_test(source: Path, folder: Path) -> Prepared:
 
 def trained(data: Prepared, loss: str, penalty: str | None, seed: int) -> tuple[np.ndarray, float]:
     """The test logits, and the temperature."""
-    parts = [grid("model", {"name": "mlp", "width": 128}), grid("loss", {"name": loss})]
+    (model,) = grid("model", {"name": "mlp", "width": 128})
+    (task,) = grid("loss", {"name": loss})
     extra = grid("penalty", {"name": penalty})[0].part if penalty else None
-    spec = RunSpec(parts[0][0].part, RECIPE, parts[1][0].part, extra, 1.0, seed=seed)
+    spec = RunSpec(model.part, RECIPE, task.part, extra, 1.0, seed=seed)
     trainer = Trainer(spec, data, torch.device("cpu"))
     while trainer.epoch < RECIPE.epochs:
         trainer.run_epoch()
-    val, test = trainer.best_logits()
+    val, test = trainer.kept_logits()
     return test.numpy(), TemperatureScaling().fit(val, trainer.val.rows.labels).temperature
 
 

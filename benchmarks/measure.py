@@ -24,10 +24,11 @@ class Cost(NamedTuple):
     output: str
 
 
-def parser(description: str | None, rounds: int = 5) -> argparse.ArgumentParser:
+def parser(description: str | None, rounds: int | None = 5) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--json", action="store_true", help="print JSON")
-    options.add_argument("--rounds", type=int, default=rounds, help="turns; the median counts")
+    if rounds:
+        options.add_argument("--rounds", type=int, default=rounds, help="turns; the median counts")
     return options
 
 
@@ -38,7 +39,8 @@ def python(folder: Path, *arguments: object, home: Path = ROOT) -> Cost:
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log)
         _, status, used = os.wait4(process.pid, 0)
-        seconds, _ = time.perf_counter() - start, log.seek(0)
+        seconds = time.perf_counter() - start
+        log.seek(0)
         if status:
             sys.exit(log.read())
         return Cost(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3, log.read())

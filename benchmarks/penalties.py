@@ -24,8 +24,8 @@ BATCH, SAMPLES = 128, 45_000
 def focal_step(classes: int) -> Callable[[], object]:
     with tempfile.TemporaryDirectory() as folder:
         data = random_images(Path(folder), {"train": BATCH, "val": 2, "test": 2}, classes, 32)
-        parts = Part("macso.models.resnet:resnet56"), Part("macso.losses.focal:FocalLoss")
-        trainer = Trainer(RunSpec(parts[0], Recipe(batch_size=BATCH), parts[1]), data, DEVICE)
+        model, loss = Part("macso.models.resnet:resnet56"), Part("macso.losses.focal:FocalLoss")
+        trainer = Trainer(RunSpec(model, Recipe(batch_size=BATCH), loss), data, DEVICE)
         return partial(trainer.step, *next(trainer.start_epoch()))
 
 

@@ -38,8 +38,7 @@ def studies(homes: Homes, folder: Path, _rounds: int) -> Found:
             yield f"{name}_{side}_runs", len(logs)
             yield f"{name}_{side}_seconds", cost.seconds
             yield f"{name}_{side}_share_in_epochs", in_epochs / cost.cpu_seconds
-        if len(seconds) == 2:
-            yield f"{name}_speedup", seconds["old"] / seconds["new"]
+        yield f"{name}_speedup", seconds["old"] / seconds["new"]
 
 
 def score_a_run(side: str, rows: int, classes: int) -> None:
@@ -92,7 +91,8 @@ def dirichlet(homes: Homes, folder: Path, _rounds: int) -> Found:
     times = {}
     for side, home in homes.items():
         cost = python(folder, "-c", "import release; release.fit_dirichlet()", home=home)
-        *times[side], nll = map(float, cost.output.split())
+        seconds, nll = map(float, cost.output.split())
+        times[side] = [seconds]
         yield f"dirichlet_{side}_test_nll", nll
     yield from _medians("dirichlet", times)
 
@@ -113,8 +113,7 @@ def report(homes: Homes, folder: Path, rounds: int) -> Found:
 
 def _medians(name: str, times: dict[str, list[float]]) -> Found:
     yield from ((f"{name}_{side}_seconds", median(found)) for side, found in times.items())
-    if len(times) == 2:
-        yield f"{name}_speedup", float(np.divide(*map(median, times.values())))
+    yield f"{name}_speedup", float(np.divide(*map(median, times.values())))
 
 
 def main() -> None:

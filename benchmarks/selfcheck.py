@@ -12,7 +12,7 @@ from macso.training.choice import check_apart, choose
 PAPER_STEPS, STEPS_AN_EPOCH = 56_000, 10
 
 if __name__ == "__main__":
-    options = parser(__doc__)
+    options = parser(__doc__, rounds=None)
     options.add_argument("--network", choices=NETWORKS, default="resnet56")
     given = options.parse_args()
     classes, size, batch_size = NETWORKS[given.network]

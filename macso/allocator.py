@@ -10,5 +10,9 @@ def keep_freed_memory(however_large: bool = False) -> None:
     """That of arrays up to 32 MB. Keeping larger ones suits work that asks for the same again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(TRIM_THRESHOLD, 2**31 - 1 if however_large else 2**27)
-        mallopt(*(MMAP_MAX, 0) if however_large else (MMAP_THRESHOLD, 2**25))
+        if however_large:
+            mallopt(TRIM_THRESHOLD, 2**31 - 1)
+            mallopt(MMAP_MAX, 0)
+        else:
+            mallopt(TRIM_THRESHOLD, 2**27)
+            mallopt(MMAP_THRESHOLD, 2**25)

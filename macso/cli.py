@@ -204,7 +204,7 @@ def score(
     bins: Bins = 15,
     as_json: AsJson = False,
 ) -> None:
-    """Print every metric of your own predictions, with its noise floor."""
+    """Print every metric of your own predictions, and the noise floors of ECE and SCE."""
     from macso.report.score import describe, score_file
 
     asked = _scoring(bins, calibrators, metrics, for_verdicts=False)
@@ -263,7 +263,7 @@ def export(
     for text in warnings_of(progress, choice):
         print(f"Note: {text}")
     why = f", the best of {len(choice.ranking)} on validation data" if choice.ranking[1:] else ""
-    print(f"Exported {choice.experiment.title}{why}. Its scores: {out.absolute() / 'README.md'}")
+    print(f"Exported {choice.experiment.label}{why}. Its scores: {out.absolute() / 'README.md'}")
 
 
 @app.command()

@@ -56,7 +56,8 @@ def inert(value: object) -> object:
 
 
 def write_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(inert, header))
     writer.writerows(map(inert, row) for row in rows)
     write_text(path, text.getvalue())

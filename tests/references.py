@@ -25,7 +25,7 @@ from safetensors.torch import save_file
 from macso.config.parts import BUILT_IN, grid
 from macso.data.encoders.base import encoder_for
 from macso.data.prepared import Prepared
-from macso.data.sources import FORMATS, Table
+from macso.data.sources import FORMATS, Columns
 from macso.data.writer import Writer
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
@@ -97,7 +97,7 @@ class Noisy(torch.nn.Module):
 @cache
 def data(kind):
     if kind == "table":
-        return prepared_from(scratch(), "table", sources() / "table.csv", table=Table("kind"))
+        return prepared_from(scratch(), "table", sources() / "table.csv", table=Columns("kind"))
     size = 16 if kind == "larger" else 8
     images, labels = noisy_images(130, size=size)
     inputs = {
@@ -335,7 +335,7 @@ def of_the_readers():
         "ood-images": [{"name": "photos", "clean": "fashion-mnist"}],
         "ood-arrays": [{"name": "fractions.npz", "clean": "fashion-mnist"}],
         "ood-dataset": [{"clean": "fashion-mnist", "lender": "cifar10"}],
-        "table": [{"name": "table.csv", "table": Table("Kind", group="who")}],
+        "table": [{"name": "table.csv", "table": Columns("Kind", group="who")}],
         "ood-table": [],
         "encoded": [],
         "glove": [],

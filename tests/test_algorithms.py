@@ -201,7 +201,7 @@ def test_ema_matches_torchs(prepared):
     trainer.step = lambda *batch: (step(*batch), theirs.update_parameters(trainer.network.model))[0]
     for _ in range(4):
         trainer.run_epoch()
-    assert_alike(trainer.best["weights"], theirs.module.state_dict())
+    assert_alike(trainer.kept["weights"], theirs.module.state_dict())
 
 
 def test_swa_matches_torchs_and_keeps_only_an_average(prepared):
@@ -211,7 +211,7 @@ def test_swa_matches_torchs_and_keeps_only_an_average(prepared):
     for epoch in range(5):
         _, logits = trainer.run_epoch()
         rates.append(trainer.optimizer.param_groups[0]["lr"])
-        assert ("weights" in trainer.best) == (epoch >= 3)
+        assert ("weights" in trainer.kept) == (epoch >= 3)
         if epoch >= 3:
             theirs.update_parameters(trainer.network.model)
     train, val = (

@@ -15,7 +15,7 @@ from macso.study.progress import Progress
 
 def keys(plan):
     return {
-        experiment.title: [run.folder for runs in experiment.search for run in runs]
+        experiment.label: [run.folder for runs in experiment.search for run in runs]
         for experiment in plan.experiments
     }
 
@@ -216,7 +216,7 @@ def test_the_resolved_config_plans_the_same_runs(project):
 def test_the_papers_grids_and_what_its_ablations_share(project):
     plan = Plan(Config(stack("paper", [], {})))
     cifar = {
-        experiment.title: experiment
+        experiment.label: experiment
         for experiment in plan.experiments
         if experiment.dataset == "cifar10"
     }

@@ -98,7 +98,7 @@ def test_rewording_and_renaming_retrain_nothing_once_refreshed(project):
 
 EDITS = {
     "epochs": ("training/run.py", "< trainer.recipe.epochs", "< (trainer.recipe.epochs + 1) // 2"),
-    "kept epoch": ("training/loop.py", 'found > self.best["merit"]', "True"),
+    "kept epoch": ("training/loop.py", 'found > self.kept["merit"]', "True"),
     "labels": ("data/prepared.py", "self.labels[chosen]", "self.labels[np.flip(chosen)]"),
     "a reader's labels": ("data/readers/own.py", "sorted(found, key=int)", "found"),
     "one loss": ("losses/focal.py", "log_p: -(", "log_p: -1.01 * ("),

@@ -105,9 +105,13 @@ def test_what_would_settle_it_does():
     by_seeds, by_rows = known(0.006, 0.004, 0.0005), known(0.006, 0.0005, 0.004)
     (seeds,), (rows,) = judge([by_seeds], LOWER), judge([by_rows], LOWER)
     assert seeds.reason == f"about {seeds.seeds_needed} seeds would settle it"
-    assert rows.reason.startswith(f"more test data (about {4000 * rows.rows_factor:,.0f} rows)")
+    assert rows.reason.startswith(
+        f"more test data (about {4000 * rows.test_data_factor:,.0f} rows)"
+    )
     for found, verdict in ((by_seeds, seeds), (by_rows, rows)):
-        variance = found.of_seeds * 5 / verdict.seeds_needed + found.of_rows / verdict.rows_factor
+        variance = (
+            found.of_seeds * 5 / verdict.seeds_needed + found.of_rows / verdict.test_data_factor
+        )
         assert 2.7 < 0.006 / math.sqrt(variance) < 4  # 2.8 gives a power of 80%
 
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from macso.data.features import Tabulator
 from macso.data.prepared import Prepared
-from macso.data.sources import Table
+from macso.data.sources import Columns
 from macso.data.splits import split
 from macso.data.tables import frame
 from macso.errors import UserError
@@ -34,7 +34,7 @@ def read(folder, content, name="t.csv", **settings):
     if isinstance(content, pd.DataFrame):
         content = content.to_csv(index=False)
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return prepared_from(folder / "data", "table", folder / name, table=Table(**settings))
+    return prepared_from(folder / "data", "table", folder / name, table=Columns(**settings))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_later_file_is_read_in_the_light_of_the_training_files_decimal_mark(tm
         (folder := tmp_path / str(len(test))).mkdir()
         (folder / "train.csv").write_text("pay;x;label\n12.500;3,5;a\n900;4;b\n")
         (folder / "test.csv").write_text(f"pay;x;label\n{test};4;a\n800;4;b\n")
-        return prepared_from(tmp_path / "data", "table", folder, table=Table())
+        return prepared_from(tmp_path / "data", "table", folder, table=Columns())
 
     assert read_with("12.5").rows("test").inputs[0, 0] == 12.5
     with pytest.raises(UserError, match="may be 12.5 or 12500"):
@@ -148,7 +148,7 @@ def test_files_for_each_split(tmp_path):
     train, test = patients().assign(who=range(200)), patients(50, 1).assign(who=range(200, 250))
     train.to_csv(folder / "Train.csv", index=False)
     test.assign(town="Kyiv").iloc[:, ::-1].to_csv(folder / "test.tsv", sep="\t", index=False)
-    asked = Table("label", group="who")
+    asked = Columns("label", group="who")
     data = prepared_from(tmp_path, "table", folder, table=asked)
     np.testing.assert_allclose(data.rows("test").inputs[:, 0], test.age, rtol=1e-6)
     assert any("not seen in training" in note and "Kyiv" in note for note in data.notes)

@@ -137,7 +137,7 @@ def test_the_other_epochs_to_keep(prepared, keep):
         logits.append(trainer.run_epoch()[1])
         losses.append(min(metrics.nll_from_logits(logits[-1] / t, labels) for t in temperatures))
         kept.append(epoch if keep == "last" else np.argmin(losses))
-        assert torch.equal(trainer.best_logits()[0], logits[kept[-1]])
+        assert torch.equal(trainer.kept_logits()[0], logits[kept[-1]])
     assert (kept == list(range(12))) == (keep == "last")
 
 

@@ -130,7 +130,7 @@ class Config:
         self.as_typed[path] = value
         return str(path)
 
-    def members(self, method: str) -> list[str]:
+    def alternatives(self, method: str) -> list[str]:
         """The methods whose grids a method searches."""
         return list(self.methods[method].best_of or [method])
 

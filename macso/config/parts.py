@@ -217,7 +217,7 @@ BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class GridPoint:
     """One point of a part's grid."""
 
     part: Part
@@ -247,25 +247,29 @@ def kind_of(role: str, given: dict[str, Any], *place: str) -> tuple[str, type[Se
     raise Mistake(place, unknown(role, name, BUILT_IN[role]) + own)
 
 
-def grid(role: str, given: dict[str, Any], *place: str) -> list[Choice]:
+def points(lists: dict[str, list[Any]], *place: str) -> list[dict[str, Any]]:
+    size = math.prod(map(len, lists.values()))
+    if not 0 < size <= MAX_GRID:
+        raise Mistake(place, f"a grid must have from 1 to {MAX_GRID:,} points, not {size:,}")
+    return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+
+
+def grid(role: str, given: dict[str, Any], *place: str) -> list[GridPoint]:
     """Every combination of the settings that are lists."""
     target, kind = kind_of(role, given, *place)
     fixed = {key: value for key, value in given.items() if key != "name"}
     if kind is Timm:
         fixed["backbone"] = given["name"].removeprefix("timm/")
     lists = {key: values for key, values in fixed.items() if isinstance(values, list)}
-    if not 0 < (size := math.prod(map(len, lists.values()))) <= MAX_GRID:
-        raise Mistake(place, f"a grid must have from 1 to {MAX_GRID:,} points, not {size:,}")
     name = target.rpartition(":")[2] if ":" in given["name"] else given["name"].split("/")[0]
     choices = []
-    for values in product(*lists.values()):
-        searched = dict(zip(lists, values, strict=True))
+    for searched in points(lists, *place):
         checked = check(kind, fixed | searched, *place)
         settings = checked.model_dump()
         beta = settings.pop("beta") if role == "penalty" else None
         pretrained = kind in (Timm, XRay) and settings.pop("pretrained")
         choices.append(
-            Choice(
+            GridPoint(
                 part=Part(target, settings),
                 label=name + _unusual(checked),
                 searched={key: value for key, value in searched.items() if len(lists[key]) > 1},

@@ -1,12 +1,9 @@
 """A method's changes to a data set's recipe, as a grid."""
 
-import math
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
-from macso.config.parts import MAX_GRID, at_edge
-from macso.config.settings import Mistake
+from macso.config.parts import at_edge, points
 
 LISTS = ("milestones", "mean", "std")  # one value of these is a list, so their grid is one of lists
 
@@ -32,14 +29,11 @@ def axes(recipe: dict[str, Any]) -> dict[str, list[Any]]:
 
 def variations(recipe: dict[str, Any], *place: str) -> list[Variation]:
     lists = axes(recipe)
-    if not 0 < (size := math.prod(map(len, lists.values()))) <= MAX_GRID:
-        raise Mistake(place, f"a grid must have from 1 to {MAX_GRID:,} points, not {size:,}")
-    points = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
     return [
         Variation(
             changes=recipe | point,
             searched={name: value for name, value in point.items() if len(lists[name]) > 1},
             edges=[name for name, value in point.items() if at_edge(value, lists[name])],
         )
-        for point in points
+        for point in points(lists, *place)
     ]

@@ -19,8 +19,7 @@ from macso.config.settings import (
     Whole,
     at_home,
 )
-from macso.data.sources import DOWNLOADS, TABLE_SUFFIXES
-from macso.data.sources import Table as Columns
+from macso.data.sources import DOWNLOADS, TABLE_SUFFIXES, Columns
 from macso.errors import unknown
 from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.evaluation.metrics import BUILT_IN_METRICS

@@ -62,7 +62,8 @@ class Transform(nn.Module):
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
         """For each sample: its offsets down and right, whether it is flipped, and its turns."""
-        limits = 2 * self.crop + 1, 2 * self.crop + 1, 1 + self.flip, 1 + 3 * self.turn
+        offsets = 2 * self.crop + 1
+        limits = offsets, offsets, 2 if self.flip else 1, 4 if self.turn else 1
         return torch.stack([torch.randint(n, (count,), generator=generator) for n in limits], 1)
 
     def _augment(self, images: Tensor, draws: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 
 from macso.data.members import Members, locate
 from macso.data.prepared import Prepared
-from macso.data.sources import FORMATS, Download, Encoding, Table
+from macso.data.sources import FORMATS, Columns, Download, Encoding
 from macso.errors import UserError
 from macso.files import digest, file_digest, read_json, write_json
 
@@ -49,7 +49,7 @@ class Source:
     channels: int | None = None
     clean: "Source | None" = None
     lender: "Source | None" = None  # the set that this is encoded from, or is the test split of
-    table: Table | None = None
+    table: Columns | None = None
     framed_for: str | None = None  # the timm network to whose input its images are cut
     encoding: Encoding | None = None
 
@@ -60,7 +60,7 @@ class Source:
 
     @cached_property
     def name(self) -> str:
-        """By content. The 1 is where the first release had its readers' version."""
+        """By content. The 1 keeps the names of stored runs."""
         made_from = [(origin.content, 1) for origin in self.origins]
         values: list[Any] = [
             made_from,
@@ -119,7 +119,7 @@ def content_digest(files: dict[str, Path]) -> str:
     return digest([file_digest(path) for path in files.values()], len(files) > 1 and list(files))
 
 
-def _traits(origin: Origin, shifted: bool, table: Table | None) -> dict[str, Any]:
+def _traits(origin: Origin, shifted: bool, table: Columns | None) -> dict[str, Any]:
     if not FORMATS[origin.format].own:
         return {"peculiarity": None, "classes": origin.classes}
     reader = import_module(FORMATS[origin.format].target.partition(":")[0])
@@ -133,7 +133,7 @@ def _traits(origin: Origin, shifted: bool, table: Table | None) -> dict[str, Any
 
 
 def measured(
-    origin: Origin, memo: Path | None, shifted: bool, table: Table | None = None
+    origin: Origin, memo: Path | None, shifted: bool, table: Columns | None = None
 ) -> Origin:
     """With what its files are like. Given a memo, they are read only once touched.
 

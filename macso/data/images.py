@@ -12,8 +12,8 @@ from macso.data.prepared import Array
 from macso.errors import UserError
 
 # Not all that Pillow opens: some of its formats run outside programs.
-FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-SUFFIXES = tuple(s for s, kind in Image.registered_extensions().items() if kind in FORMATS)
+DECODERS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+SUFFIXES = tuple(s for s, kind in Image.registered_extensions().items() if kind in DECODERS)
 MAX_PIXELS = 100_000_000
 
 
@@ -21,7 +21,7 @@ def open_image(content: bytes) -> Image.Image:
     """Reads the header only."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(io.BytesIO(content), formats=FORMATS)
+            image = Image.open(io.BytesIO(content), formats=DECODERS)
     except Image.UnidentifiedImageError:
         raise UserError("not a readable image") from None
     if image.width * image.height > MAX_PIXELS:

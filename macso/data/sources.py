@@ -16,7 +16,7 @@ ENCODER_FILES = (
 
 
 @dataclass(frozen=True)
-class Table:
+class Columns:
     """What a user has said of a table's columns."""
 
     label: str | None = None

@@ -15,7 +15,7 @@ from PIL import Image
 from macso.data.images import as_image, flattened, open_image, pixels
 from macso.data.levels import Scaler
 from macso.data.prepared import INDEX, TEXTS, Array, Prepared
-from macso.data.sources import Table
+from macso.data.sources import Columns
 from macso.errors import UserError
 from macso.files import write_json
 
@@ -34,7 +34,7 @@ class Writer:
     stratify: bool = False
     notes: list[str] = field(default_factory=list)
     levels: tuple[float, float] | None = None  # the values of deep images that become 0 and 255
-    asked: Table | None = None
+    asked: Columns | None = None
     table: dict[str, Any] | None = None
     framed_for: str | None = None
     weights: str | None = None

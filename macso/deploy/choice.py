@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from macso.errors import UserError, unknown
-from macso.evaluation.calibrators import CALIBRATORS, RAW
+from macso.evaluation.calibrators import CALIBRATORS, RAW, SCALED
 from macso.evaluation.stored import Scoring
 from macso.runs import store
 from macso.runs.run import Run
@@ -38,7 +38,7 @@ def _finished(progress: Progress, dataset: str | None, method: str | None) -> li
     found = [e for e in plan.experiments if e.dataset == (dataset or plan.datasets[0])]
     _one_of("method", method, list(dict.fromkeys(experiment.method for experiment in found)))
     found = [experiment for experiment in found if method in (None, experiment.method)]
-    if waiting := [experiment.title for experiment in found if progress.left_of(experiment)]:
+    if waiting := [experiment.label for experiment in found if progress.left_of(experiment)]:
         raise UserError(f"{listed(waiting)} must finish training first; see `macso plan`")
     found = [e for e in found if progress.selections[e.key].finished()]
     if not found:
@@ -63,7 +63,7 @@ def choose(
 ) -> Choice:
     """Methods are ranked after temperature scaling, which cannot overfit the validation rows."""
     scoring = progress.plan.scoring
-    usual = "temperature" if "temperature" in scoring.calibrators else RAW
+    usual = SCALED if SCALED in scoring.calibrators else RAW
     _one_of("calibrator", calibrator, [RAW, *scoring.calibrators])
     if calibrator not in (None, RAW, *CALIBRATORS):
         raise UserError(f"{calibrator} is your own, and could be stored only as a pickle")
@@ -75,5 +75,5 @@ def choose(
     scored = sorted(
         ((e, validation(e)) for e in _finished(progress, dataset, method)), key=lambda pair: pair[1]
     )
-    best, ranking = scored[0][0], [(experiment.title, score) for experiment, score in scored]
+    best, ranking = scored[0][0], [(experiment.label, score) for experiment, score in scored]
     return Choice(best, _runs_of(progress, best), calibrator or usual, ranking)

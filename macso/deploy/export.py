@@ -103,7 +103,7 @@ def _write(progress: Progress, choice: Choice, folder: Path) -> Manifest:
         origin={
             "study": progress.plan.name,
             "dataset": experiment.dataset,
-            "method": experiment.title,
+            "method": experiment.label,
             "seed": first.spec.seed,
             "macso": __version__,
         },

@@ -71,7 +71,7 @@ def _add_path(path: Path, like: Prepared, out: Writer) -> list[str]:
 
 
 def _add_image(image: Any, out: Writer) -> None:
-    ood.require("images", out)
+    ood.require_kind("images", out)
     if isinstance(image, Image.Image):
         out.add_image(BLOCK, image, 0)
     else:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 RAW = "none"  # stands for the predictions as trained, wherever a calibrator is named
+SCALED = "temperature"  # the calibrator of the fair baseline, and of `scaled-nll`
 MOST_FOR_A_MATRIX = 300  # classes
 
 

@@ -26,7 +26,9 @@ def _by_place(evaluation: dict[str, Any]) -> dict[tuple[str, str], dict[str, Any
 def _read(runs: list[Run], shifted: str, bins: int) -> tuple[Any, list[Row]]:
     """The clean scores by split and calibrator, and the shifted ones; none if of an earlier run."""
     folder = runs[0].folder
-    for calibrators in CALIBRATORS if len(runs) == 1 else ():  # it had no ensembles
+    if len(runs) > 1:  # it had no ensembles
+        return None, []
+    for calibrators in CALIBRATORS:
         name = digest(bins, calibrators, EVALUATION_CODE)
         evaluation = read_json(folder / f"evaluation-{name}.json")
         rows = read_json(folder / f"shift-{digest(name, shifted, SHIFT_CODE)}.json")

@@ -33,7 +33,8 @@ def _numbers(column: pd.Series, name: str) -> Array:
     if column.dtype.kind not in "fi":  # decimal commas, or a mistake
         numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
     if numbers.isna().any():
-        found = column[line := numbers.isna().idxmax()]
+        line = numbers.isna().idxmax()
+        found = column[line]
         cause = "is empty" if pd.isna(found) else f"is '{found}', not a number"
         raise UserError(f"line {line}: {name} {cause}")
     return numbers.to_numpy(np.float64)
@@ -122,7 +123,8 @@ def from_csv(path: Path, labelled: bool = True) -> Contents:
     if len(classes) == 1:  # a binary task: beside a named class, the commonest other label
         others = labels[~labels.isin([*classes, ""])].mode()
         named = not bare and (labels == classes[0]).any()
-        classes.insert(0, others[0] if named and len(others) else "1" if classes == ["0"] else "0")
+        usual = "1" if classes == ["0"] else "0"
+        classes.insert(0, others[0] if named and len(others) else usual)
     number = {name: place for place, name in enumerate(classes)}
     unknown = ~labels.isin(classes)
     if unknown.any():

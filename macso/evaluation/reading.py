@@ -157,7 +157,9 @@ def _check_agreement(contents: Contents, probs: Array, labels: Array) -> None:
 
 def _check_strays(classes: list[str], probs: Array, labels: Array) -> None:
     """A column such as `logit_norm` would pass for a class that no row has."""
-    for k in np.setdiff1d(range(len(classes)), labels) if len(classes) > 2 else ():
+    if len(classes) <= 2:
+        return
+    for k in np.setdiff1d(range(len(classes)), labels):
         others = [name for name in classes if name != classes[k]]
         odd = all(map(str.isdecimal, others)) and not classes[k].isdecimal()
         if odd or (len(labels) >= FEW_ROWS and (probs.argmax(1) == k).mean() > 0.5):

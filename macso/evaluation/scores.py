@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from macso import metrics
-from macso.evaluation.calibrators import CALIBRATORS, RAW, calibrator_named
+from macso.evaluation.calibrators import CALIBRATORS, RAW, SCALED, calibrator_named
 from macso.evaluation.metrics import BY_GROUP, FLOORS, METRICS, Metric
 from macso.evaluation.own import blaming
 from macso.evaluation.predictions import Predictions
@@ -94,9 +94,11 @@ def _add_groups(row: Row, predictions: Predictions, rare: Sequence[int], bins: i
     """The scores on the rows of the frequent classes, and on those of the rare ones."""
     is_rare = np.isin(predictions.labels, rare)
     for group, rows in (("frequent", ~is_rare), ("rare", is_rare)):
+        if not rows.any():
+            continue
         top = TopLabel(*(column[rows] for column in predictions.top))
         weights = weightings(len(rows))[rows]
-        for name in BY_GROUP if rows.any() else ():
+        for name in BY_GROUP:
             metric, key = METRICS[name], f"{group}_{name}"
             row["scores"][key] = _function(metric.target, bins)(top, ())
             sums = _function(str(metric.resampled), bins)(top, (), weights) * len(weights)
@@ -200,5 +202,5 @@ def evaluate(
 
 def scaled_nll(val: Predictions) -> float:
     """The NLL after temperature scaling on these same rows."""
-    fitted, _ = fit(["temperature"], val.logits, val.labels)
-    return metrics.nll_from_logits(calibrated(val, "temperature", fitted).logits, val.labels)
+    fitted, _ = fit([SCALED], val.logits, val.labels)
+    return metrics.nll_from_logits(calibrated(val, SCALED, fitted).logits, val.labels)

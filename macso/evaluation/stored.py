@@ -13,7 +13,7 @@ import numpy as np
 
 from macso.errors import UserError
 from macso.evaluation import scores
-from macso.evaluation.calibrators import CALIBRATORS
+from macso.evaluation.calibrators import CALIBRATORS, SCALED
 from macso.evaluation.metrics import METRICS, Metric
 from macso.evaluation.own import make_importable
 from macso.evaluation.predictions import Predictions, pooled
@@ -72,7 +72,7 @@ def _code_of(*targets: str | None) -> dict[str, str]:
 
 @cache
 def scaled_nll_code() -> str:
-    return digest(_code_of(CALIBRATORS["temperature"].target))
+    return digest(_code_of(CALIBRATORS[SCALED].target))
 
 
 def scaled_val_nll(folder: Path) -> float:
@@ -110,15 +110,17 @@ class Scoring:
     def shift_name(self) -> str:
         return digest(self.name, identity.changes("macso.training.shift"))
 
-    def shift_path(self, runs: Sequence[Run], shifted: str, own_code: bool = False) -> Path:
+    def shift_path(self, runs: Sequence[Run], shifted: str, as_trained: bool = False) -> Path:
         """For the prepared set named ``shifted``, and the code that ran the runs' networks."""
-        codes = [run.folder.name.rpartition("-")[2] if own_code else run.code_name for run in runs]
+        codes = [
+            run.folder.name.rpartition("-")[2] if as_trained else run.code_name for run in runs
+        ]
         key = digest(self.shift_name, shifted, [store.content(run.folder) for run in runs], codes)
         return runs[0].folder / f"shift-{key}.json"
 
     def shifted(self, runs: Sequence[Run], shifted: str) -> Path | None:
         """Where the scores are stored, if they are. A reused run's own code comes first."""
-        paths = (self.shift_path(runs, shifted, own_code) for own_code in (True, False))
+        paths = (self.shift_path(runs, shifted, as_trained) for as_trained in (True, False))
         return next(filter(is_saved, paths), None)
 
     def evaluate(

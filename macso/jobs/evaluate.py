@@ -14,7 +14,7 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.study import scores
 from macso.study.experiment import Experiment, Shift
-from macso.study.selection import Endings, Selection, choose
+from macso.study.selection import SELECTION, Endings, Selection, choose
 
 if TYPE_CHECKING:
     import torch
@@ -33,14 +33,14 @@ def select(experiment: Experiment, searches: list[Path], folder: Path) -> None:
         raise UserError(CHANGED)
     for place, (settings, score) in enumerate(selection.ranking):
         mark = " (selected)" if place == 0 else ""
-        print(f"{experiment.title}, {settings or 'no grid'}: validation score {score:.4f}{mark}")
-    typed_json.save(folder / "selection.json", selection, indent=1)
+        print(f"{experiment.label}, {settings or 'no grid'}: validation score {score:.4f}{mark}")
+    typed_json.save(folder / SELECTION, selection, indent=1)
 
 
 def _selected(folder: Path, scoring: Scoring, code: str) -> Selection:
     if scoring.shift_name != code:
         raise UserError("the code that scores runs changed while this job waited; start again")
-    selection = typed_json.load(folder / "selection.json", Selection)
+    selection = typed_json.load(folder / SELECTION, Selection)
     if not all(store.finished(run.folder) for run in selection.runs):
         raise UserError(CHANGED)
     return selection
@@ -106,13 +106,13 @@ def _score_beyond_test(
     runs: list[Run], sets: list[tuple[Prepared, bool]], scoring: Scoring, device: "torch.device"
 ) -> None:
     """Of one seed's run or ensemble. Each set comes with whether it is OOD."""
-    from macso.training.shift import score_shifted, score_unfamiliar
+    from macso.training.shift import score_ood_set, score_shifted
 
     network, folders = restored(runs, device), [run.folder for run in runs]
     fitted = scoring.fitted(*folders)
     for other, is_ood in sets:
         if is_ood:
-            rows = score_unfamiliar(network, other, device, fitted, stored.predictions(*folders)[1])
+            rows = score_ood_set(network, other, device, fitted, stored.predictions(*folders)[1])
         else:
             rows = score_shifted(network, other, device, fitted, scoring.bins, scoring.own_metrics)
         path = scoring.shift_path(runs, other.folder.name)

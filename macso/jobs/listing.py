@@ -21,6 +21,7 @@ from macso.runs.spec import Recipe
 from macso.study.experiment import Experiment
 from macso.study.packing import minutes_per_run, packed
 from macso.study.progress import Progress
+from macso.study.selection import SELECTION
 from macso.study.status import without_gpu
 
 Key = tuple[str, str, str]  # of an experiment
@@ -164,7 +165,7 @@ class Listing:
                 "train:train_winner",
                 experiment,
                 left=len(self.progress.waiting(runs) if decided else runs),
-                selection=folder / "selection.json",
+                selection=folder / SELECTION,
                 places=list(places),
                 output=output,
             )

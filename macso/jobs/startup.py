@@ -13,15 +13,15 @@ from macso.files import read_json, write_json
 from macso.jobs.listing import Listing
 from macso.report import outputs
 from macso.report.outline import Entry, Outline
+from macso.study.selection import SELECTION
+
+
+def _scored(entry: Entry) -> list[Path]:
+    return [*entry.summary_files, *entry.score_files, *entry.resample_files]
 
 
 def _derived(entry: Entry) -> list[Path]:
-    return [
-        entry.folder / "selection.json",
-        *entry.summary_files,
-        *entry.score_files,
-        *entry.resample_files,
-    ]
+    return [entry.folder / SELECTION, *_scored(entry)]
 
 
 def _delete(*paths: Path) -> None:
@@ -40,7 +40,7 @@ def _correct_summaries(listing: Listing, outline: Outline) -> None:
                 true = {str(run.folder): endings[str(run.folder)] for run in runs}
             if true is None or read_json(path) != true:
                 corrections[path] = true
-                _delete(*(_derived(entry) if path in searches else _derived(entry)[1:]))
+                _delete(*(_derived(entry) if path in searches else _scored(entry)))
     for path, true in corrections.items():
         if true is None:
             _delete(path)

@@ -33,10 +33,11 @@ class Watch:
 
 def of(progress: "Progress", opening: list[str], since: float) -> Watch:
     from macso.study.packing import rough_seconds
+    from macso.study.selection import SELECTION
 
     plan, runs = progress.plan, {}
     for experiment in plan.experiments:
-        selection = plan.folder_of(experiment) / "selection.json"
+        selection = plan.folder_of(experiment) / SELECTION
         decided = progress.selections[experiment.key].complete
         for run in progress.left_of(experiment):
             spec = run.spec

@@ -44,7 +44,11 @@ def fixed_point(spectrum: Array) -> float:
     while high - low > 1e-7:
         found = float(error(spectrum, bandwidth))
         excess = found - bandwidth
-        low, high = (bandwidth, min(high, found)) if excess > 0 else (max(low, found), bandwidth)
+        if excess > 0:
+            low, high = bandwidth, min(high, found)
+        else:
+            low, high = max(low, found), bandwidth
         secant = bandwidth - excess * (bandwidth - last[0]) / ((excess - last[1]) or 1)
-        last, bandwidth = (bandwidth, excess), secant if low < secant < high else (low + high) / 2
+        last = bandwidth, excess
+        bandwidth = secant if low < secant < high else (low + high) / 2
     return high

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from macso.metrics.inputs import Array, row_slices
-from macso.posthoc.inputs import Step, below_top
+from macso.posthoc.inputs import RowMap, below_top
 from macso.posthoc.lbfgs import minimise
 
 LOWEST_LOGIT = -60  # below the top one. Products of smaller probabilities are denormal, and slow.
@@ -21,7 +21,7 @@ class Block(NamedTuple):
     y: Array
 
 
-def blocks_of(logits: Array, y: Array, step: Step) -> list[Block]:
+def blocks_of(logits: Array, y: Array, step: RowMap) -> list[Block]:
     """Of x, which is ``step`` of the rows `below_top`."""
     return [
         Block(np.ascontiguousarray(step(below_top(logits, rows)).T, np.float32), y[rows])
@@ -79,7 +79,8 @@ class Problem:
         self.variance = np.maximum(second - self.outer**2, 0)
 
     def _moments(self, x: Array, y: Array) -> Array:
-        nll_by_row(p := x.copy(), y)
+        p = x.copy()
+        nll_by_row(p, y)
         spread = p * (1 - p) + 1e-7
         return np.array([self.form.sums(spread, x), self.form.sums(spread, x * x)])
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from macso.metrics.inputs import Array, as_labels, row_sum, softmax
-from macso.posthoc.inputs import as_logits, mapped
+from macso.posthoc.inputs import as_fitted, as_logits, mapped
 from macso.posthoc.linear import MATRIX, VECTOR, Block, Problem, blocks_of
 from macso.posthoc.saving import Saved
 from macso.posthoc.temperature import best_temperature
@@ -57,11 +57,7 @@ class _Structured(Saved):
 
     def transform(self, logits: ArrayLike) -> Array:
         """The calibrated logits."""
-        if self.weights is None or self.bias is None:
-            raise ValueError("call fit before predict_proba")
-        z, weights, bias = as_logits(logits), np.asarray(self.weights), np.asarray(self.bias)
-        if z.shape[1] != len(weights):
-            raise ValueError(f"it was fitted on {len(weights)} classes, not {z.shape[1]}")
+        z, weights, bias = as_fitted(logits, self.weights, self.bias)
         times = np.inner if weights.ndim == 2 else np.multiply
         return mapped(z, lambda block: times(self._inputs(block), weights) + bias)
 

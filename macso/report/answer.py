@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from macso.evaluation.calibrators import RAW
+from macso.evaluation.calibrators import RAW, SCALED
 from macso.evaluation.metrics import METRICS
-from macso.report.pairs import SCALED
 from macso.report.results import Outcome, Results
 from macso.report.statistics import MIN_SEEDS
 from macso.report.verdicts import remedy

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from macso.evaluation.calibrators import SCALED
 from macso.evaluation.metrics import OOD_METRICS
 from macso.metrics.inputs import Array
 from macso.report.outline import Entry
-from macso.report.pairs import SCALED, Question, questions
+from macso.report.pairs import Question, questions
 from macso.report.results import Outcome, Results
 from macso.report.statistics import Difference, paired
 from macso.report.verdicts import Stakes, Verdict, judge
@@ -104,7 +105,7 @@ def _family(
             *(*theirs.entry.key[1:], question.baseline_calibrator, split, metric),
             *(difference.seeds, difference.mean, *difference.interval, difference.p),
             *(verdict.p_adjusted, verdict.word, verdict.reason, stakes.margin),
-            *(verdict.p_equivalent, verdict.seeds_needed, verdict.rows_factor),
+            *(verdict.p_equivalent, verdict.seeds_needed, verdict.test_data_factor),
         )
 
 

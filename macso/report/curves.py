@@ -12,7 +12,8 @@ CURVES = ("loss", "penalty", "val_accuracy", "val_nll", "val_ece", "val_sce")
 def write_curves(results: Results) -> None:
     from tensorboard.summary import Writer
 
-    shutil.rmtree(top := results.folder / FOLDER, ignore_errors=True)
+    top = results.folder / FOLDER
+    shutil.rmtree(top, ignore_errors=True)
     top.mkdir()
     for outcome in (outcome for outcome in results.outcomes.values() if outcome.runs):
         folder = top / slug(outcome.entry.dataset) / slug(outcome.entry.label)

@@ -18,8 +18,8 @@ def _clauses(rows: pd.DataFrame, of_rivals: bool) -> str:
     clauses = []
     for verdict, link in links.items():
         titles = [entry.title for entry in rows[side][rows.verdict == verdict]]
-        names = f"all {len(titles)}" if len(titles) == len(rows) > 2 else titles and listed(titles)
-        if names:
+        if titles:
+            names = f"all {len(titles)}" if len(titles) == len(rows) > 2 else listed(titles)
             clauses.append(f"{verdict} {link if of_rivals else 'for'} {names}")
     return "; ".join(clauses)
 

@@ -11,7 +11,7 @@ from macso.files import read_json, slug
 from macso.report.outline import Entry, Outline
 from macso.report.pairs import comparable
 
-TABLE_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
+SHEET_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
 CAPTIONS = "figures/captions.json"
 SIZES = "sizes.json"  # of the finished report's files, by which a cut one is noticed
 OTHERS = (
@@ -87,7 +87,7 @@ def figures_of(outline: Outline) -> list[Picture]:
 
 
 def table_files(outline: Outline) -> list[str]:
-    return [f"tables/{slug(name)}{end}" for name in tables_of(outline) for end in TABLE_SUFFIXES]
+    return [f"tables/{slug(name)}{end}" for name in tables_of(outline) for end in SHEET_SUFFIXES]
 
 
 def figure_files(outline: Outline) -> list[str]:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from itertools import permutations
 from typing import NamedTuple
 
-from macso.evaluation.calibrators import RAW
+from macso.evaluation.calibrators import RAW, SCALED
 from macso.report.outline import Entry, Outline
 
-SCALED = "temperature"
 # The method's calibrator and the baseline's: as trained, against the fair baseline, both scaled.
 PAIRINGS = ((RAW, RAW), (RAW, SCALED), (SCALED, SCALED))
 

@@ -11,6 +11,6 @@ def _rows() -> list[dict[str, str]]:
         return list(csv.DictReader(stream))
 
 
-def numbers(dataset: str | None, title: str) -> list[dict[str, str]]:
+def numbers(dataset: str | None, label: str) -> list[dict[str, str]]:
     """Each row names the appendix's table that it comes from. Values are fractions."""
-    return [row for row in _rows() if (row["dataset"], row["method"]) == (dataset, title)]
+    return [row for row in _rows() if (row["dataset"], row["method"]) == (dataset, label)]

@@ -14,10 +14,9 @@ import pandas as pd
 from macso import typed_json
 from macso.config.schema import View
 from macso.errors import UserError, unknown
-from macso.evaluation.calibrators import RAW
+from macso.evaluation.calibrators import RAW, SCALED
 from macso.files import inert, read_json
 from macso.report.outline import Entry, ExperimentSummary, RunSummary, Summary
-from macso.report.pairs import SCALED
 from macso.report.skill import scores_to_beat
 from macso.runs import store
 

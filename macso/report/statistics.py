@@ -12,7 +12,7 @@ from macso.metrics.inputs import Array
 LEVEL, POWER = 0.05, 0.8
 MIN_SEEDS = 3
 # On a small test set the bootstrap's variance is itself uncertain, most of all for binned errors,
-# where it hangs on the signs of a few bins. At 600 rows, this brought false verdicts down to 5%.
+# where it hangs on the signs of a few bins. At 600 rows, this keeps false verdicts at 5%.
 ROWS_PER_FREEDOM, LEAST_FREEDOM = 50, 4
 
 
@@ -106,4 +106,5 @@ def to_settle(difference: Difference, margin: float, family: int) -> tuple[int, 
     rows = 1.0 if difference.of_rows < 0.8 * allowed else max(2, 2 * difference.of_rows / allowed)
     seeds = difference.of_seeds * difference.seeds / (allowed - difference.of_rows / rows)
     seeds += 2  # for the t-distribution's tails
-    return max(math.ceil(seeds), difference.seeds + (rows == 1)), rows
+    fewest = difference.seeds + 1 if rows == 1 else difference.seeds  # something must grow
+    return max(math.ceil(seeds), fewest), rows

@@ -26,7 +26,7 @@ class Verdict:
     p_adjusted: float = math.nan
     p_equivalent: float = math.nan  # adjusted too
     seeds_needed: int | None = None
-    rows_factor: float | None = None
+    test_data_factor: float | None = None
 
 
 def judge(family: Sequence[Difference], stakes: Stakes) -> list[Verdict]:

@@ -47,7 +47,7 @@ class Recipe:
     imbalance: float | None = None
 
     def as_named(self) -> dict[str, Any]:
-        """The first release had no `keep`, and kept the most accurate epoch."""
+        """Runs of format 1 that have no `keep` kept their most accurate epoch."""
         return asdict(self) | ({"keep": None} if self.keep == "accuracy" else {})
 
 

@@ -156,5 +156,5 @@ def file_of(module: str, folders: Folders) -> tuple[str, Path] | None:
     path = _find(module, folders)
     if path is None or path.is_dir() or _is_library(module, path):
         return None
-    depth = module.count(".") + 1 + (path.name == "__init__.py")
+    depth = module.count(".") + (2 if path.name == "__init__.py" else 1)
     return "/".join(path.parts[-depth:]), path

@@ -63,7 +63,8 @@ def _seconds_a_row(classes: int, calibrators: tuple[str, ...], bins: int) -> dic
     fitted, _ = scores.fit(calibrators, made_up.logits, labels)
     for split in ("val", "test", "shift"):
         scores.score_split(split, made_up, fitted, bins)
-        found[split], start = (time.perf_counter() - start) / rows, time.perf_counter()
+        found[split] = (time.perf_counter() - start) / rows
+        start = time.perf_counter()
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from macso.config import recipes
 from macso.config.merge import Config, inherit, merge
-from macso.config.parts import ROLES, Choice, grid
+from macso.config.parts import ROLES, GridPoint, grid
 from macso.config.schema import USUAL_CRITERION, Dataset, Method, Study
 from macso.config.settings import Mistake, check
 from macso.data.identity import Source
@@ -96,14 +96,16 @@ class Expansion:
         return digest(source.origins[0].format, source.image_size, source.channels, sorted(named))
 
     def _candidates(self, dataset: str, method: str, point: grids.Point) -> Iterator[Candidate]:
-        members = self.config.members(method)
-        for member in members:
-            changed = inherit(self.config.entry("methods", member), grids.changes_at(point)[1])
+        alternatives = self.config.alternatives(method)
+        for alternative in alternatives:
+            changed = inherit(self.config.entry("methods", alternative), grids.changes_at(point)[1])
             entry = check(Method, changed, *self._place(point))
-            named = {"method": member} if len(members) > 1 else {}
+            named = {"method": alternative} if len(alternatives) > 1 else {}
             recipe = grids.recipe_of(entry, self.study)
-            for variation in recipes.variations(recipe, "methods", member, "recipe"):
-                for run, chosen in self._runs(dataset, member, entry, point, variation.changes):
+            for variation in recipes.variations(recipe, "methods", alternative, "recipe"):
+                for run, chosen in self._runs(
+                    dataset, alternative, entry, point, variation.changes
+                ):
                     searched = named | variation.searched
                     edges = list(variation.edges)
                     for role, choice in chosen.items():
@@ -114,7 +116,7 @@ class Expansion:
 
     def _runs(
         self, dataset: str, name: str, method: Method, point: grids.Point, changes: dict[str, Any]
-    ) -> Iterator[tuple[Run, dict[str, Choice]]]:
+    ) -> Iterator[tuple[Run, dict[str, GridPoint]]]:
         """Over the grids of the network and the method's parts, under one recipe."""
         place, source = self._place(point), self.sources.clean(dataset)
         of_recipe = ("methods", name, "recipe") if changes else place
@@ -136,7 +138,7 @@ class Expansion:
 
     def _choices(
         self, role: str, part: dict[str, Any], place: tuple[str, ...], entry: tuple[str, ...]
-    ) -> list[Choice]:
+    ) -> list[GridPoint]:
         choices = grid(role, part, *place, role)
         try:
             Code((choices[0].part.module,), self.config.folders).name()
@@ -144,7 +146,7 @@ class Expansion:
             raise Mistake((*entry, role), str(error)) from None
         return choices
 
-    def _run(self, source: Source, recipe: Recipe, chosen: dict[str, Choice]) -> Run:
+    def _run(self, source: Source, recipe: Recipe, chosen: dict[str, GridPoint]) -> Run:
         model, *of_method = chosen.values()
         parts: dict[str, Any] = {role: choice.part for role, choice in chosen.items()}
         beta = chosen["penalty"].beta if "penalty" in chosen else None

@@ -56,7 +56,7 @@ class Experiment:
         return self.dataset, self.method, self.variant
 
     @property
-    def title(self) -> str:
+    def label(self) -> str:
         return f"{self.method} ({self.sweep} {self.variant})" if self.variant else self.method
 
     @cached_property

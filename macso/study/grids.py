@@ -47,8 +47,10 @@ def check_grids(config: Config, name: str, study: Study) -> None:
     place = "studies", name, "grids"
     everywhere = _settings(config, list(config.methods))
     known = {f"{loss}.{setting}" for loss, setting, is_list in everywhere if is_list}
-    members = [member for method in study.methods for member in config.members(method)]
-    used = list(_settings(config, members))
+    alternatives = [
+        alternative for method in study.methods for alternative in config.alternatives(method)
+    ]
+    used = list(_settings(config, alternatives))
     losses = {loss for loss, _, _ in used}
     for key in study.grids or ():
         if key not in known:
@@ -74,8 +76,8 @@ def _has(config: Config, method: str, key: str) -> bool:
     role, _, setting = key.partition(".")
     if role not in ROLES:
         return True
-    for member in config.members(method):
-        part = getattr(config.methods[member], role)
+    for alternative in config.alternatives(method):
+        part = getattr(config.methods[alternative], role)
         if not part or setting not in (*part, *kind_of(role, part)[1].model_fields):
             return False
     return True

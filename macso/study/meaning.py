@@ -14,13 +14,11 @@ def _follows_samples(loss: Part) -> bool:
 
 
 def objection(spec: RunSpec, source: Source) -> str | None:
-    algorithm, origin = (
-        NAMES.get(spec.algorithm.target) if spec.algorithm else None,
-        source.origins[0],
-    )
+    algorithm = NAMES.get(spec.algorithm.target) if spec.algorithm else None
+    origin = source.origins[0]
     if algorithm not in MIXING:
         return None
-    for loss in filter(_follows_samples, spec.losses):
+    if loss := next(filter(_follows_samples, spec.losses), None):
         return (
             f"{NAMES[loss.target]} follows each sample from epoch to epoch, and a row that "
             f"{algorithm} has mixed is no sample. Use one of the two."

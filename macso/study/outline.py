@@ -43,7 +43,7 @@ def _papers_methods(plan: Plan) -> set[str]:
         for method in plan.methods
         if all(
             _untitled(config.methods[m]) == _untitled(catalogue.get(m))
-            for m in (method, *config.members(method))
+            for m in (method, *config.alternatives(method))
         )
     }
 
@@ -56,8 +56,8 @@ def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entr
         method=experiment.method,
         sweep=experiment.sweep,
         variant=experiment.variant,
-        label=experiment.title,
-        title=plan.title_of(experiment.method) + experiment.title.removeprefix(experiment.method),
+        label=experiment.label,
+        title=plan.title_of(experiment.method) + experiment.label.removeprefix(experiment.method),
         seeds=len(experiment.judged_seeds),
         first_seed=experiment.judged_seeds[0],
         candidates=len(experiment.candidates),
@@ -68,7 +68,7 @@ def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entr
         long_tailed=any(one.first.spec.recipe.imbalance for one in experiment.candidates),
         select=experiment.select,
         averaged=experiment.averaged,
-        published=in_paper if published.numbers(in_paper, experiment.title) else None,
+        published=in_paper if published.numbers(in_paper, experiment.label) else None,
         has_official=bool(FORMATS[origins[0].format].downloads),
         source_gone=any(origin.path and not origin.path.exists() for origin in origins),
         folder=plan.folder_of(experiment),

@@ -92,7 +92,9 @@ class Plan:
     def resolved(self) -> dict[str, Any]:
         """The study's part of the config, with nothing left to inherit."""
         config = self.config
-        methods = dict.fromkeys(m for name in self.methods for m in (name, *config.members(name)))
+        methods = dict.fromkeys(
+            m for name in self.methods for m in (name, *config.alternatives(name))
+        )
         return self.top.model_dump(mode="json") | {
             "datasets": {
                 name: config.datasets[name].model_dump(mode="json") for name in self.datasets
@@ -144,9 +146,9 @@ class Plan:
             datasets = [config.datasets[name] for name in part.datasets]
             networks = sum((part.seeds or data.seeds) * _points(data.model) for data in datasets)
             methods = sum(
-                _points_of(config.methods[member], part) + config.methods[name].ensemble - 1
+                _points_of(config.methods[alternative], part) + config.methods[name].ensemble - 1
                 for name in part.methods
-                for member in config.members(name)
+                for alternative in config.alternatives(name)
             )
             runs += networks * methods * math.prod(map(len, part.sweep.values()))
         if runs > MAX_RUNS:
@@ -159,7 +161,7 @@ class Plan:
             for new in Expansion(self.config, sources, name, part).experiments():
                 old = found.setdefault(new.key, new)
                 if _trainings(old) != _trainings(new):
-                    cause = f"runs {new.title} on {new.dataset} in two ways; give one another name"
+                    cause = f"runs {new.label} on {new.dataset} in two ways; give one another name"
                     raise Mistake(("studies", name), cause)
                 if len(new.shifts) > len(old.shifts):
                     found[new.key] = new

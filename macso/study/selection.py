@@ -12,6 +12,7 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Candidate, Experiment
 
+SELECTION = "selection.json"  # in an experiment's folder
 Endings = dict[str, dict[str, Any]]  # by a run's folder: its content, status and validation scores
 
 
@@ -53,7 +54,7 @@ class Selection:
         ]
 
 
-class Ranking(NamedTuple):
+class Standings(NamedTuple):
     scored: list[tuple[Candidate, float]]  # best first
     seeds: int
 
@@ -68,7 +69,7 @@ def _by_seed(runs: list[Run], endings: Endings, criterion: str) -> dict[int, Any
     return {run.spec.seed: endings[str(run.folder)][criterion] for run in ended}
 
 
-def _rank(experiment: Experiment, ended: list[dict[int, Any]], seeds: list[int]) -> Ranking:
+def _rank(experiment: Experiment, ended: list[dict[int, Any]], seeds: list[int]) -> Standings:
     """Settings that diverged on more of the seeds than others did are out.
 
     An unfinished search is decided, for now, among the candidates that share a finished seed.
@@ -86,7 +87,7 @@ def _rank(experiment: Experiment, ended: list[dict[int, Any]], seeds: list[int])
         for place, values in usable.items()
         if values and len(values) == most
     ]
-    return Ranking(sorted(scored, key=lambda pair: (pair[1], pair[0].first.settings_name)), most)
+    return Standings(sorted(scored, key=lambda pair: (pair[1], pair[0].first.settings_name)), most)
 
 
 def choose(experiment: Experiment, endings: Endings) -> Selection:

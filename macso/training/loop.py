@@ -58,7 +58,7 @@ class Trainer:
             Batches(rows, device) for rows in build.splits_for(spec, data)
         )
         size, count = self.recipe.batch_size, len(self.train)
-        self.rows_an_epoch = count - (count % size == 1)  # batch norm cannot take a batch of one
+        self.rows_an_epoch = count - 1 if count % size == 1 else count  # batch norm needs two rows
         self.steps_an_epoch = math.ceil(self.rows_an_epoch / size)
         _seed(spec, 0, device)
         self.network = build.Network(spec, data, weights, channels_last)
@@ -79,7 +79,7 @@ class Trainer:
         self.forward: Callable[..., Tensor] = self.objective  # these two may be compiled
         self.step: Callable[..., Tensor] = self.plain_step
         self.epoch = 0  # those finished
-        self.best: dict[str, Any] = {"merit": -math.inf}
+        self.kept: dict[str, Any] = {"merit": -math.inf}
 
     def plain_step(self, *batch: Tensor) -> Tensor:
         """Nothing here reads from the device."""
@@ -151,17 +151,17 @@ class Trainer:
             self.objective.call_hooks("observe_validation", seen, self.val.labels)
         found = merit(self.recipe.keep, self.epoch, logits, self.val.labels)
         awaits_average = self.average and judged is self.network
-        if found > self.best["merit"] and not awaits_average:
+        if found > self.kept["merit"] and not awaits_average:
             weights = copy.deepcopy(judged.model.state_dict())
-            self.best = {"merit": found, "epoch": self.epoch, "weights": weights}
+            self.kept = {"merit": found, "epoch": self.epoch, "weights": weights}
         return terms.tolist(), logits
 
-    def best_logits(self) -> tuple[Tensor, Tensor]:
+    def kept_logits(self) -> tuple[Tensor, Tensor]:
         """Go back to the kept epoch; predict validation and test."""
-        self.network.model.load_state_dict(self.best["weights"])
+        self.network.model.load_state_dict(self.kept["weights"])
         logits = predict(self.network, self.val), predict(self.network, self.test)
         if not logits[1].isfinite().all():
-            raise Diverged(f"the test logits of epoch {self.best['epoch']} were not finite")
+            raise Diverged(f"the test logits of epoch {self.kept['epoch']} were not finite")
         return logits
 
     def state_dict(self) -> dict[str, Any]:
@@ -169,13 +169,13 @@ class Trainer:
             "epoch": self.epoch,
             "objective": self.objective.state_dict(),
             "optimizer": self.optimizer.state_dict()["state"],
-            "best": self.best,
+            "best": self.kept,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.epoch, self.best = state["epoch"], state["best"]
-        if "accuracy" in self.best:  # a checkpoint of the first release
-            self.best["merit"] = self.best.pop("accuracy")
+        self.epoch, self.kept = state["epoch"], state["best"]
+        if "accuracy" in self.kept:  # a checkpoint of the first release
+            self.kept["merit"] = self.kept.pop("accuracy")
         self.objective.load_state_dict(state["objective"])
         # The groups stay: they hold only settings, some of which depend on the device.
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})

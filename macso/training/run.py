@@ -37,7 +37,7 @@ def train(
         print(f"Resuming {folder} after epoch {trainer.epoch}", flush=True)
     try:
         _fit(trainer, history, folder)
-        outcome = _store_best(trainer, folder)
+        outcome = _store_kept(trainer, folder)
     except Diverged as cause:
         outcome = {"status": "diverged", "cause": str(cause)}
     history.save()
@@ -55,9 +55,9 @@ def _fit(trainer: Trainer, history: History, folder: Path) -> None:
         history.save()
 
 
-def _store_best(trainer: Trainer, folder: Path) -> dict[str, Any]:
-    val, test = (logits.cpu() for logits in trainer.best_logits())
-    weights = {name: t.cpu().contiguous().clone() for name, t in trainer.best["weights"].items()}
+def _store_kept(trainer: Trainer, folder: Path) -> dict[str, Any]:
+    val, test = (logits.cpu() for logits in trainer.kept_logits())
+    weights = {name: t.cpu().contiguous().clone() for name, t in trainer.kept["weights"].items()}
     with atomic(folder / store.WEIGHTS) as stream:
         stream.write(safetensors.torch.save(weights))
     with atomic(folder / store.PREDICTIONS) as stream:
@@ -72,4 +72,4 @@ def _store_best(trainer: Trainer, folder: Path) -> dict[str, Any]:
     # Selection goes by this. It is not taken from macso.metrics, so that editing those retrains
     # nothing.
     val_nll = cross_entropy(val.double(), trainer.val.labels.cpu()).item()
-    return {"status": "finished", "epoch": trainer.best["epoch"], "val_nll": val_nll}
+    return {"status": "finished", "epoch": trainer.kept["epoch"], "val_nll": val_nll}

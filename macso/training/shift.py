@@ -85,7 +85,7 @@ def score_shifted(
     return rows
 
 
-def score_unfamiliar(
+def score_ood_set(
     network: nn.Module, ood: Prepared, device: torch.device, fitted: Fitted, test: Predictions
 ) -> list[Row]:
     (block,) = ood.blocks

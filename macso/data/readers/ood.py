@@ -18,7 +18,7 @@ from macso.files import load_arrays
 BLOCK, ROWS_AT_A_TIME = "test", 1024
 
 
-def require(kind: str, out: Writer) -> None:
+def require_kind(kind: str, out: Writer) -> None:
     assert out.clean
     if kind != out.clean.kind:
         raise UserError(f"these are {kind}, but the network takes {out.clean.kind}")
@@ -35,7 +35,7 @@ def _note_familiar(out: Writer) -> None:
 
 def read_images(members: Members, out: Writer) -> None:
     """All below the folder, however they are arranged."""
-    require("images", out)
+    require_kind("images", out)
     skipped = []
     for name, content in members:
         if name.lower().endswith(SUFFIXES):
@@ -59,7 +59,7 @@ def read_arrays(members: Members, out: Writer) -> None:
 
 
 def add_array(inputs: Array, out: Writer) -> None:
-    require("feature vectors" if inputs.ndim == 2 else "images", out)
+    require_kind("feature vectors" if inputs.ndim == 2 else "images", out)
     add_inputs(BLOCK, inputs, [0] * len(inputs), out)
 
 
@@ -83,7 +83,7 @@ def read_table(members: Members, out: Writer) -> None:
 
 
 def read_test_split(lender: Prepared, out: Writer) -> None:
-    require(lender.kind, out)
+    require_kind(lender.kind, out)
     assert out.clean
     test, out.levels = fixed_split(lender)[1], None  # the lender has scaled its own to 8 bits
     if lender.dtype == out.clean.dtype == TEXTS:

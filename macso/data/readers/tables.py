@@ -13,7 +13,7 @@ from macso.data.members import Members
 from macso.data.precision import require_float32
 from macso.data.prepared import Array
 from macso.data.readers.own import class_numbers, split_of
-from macso.data.sources import TABLE_SUFFIXES, Table
+from macso.data.sources import TABLE_SUFFIXES, Columns
 from macso.data.tables import suspects
 from macso.data.tables.csv_file import plain
 from macso.data.tables.frame import Frame
@@ -25,7 +25,7 @@ from macso.words import listed
 USUAL_LABELS = ("label", "target", "class", "y")
 MAX_CLASSES, MAX_CATEGORIES, MAX_IN_ALL = 1000, 1000, 20_000
 # `label`, `text`, perhaps `decimal_comma`, and `columns`: by name, the categories or None
-Layout = dict[str, Any]
+TableLayout = dict[str, Any]
 
 
 def _files(members: Members) -> dict[str, Path]:
@@ -41,7 +41,7 @@ def _files(members: Members) -> dict[str, Path]:
     return dict(sorted(found.items(), key=lambda pair: pair[0] != "train"))
 
 
-def frame_for(path: Path, layout: Layout) -> Frame:
+def frame_for(path: Path, layout: TableLayout) -> Frame:
     """Of a file that should have the columns of another."""
     texts = [layout["label"], layout["text"], layout.get("group")]
     texts += [name for name, categories in layout["columns"].items() if categories is not None]
@@ -49,7 +49,7 @@ def frame_for(path: Path, layout: Layout) -> Frame:
     return Frame.read(path, {*as_text, *map(plain, layout["columns"])}, as_text)
 
 
-def _first_frame(path: Path, asked: Table) -> tuple[Frame, str]:
+def _first_frame(path: Path, asked: Columns) -> tuple[Frame, str]:
     """With the name of its label's column."""
     labels = [asked.label] if asked.label else USUAL_LABELS
     as_text = {
@@ -71,7 +71,7 @@ def _first_frame(path: Path, asked: Table) -> tuple[Frame, str]:
     return frame, found[0]
 
 
-def _columns(frame: Frame, label: str, asked: Table, notes: list[str]) -> dict[str, list | None]:
+def _columns(frame: Frame, label: str, asked: Columns, notes: list[str]) -> dict[str, list | None]:
     """In the order of their names, so that their order in the file makes no difference."""
     others = {plain(name) for name in (label, asked.text, asked.group, *asked.drop) if name}
     names = sorted((n for n in frame.names if n and plain(n) not in others), key=plain)
@@ -117,7 +117,7 @@ def _check_columns(columns: dict[str, list | None], ids: list[str]) -> None:
         )
 
 
-def _numbers(block: str, frame: Frame, layout: Layout) -> dict[str, Array]:
+def _numbers(block: str, frame: Frame, layout: TableLayout) -> dict[str, Array]:
     names = [name for name, categories in layout["columns"].items() if categories is None]
     found, has_commas = numbers_in(frame, names, layout.get("decimal_comma", False))
     if block == "train":
@@ -128,7 +128,7 @@ def _numbers(block: str, frame: Frame, layout: Layout) -> dict[str, Array]:
     return {name: values.astype(np.float32) for name, values in found.items()}
 
 
-def _rows(block: str, frame: Frame, layout: Layout, notes: list[str]) -> Array:
+def _rows(block: str, frame: Frame, layout: TableLayout, notes: list[str]) -> Array:
     columns = layout["columns"]
     if missing := [name for name in columns if not frame.has(name)]:
         raise UserError(f"it lacks the {'columns' if missing[1:] else 'column'} {listed(missing)}")
@@ -207,13 +207,13 @@ def peculiarity(_members: Members, _shifted: bool) -> None:
     return None
 
 
-def count_classes(members: Members, asked: Table) -> int:
+def count_classes(members: Members, asked: Columns) -> int:
     frame, label = _first_frame(_files(members)["train"], asked)
     return len(set(map(plain, frame.distinct(label)[1])))
 
 
 def read(members: Members, out: Writer) -> None:
-    asked, frames = out.asked or Table(), {}
+    asked, frames = out.asked or Columns(), {}
     files = {"test": _files(members)["train"]} if out.clean else _files(members)
     for split, path in files.items():
         members.current = path.name if path != members.source else ""

@@ -79,7 +79,8 @@ def differences(scene: Scene) -> Figure | None:
     if not asked:
         return None
     titles = list(dict.fromkeys(entry.title for entry in rows.ours))
-    figure = Figure((WIDTH, height := (ABOVE + ROW * len(titles) + BELOW) * len(asked) + 0.25))
+    height = (ABOVE + ROW * len(titles) + BELOW) * len(asked) + 0.25
+    figure = Figure((WIDTH, height))
     grid = figure.subplots(len(asked), len(view.metrics), squeeze=False)
     left = min(0.15 + max(_name_rows(ax, titles) for ax in grid[:, 0]), WIDTH / 2)
     figure.subplots_adjust(

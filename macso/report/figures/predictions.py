@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from macso.evaluation import stored
-from macso.evaluation.calibrators import RAW, with_calibrator
+from macso.evaluation.calibrators import RAW, SCALED, with_calibrator
 from macso.evaluation.metrics import CLASSWISE
 from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import calibrated
@@ -14,7 +14,6 @@ from macso.metrics.inputs import Array
 from macso.report.figures.reliability import Diagram, grid, title
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import band, legend, panels
-from macso.report.pairs import SCALED
 from macso.report.results import Outcome
 
 MAX_NAMED_CLASSES = 30

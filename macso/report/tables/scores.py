@@ -5,9 +5,8 @@ from itertools import product
 from statistics import fmean
 
 from macso.config.schema import View
-from macso.evaluation.calibrators import RAW, calibrator_named, with_calibrator
+from macso.evaluation.calibrators import RAW, SCALED, calibrator_named, with_calibrator
 from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, OOD_METRICS, TAIL_METRICS, Unit
-from macso.report.pairs import SCALED
 from macso.report.results import SPLITS, Outcome, Results
 from macso.report.tables.formats import Name, Number, Row, Sheet
 from macso.words import listed
