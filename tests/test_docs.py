@@ -13,12 +13,19 @@ import test_compare
 from studies import ROOT, output_of
 from test_tables import patients
 
-PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(language, pages=PAGES):
     texts = (page.read_text(encoding="utf-8") for page in pages)
     return [block for text in texts for block in re.findall(f"(?s)```{language}\n(.*?)```", text)]
+
+
+def save_the_readmes_files():
+    Path("my_idea.py").write_text(blocks("python", [README])[0])
+    for name, text in zip(("idea", "patients"), blocks("yaml", [README]), strict=True):
+        Path(f"{name}.yaml").write_text(text)
 
 
 @pytest.fixture
@@ -35,7 +42,7 @@ def reader(project):
     np.savez("test.npz", logits=3 * np.eye(3), labels=[0, 1, 1])
     for name, p in (("test", 0.7), ("val", 0.8)):
         Path(f"{name}.csv").write_text(f"label,prob\n1,{p}\n0,0.6\n1,0.5\n0,0.1\n")
-    Path("patients.yaml").write_text(blocks("yaml", [ROOT / "docs/shipping.md"])[0])
+    save_the_readmes_files()
     table = patients().rename(columns={"label": "diagnosis"})
     table.assign(visit=1, patient=table.index // 2).to_csv("patients.csv", index=False)
     shutil.copy("patients.csv", "new-patients.csv")

@@ -1,6 +1,7 @@
 """The installed package, away from the checkout."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 from studies import ROOT, output_of
-from test_docs import blocks
+from test_docs import README, blocks, save_the_readmes_files
 
 
 def test_the_conda_environment_pins_every_dependency_as_the_constraints_do():
@@ -39,16 +40,19 @@ def installed(tmp_path, monkeypatch, source):
 
 
 @pytest.mark.slow
-def test_the_manuals_three_commands_lead_from_a_table_to_predictions(tmp_path, monkeypatch):
+def test_the_readmes_paths_lead_to_a_verdict_and_to_predictions(tmp_path, monkeypatch):
     installed(tmp_path, monkeypatch, "wheel")
-    page, table = [ROOT / "docs/shipping.md"], load_breast_cancer(as_frame=True).frame
+    table = load_breast_cancer(as_frame=True).frame
     table["diagnosis"] = table.pop("target").map({0: "malignant", 1: "benign"})
     new = table.sample(100, random_state=0)
     table.drop(new.index).to_csv("patients.csv", index=False)
     new.drop(columns="diagnosis").to_csv("new-patients.csv", index=False)
-    Path("patients.yaml").write_text(blocks("yaml", page)[0])
-    for line in blocks("sh", page)[0].splitlines():
-        print(output_of([tmp_path / "new/bin/macso", *line.split()[1:]]))
+    save_the_readmes_files()
+    _, idea, shipping = blocks("sh", [README])
+    for line in (idea + shipping).splitlines():
+        print(output_of([tmp_path / "new/bin/macso", *shlex.split(line, comments=True)[1:]]))
+    compared = pd.read_csv("results/idea/comparisons.csv").query("method == 'mine'")
+    assert set(compared.seeds) == {5} and "better" in set(compared.verdict)
     assert (pd.read_csv("predictions.csv").prediction == new.diagnosis.to_numpy()).mean() > 0.9
 
 
