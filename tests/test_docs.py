@@ -56,7 +56,8 @@ def test_links_lead_somewhere():
             assert target.exists(), (page, path)
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], page
+                plain = (re.sub(r"[^\w -]", "", heading.lower()) for heading in headings)
+                assert anchor in [heading.replace(" ", "-") for heading in plain], page
 
 
 def test_python_blocks_run(capsys):
