@@ -401,7 +401,7 @@ studies:
     search_seeds: 2
     shift: true
     calibrators: [temperature]
-    grids: &wide
+    grids:
       label-smoothing.alpha: [0.01, 0.03, 0.1]
       focal.gamma: [0.25, 0.5, 1, 2]
       mmce.beta: [0.5, 2, 8]
@@ -439,13 +439,25 @@ studies:
               mixup, regmixup, sam, ema, swa, fmfp, weight-decay, ensemble]
     shift: false
     grids:
-      <<: *wide
-      label-smoothing.alpha: [0.03, 0.1, 0.3]
-      focal.gamma: [1, 2, 4, 8]
-      mbls.margin: [4, 6, 10]
+      label-smoothing.alpha: [0.003, 0.01, 0.03, 0.1, 0.3]
+      focal.gamma: [0.5, 1, 2, 4, 8]
+      mmce.beta: [0.03, 0.125, 0.5, 2, 8]
+      mdca.beta: [0.04, 0.2, 1, 5, 25]
+      mbls.margin: [4, 6, 10, 15]
+      macso.beta: [0.04, 0.2, 1, 5]
+      soft.gamma: [0.06, 0.125, 0.25, 0.5, 1]
+      dca.beta: [0.04, 0.2, 1, 5]
       acls.margin: [4, 6, 10]
-      bsce-gra.gamma: [0.5, 1, 2]
-      confidence.beta: [0.1, 0.3, 1]
-      cals.margin: [4, 6, 10]
-      mixup.alpha: [0.1, 0.4, 2]
-      recipe.weight_decay: [5e-4, 2e-3, 8e-3]
+      dual-focal.gamma: [0.5, 2, 5]
+      bsce-gra.gamma: [0.5, 1, 2, 4]
+      bsce-gra.norm: [1, 2, 4]
+      crl.beta: [0.25, 1, 4]
+      confidence.beta: [0.01, 0.03, 0.1, 0.3, 1]
+      cals.margin: [4, 6, 10, 15, 20]
+      logit-norm.tau: [0.01, 0.04, 0.16]
+      mixup.alpha: [0.1, 0.4, 2, 8, 32]
+      regmixup.alpha: [0.2, 2, 20, 200]
+      sam.rho: [0.02, 0.05, 0.2, 0.5, 1.5]
+      ema.horizon: [0.05, 0.15, 0.4, 0.7, 1]
+      swa.rate: [0.1, 0.3, 1]
+      recipe.weight_decay: [5e-4, 2e-3, 8e-3, 3e-2]
