@@ -1,8 +1,9 @@
 PYTHON ?= python3
+RESULTS ?= results
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c envs/constraints.txt
 
-.PHONY: demo test test-slow lint identity
+.PHONY: demo test test-slow lint identity results
 
 demo: .venv/.installed
 	@$(BIN)/macso run demo
@@ -15,6 +16,10 @@ test-slow: .venv/.dev
 
 identity: .venv/.dev
 	$(BIN)/python tests/refresh_identity.py $(CHANGED)
+
+results: .venv/.installed
+	$(BIN)/python evidence/cut.py $(wildcard $(RESULTS)/evidence-*)
+	$(BIN)/python evidence/page.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,0 +1,112 @@
+"""Writes the tables of docs/results.md from the files that cut.py has left here."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+from cited import BASELINE, COLUMNS, HERE, KEY, Column, claims
+
+from macso.evaluation.metrics import BUILT_IN_METRICS, Unit
+from macso.report.tables.formats import markdown_text
+from macso.words import listed
+
+PAGE = HERE.parent / "docs/results.md"
+TITLES = {"cifar10": "CIFAR-10", "fashion": "Fashion-MNIST", "newsgroups": "20 Newsgroups"}
+MARKS = {"better": "**{}** ✓", "worse": "{} ✗", "equivalent": "{} =", "unresolved": "{}"}
+STATES = {"better": "supported", "worse": "contradicted", "unresolved": "open"}
+REGION = re.compile(r"(?s)(<!-- (\w+) -->\n).*?(<!-- end -->)")
+
+
+def _number(value: float, unit: Unit, sign: str = "") -> str:
+    return f"{value * unit.scale:{sign}.{unit.digits}f}".replace("-", "−")
+
+
+def _table(header: list[str], rows: Iterable[list[str]], words: int) -> str:
+    """The first ``words`` columns are aligned left."""
+    rule = ["---" if place < words else "--:" for place in range(len(header))]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+
+def _heading(column: Column) -> str:
+    return f"{column.heading} ({column.unit.unit})" if column.unit.unit else column.heading
+
+
+def _selected(method: pd.Series) -> str:
+    return markdown_text(method.selected) + (" †" if method.at_edge else "")
+
+
+class Study:
+    def __init__(self, home: Path, name: str) -> None:
+        methods = pd.read_csv(home / name / "methods.csv", keep_default_na=False)
+        self.methods = methods.set_index("method").sort_values("Brier", kind="stable")
+        self.columns = [column for column in COLUMNS if column.heading in methods]
+        rows = pd.concat(map(pd.read_csv, sorted(home.glob("*/comparisons.csv"))))
+        self.comparisons = rows[rows.dataset == methods.dataset[0]].set_index(KEY).sort_index()
+
+    def _verdict(self, method: str, column: Column) -> str:
+        if method == BASELINE:
+            return "unresolved"
+        return str(self.comparisons.verdict[column.key(method)])
+
+    def _wins(self) -> Iterator[str]:
+        none = []
+        for column in self.columns:
+            names = [m for m in self.methods.index if self._verdict(m, column) == "better"]
+            if names:
+                yield f"- {column.heading}: {listed(f'`{name}`' for name in names)}.\n"
+            else:
+                none.append(column.heading)
+        if none:
+            yield f"- {'; '.join(none)}: none.\n"
+
+    def leaderboard(self) -> str:
+        baseline, rows = self.methods.loc[BASELINE], []
+        for name, method in self.methods.iterrows():
+            scores = [
+                MARKS[self._verdict(name, column)].format(
+                    _number(method[column.heading], column.unit)
+                )
+                for column in self.columns
+            ]
+            title = f"**`{name}`, the baseline**" if name == BASELINE else f"`{name}`"
+            cost = f"{method.seconds / baseline.seconds:.1f}×"
+            rows.append([title, _selected(method), *scores, cost])
+        header = ["Method", "Selected", *map(_heading, self.columns), "Time"]
+        return (
+            f"The methods that beat NLL with temperature scaling, by score:\n\n"
+            f"{''.join(self._wins())}\n{_table(header, rows, words=2)}\n"
+            f"The baseline trains in {baseline.seconds:.0f} s. If it were perfectly calibrated, "
+            f"its ECE would still be {baseline.floor:.2%}.\n"
+        )
+
+    def judge(self, claim: pd.Series) -> str:
+        if (key := tuple(claim[KEY])) not in self.comparisons.index:
+            return "not tested"
+        row, unit = self.comparisons.loc[key], BUILT_IN_METRICS[claim.metric].unit
+        tie = "supported" if claim.needs == "no loss" else "equivalent"
+        difference, low, high = (_number(x, unit, "+") for x in (row.difference, row.low, row.high))
+        return f"{STATES.get(row.verdict, tie)}: {difference} ({low} to {high})"
+
+
+def claims_table(studies: dict[str, Study]) -> str:
+    rows, previous = [], None
+    for _, claim in claims().iterrows():
+        cells = [study.judge(claim) for study in studies.values()]
+        text = "" if claim.claim == previous else claim.claim
+        rows.append([text, BUILT_IN_METRICS[claim.metric].unit.heading, *cells])
+        previous = claim.claim
+    header = ["Claim", "Score", *(TITLES[name] for name in studies)]
+    return _table(header, rows, words=len(header))
+
+
+def written(page: str, home: Path = HERE) -> str:
+    """Each part from `<!-- NAME -->` to `<!-- end -->` is written anew."""
+    studies = {name: Study(home, name) for name in TITLES if (home / name).exists()}
+    parts = {name: study.leaderboard() for name, study in studies.items()}
+    parts["claims"] = claims_table(studies)
+    return REGION.sub(lambda found: f"{found[1]}{parts[found[2]]}{found[3]}", page)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(written(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
