@@ -1,5 +1,4 @@
 PYTHON ?= python3
-RESULTS ?= results
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c envs/constraints.txt
 
@@ -18,7 +17,7 @@ identity: .venv/.dev
 	$(BIN)/python tests/refresh_identity.py $(CHANGED)
 
 results: .venv/.installed
-	$(BIN)/python evidence/cut.py $(wildcard $(RESULTS)/evidence-*)
+	$(BIN)/python evidence/cut.py $(wildcard results/evidence-*)
 	$(BIN)/python evidence/page.py
 
 lint: .venv/.dev
