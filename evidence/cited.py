@@ -24,7 +24,7 @@ class Column(NamedTuple):
 
     @property
     def unit(self) -> Unit:
-        return BUILT_IN_METRICS[self.metric].unit
+        return BUILT_IN_METRICS[self.metric].unit._replace(name=self.heading)
 
     def key(self, method: str) -> tuple[str, ...]:
         return method, self.calibrator, BASELINE, self.against, self.split, self.metric

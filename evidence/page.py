@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from cited import BASELINE, COLUMNS, HERE, KEY, Column, claims
 
-from macso.evaluation.metrics import BUILT_IN_METRICS, Unit
+from macso.evaluation.metrics import BUILT_IN_METRICS
 from macso.report.tables.formats import markdown_text
 from macso.words import listed
 
@@ -18,18 +18,10 @@ STATES = {"better": "supported", "worse": "contradicted", "unresolved": "open"}
 REGION = re.compile(r"(?s)(<!-- (\w+) -->\n).*?(<!-- end -->)")
 
 
-def _number(value: float, unit: Unit, sign: str = "") -> str:
-    return f"{value * unit.scale:{sign}.{unit.digits}f}".replace("-", "−")
-
-
 def _table(header: list[str], rows: Iterable[list[str]], words: int) -> str:
     """The first ``words`` columns are aligned left."""
     rule = ["---" if place < words else "--:" for place in range(len(header))]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
-
-
-def _heading(column: Column) -> str:
-    return f"{column.heading} ({column.unit.unit})" if column.unit.unit else column.heading
 
 
 def _selected(method: pd.Series) -> str:
@@ -65,14 +57,14 @@ class Study:
         for name, method in self.methods.iterrows():
             scores = [
                 MARKS[self._verdict(name, column)].format(
-                    _number(method[column.heading], column.unit)
+                    column.unit.number(method[column.heading])
                 )
                 for column in self.columns
             ]
             title = f"**`{name}`, the baseline**" if name == BASELINE else f"`{name}`"
             cost = f"{method.seconds / baseline.seconds:.1f}×"
             rows.append([title, _selected(method), *scores, cost])
-        header = ["Method", "Selected", *map(_heading, self.columns), "Time"]
+        header = ["Method", "Selected", *(c.unit.heading for c in self.columns), "Time"]
         return (
             f"The methods that beat NLL with temperature scaling, by score:\n\n"
             f"{''.join(self._wins())}\n{_table(header, rows, words=2)}\n"
@@ -85,7 +77,7 @@ class Study:
             return "not tested"
         row, unit = self.comparisons.loc[key], BUILT_IN_METRICS[claim.metric].unit
         tie = "supported" if claim.needs == "no loss" else "equivalent"
-        difference, low, high = (_number(x, unit, "+") for x in (row.difference, row.low, row.high))
+        difference, low, high = (unit.number(x, "+") for x in (row.difference, row.low, row.high))
         return f"{STATES.get(row.verdict, tie)}: {difference} ({low} to {high})"
 
 

@@ -15,6 +15,10 @@ class Unit(NamedTuple):
     def heading(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
 
+    def number(self, value: float, sign: str = "") -> str:
+        """Without the unit, and with a true minus. A ``sign`` of "+" shows that too."""
+        return f"{value * self.scale:{sign}.{self.digits}f}".replace("-", "−")
+
     def text(self, value: float) -> str:
         return f"{value * self.scale:.{self.digits}f}{self.unit.removeprefix('1')}"
 

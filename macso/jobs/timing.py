@@ -24,16 +24,14 @@ def time_epochs(progress: Progress) -> dict[str, dict[str, Any]]:
         for run in progress.left_of(experiment)
     }
     import_module("torch._dynamo")  # once, and not in each forked process
-    timings = {}
+    machine, timings = machine_of(progress), {}
     with redirect_stdout(sys.stderr):  # stdout may be for JSON
         for kind, (run, resources) in kinds.items():
             data.obtain(next(source for source in progress.sources if source.folder == run.data))
             if run.weights:
                 data.weights(run.weights, progress.weights[run.weights])
-            machine = replace(
-                machine_of(progress), threads=resources.threads, asks_for_gpu=resources.gpu > 0
-            )
-            timings[kind] = apart(partial(_time, run, machine))
+            asked = replace(machine, threads=resources.threads, asks_for_gpu=resources.gpu > 0)
+            timings[kind] = apart(partial(_time, run, asked))
     return timings
 
 

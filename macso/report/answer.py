@@ -58,11 +58,6 @@ def _some(titles: list[str]) -> str:
     return listed(titles) if len(titles) <= MOST_NAMES else f"{len(titles)} methods"
 
 
-def _points(metric: str, value: float, sign: str = "") -> str:
-    unit = METRICS[metric].unit
-    return f"{value * unit.scale:{sign}.{unit.digits}f}".replace("-", "−")
-
-
 class _Contest:
     """The methods on one data set against the fair baseline."""
 
@@ -165,8 +160,9 @@ class _Contest:
     def _size(self, row: Any) -> str:
         ours = self._mean(row.ours, row.metric, row.calibrator)
         theirs = self._mean(row.theirs, row.metric, row.baseline_calibrator)
-        low, high = (_points(row.metric, end) for end in sorted(map(abs, (row.low, row.high))))
-        points = " points" if METRICS[row.metric].unit.unit == "%" else ""
+        unit = METRICS[row.metric].unit
+        low, high = map(unit.number, sorted(map(abs, (row.low, row.high))))
+        points = " points" if unit.unit == "%" else ""
         return f"{ours} against {theirs} (95% interval of the gain: {low} to {high}{points})"
 
     def _calibration(self, wins: pd.DataFrame, choice: Any) -> str:
@@ -221,7 +217,7 @@ class _Contest:
         (accuracy,) = same[
             (same.metric == "accuracy") & (same.theirs == choice.theirs)
         ].itertuples()
-        change = _points("accuracy", accuracy.difference, "+")
+        change = METRICS["accuracy"].unit.number(accuracy.difference, "+")
         cost = f"its accuracy differs by {change} points ({accuracy.verdict})"
         ours, theirs = (self._outcome(entry) for entry in (choice.ours, choice.theirs))
         ratio = ours.cost("training_seconds").mean() / theirs.cost("training_seconds").mean()

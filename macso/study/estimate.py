@@ -78,13 +78,13 @@ def _shifted_rows(source: Source, test_rows: int) -> int:
 def _scoring_seconds(progress: Progress, experiment: Experiment, cost: Cost) -> tuple[float, float]:
     """Of its evaluation, and of its shifted and OOD sets."""
     scoring, shifts = progress.plan.scoring, progress.unscored[experiment.key]
+    if not (shifts or progress.left_of(experiment)):
+        return 0, 0
     finished = [
         [run.folder for run in runs] for runs in progress.selections[experiment.key].finished()
     ]
     seeds, rows = len(experiment.judged_seeds), cost["rows"]
     waiting = seeds - sum(scoring.has(*folders) for folders in finished)
-    if not (shifts or progress.left_of(experiment)):
-        return 0, 0
     built_in = tuple(name for name in scoring.calibrators if name in CALIBRATORS)
     each = _seconds_a_row(cost["classes"], built_in, scoring.bins)
     forward = cost["epoch_seconds"] / (3 * rows["train"] + rows["val"])  # a third of a step
