@@ -204,6 +204,17 @@ def test_the_step_compiles_once_and_gives_the_plain_values(prepared, steady, dev
     assert compiled_and_plain(replace(steady, penalty=loss), prepared, device, backend) == [1, 1, 1]
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["Mixup", "RegMixup", "CutMix", "EMA", "SWA"])
+def test_a_graph_replays_an_algorithm_or_an_average(prepared, steady, name):
+    if name.isupper():
+        training = replace(steady, average=Part(f"macso.training.average:{name}"))
+    else:
+        algorithm = Part(f"macso.training.algorithms.{name.lower()}:{name}")
+        training = replace(steady, algorithm=algorithm, penalty=part("MDCALoss"))
+    assert compiled_and_plain(training, prepared, "cuda", "inductor") == [1, 1, 1]
+
+
 def test_grid_values_share_one_graph(prepared, steady):
     other = replace(
         steady, loss=part("FocalLoss", gamma=3), penalty=part("MACSOLoss", alpha_max=0.2)
