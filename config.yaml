@@ -388,6 +388,12 @@ studies:
       mbls.margin: [6, 10, 15]
       mixup.alpha: [0.02, 0.1, 0.4]
       swa.rate: [0.03, 0.1, 0.3]
+  evidence-resnet56:  # the paper's recipe and headline settings, on one seed
+    datasets: [cifar10]
+    methods: [nll, fl+macso]
+    seeds: 1
+    calibrators: [temperature]
+    grids: {focal.gamma: [1], macso.beta: [1]}
   evidence-fashion: &evidence
     datasets: [fashion-quick]
     methods: [nll, ls, fl, brier, mmce, flsd, nll+mdca, fl+mdca, nll+mbls, fl+mbls,
