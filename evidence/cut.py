@@ -14,12 +14,6 @@ from macso.report.results import Outcome, Results
 WITHOUT_LEADERBOARD = {"evidence-ablations"}  # whose runs are those of another study
 
 
-def _seconds(outcome: Outcome) -> float:
-    """Each epoch counts by its fastest seed, since a shared machine's speed drifts by half."""
-    one_network = outcome.history.groupby("epoch").seconds.min().sum()
-    return float(one_network * outcome.cost("passes").max())
-
-
 def _row(outcome: Outcome) -> dict[str, Any]:
     search = outcome.summary.search
     scores = {c.heading: outcome.mean(c.metric, c.split, c.calibrator) for c in COLUMNS}
@@ -32,7 +26,7 @@ def _row(outcome: Outcome) -> dict[str, Any]:
         "settings": outcome.entry.candidates,
         "seeds": len(outcome.runs),
         "diverged": outcome.summary.diverged,
-        "seconds": _seconds(outcome),
+        "seconds": outcome.training_seconds,
         "floor": outcome.mean("ece_floor", "test", SCALED),
         **scores,
     }

@@ -75,15 +75,12 @@ def test_an_ensemble_pools_its_own_members_and_is_then_calibrated(project):
     assert shifted[0] == shifted[1] != shifted[2]
 
     cost = pd.read_csv("results/tiny/tables/overview.csv", index_col="Method")
-    records = [
-        json.loads((run.folder / "run.json").read_text())
-        for runs in ensembles.values()
-        for run in runs
+    logs = [
+        json.loads((runs[0].folder / "history.json").read_text()) for runs in ensembles.values()
     ]
+    fastest = [min(row["seconds"] for row in epoch) for epoch in zip(*logs, strict=True)]
     assert cost.Passes.tolist() == [1, 1, 3]
-    assert cost["Training (s)"]["three"] == pytest.approx(
-        sum(record["cost"]["training_seconds"] for record in records) / 3, rel=1e-4
-    )
+    assert cost["Training (s)"]["three"] == pytest.approx(3 * sum(fastest), rel=1e-4)
     shutil.rmtree(ensembles[0][2].folder)
     assert project.run() == 1
 

@@ -220,13 +220,13 @@ class _Contest:
         change = METRICS["accuracy"].unit.number(accuracy.difference, "+")
         cost = f"its accuracy differs by {change} points ({accuracy.verdict})"
         ours, theirs = (self._outcome(entry) for entry in (choice.ours, choice.theirs))
-        ratio = ours.cost("training_seconds").mean() / theirs.cost("training_seconds").mean()
+        ratio = ours.training_seconds / theirs.training_seconds
         if math.isnan(ratio):
             return cost
         clauses = [cost, "it trains about as fast"]
         if abs(ratio - 1) >= SAME_TIME:
             clauses[1] = f"it takes {ratio:.2g} times as long to train"
-        if (passes := int(ours.cost("passes").max())) != theirs.cost("passes").max():
+        if (passes := int(ours.passes)) != theirs.passes:
             clauses.append(
                 f"a prediction takes {passes} forward {'pass' if passes == 1 else 'passes'}"
             )

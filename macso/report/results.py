@@ -129,6 +129,18 @@ class Outcome:
         values = [run.record.get("cost", {}).get(name) for run in self.runs]
         return pd.Series(values, dtype=float).dropna()
 
+    @cached_property
+    def passes(self) -> float:
+        """The networks in one prediction; NaN where nothing was trained here."""
+        return float(self.cost("passes").max())
+
+    @cached_property
+    def training_seconds(self) -> float:
+        """Of one seed. Each epoch counts by its fastest seed, since other work only slows it."""
+        if math.isnan(self.passes):
+            return math.nan
+        return float(self.history.groupby("epoch").seconds.min().sum()) * self.passes
+
     def by_class(self, calibrator: str) -> pd.DataFrame:
         """Class-wise ECE on the test set: a row per seed, and a column per class's number."""
         scores = self.scores

@@ -13,15 +13,9 @@ from macso.study.experiment import Shift
 from macso.study.selection import Selection
 
 
-def _with_whole_cost(records: list[store.Record]) -> store.Record:
-    """The first member's record, with the time to train all, and the passes for a prediction."""
-    seconds = sum(
-        record["cost"].get("training_seconds")  # which the first release did not record
-        or record["cost"]["epoch_seconds"] * record["training"]["recipe"]["epochs"]
-        for record in records
-    )
-    whole = {"training_seconds": seconds, "passes": len(records)}
-    return records[0] | {"cost": records[0]["cost"] | whole}
+def _with_passes(records: list[store.Record]) -> store.Record:
+    """The first member's record, with the passes for a prediction."""
+    return records[0] | {"cost": records[0]["cost"] | {"passes": len(records)}}
 
 
 def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Path) -> None:
@@ -33,7 +27,7 @@ def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Pat
         if any(record["status"] == "diverged" for record in records):
             diverged += 1
         elif len(records) == len(members):
-            runs.append(ScoredRun(seed, folders, _with_whole_cost(records), scoring.of(*folders)))
+            runs.append(ScoredRun(seed, folders, _with_passes(records), scoring.of(*folders)))
     # A seed has no run if every setting diverged on the seeds that choose for it.
     without = seeds - len(selection.by_seed)
     diverged += without if selection.complete else min(selection.diverged - diverged, without)

@@ -7,14 +7,13 @@ from macso.evaluation.metrics import CLASSWISE, METRICS, Unit
 from macso.report.published import numbers
 from macso.report.results import Outcome, Results
 from macso.report.tables.formats import Number, Row, Sheet
-from macso.report.tables.scores import PRICES, PRICES_SAID, name_of
+from macso.report.tables.scores import PRICES, PRICES_SAID, name_of, prices
 
 CRITERIA = {"nll": "Validation NLL", "scaled-nll": "Scaled validation NLL"}
 COSTS = {
     "epoch_seconds": Unit("Epoch", "s"),
     "memory_bytes": Unit("Peak memory", "MB", 1e-6, 0),
     "gpu_memory_bytes": Unit("Peak GPU memory", "MB", 1e-6, 0),
-    **PRICES,
 }
 
 
@@ -31,14 +30,14 @@ def cost(results: Results, view: View) -> Sheet:
                 row.append(Number.of(values, COSTS[name]))
                 row.append("" if pd.isna(extra) else Number(extra, digits=1))
             devices = {run.record["cost"]["device"] for run in outcome.runs}
-            rows.append([*row, ", ".join(sorted(devices))])
+            rows.append([*row, *prices(outcome), ", ".join(sorted(devices))])
     headings = [h for n in names for h in (COSTS[n].heading, f"{COSTS[n].name} over first (%)")]
     caption = (
         "Cost of the selected runs, beside the first method of each data set. An epoch includes "
         "its validation. Whatever else the machine was doing counts too. "
-        f"{PRICES_SAID} An ensemble's epoch and memory are its first member's."
+        f"{PRICES_SAID} An ensemble's times and memory go by its first member."
     )
-    return Sheet(caption, ["Data set", "Method", *headings, "Device"], rows)
+    return Sheet(caption, ["Data set", "Method", *headings, *PRICES, "Device"], rows)
 
 
 def _selected(outcome: Outcome, usual: str | None) -> Row:

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable
 from itertools import product
+from math import isnan
 from statistics import fmean
 
 from macso.config.schema import View
 from macso.evaluation.calibrators import RAW, SCALED, calibrator_named, with_calibrator
-from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, OOD_METRICS, TAIL_METRICS, Unit
+from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, OOD_METRICS, TAIL_METRICS
 from macso.report.results import SPLITS, Outcome, Results
 from macso.report.tables.formats import Name, Number, Row, Sheet
 from macso.words import listed
 
-PRICES = {"training_seconds": Unit("Training", "s", digits=1), "passes": Unit("Passes", digits=0)}
-PRICES_SAID = "Training is one seed's, without the search; passes are the networks in a prediction."
+PRICES = ["Training (s)", "Passes"]
+PRICES_SAID = (
+    "Training is one seed's, without the search, with each epoch counted by its fastest seed; "
+    "passes are the networks in a prediction."
+)
 
 
 def name_of(outcome: Outcome, calibrator: str = RAW) -> Name:
@@ -34,9 +38,10 @@ def _floor(outcome: Outcome, metric: str, split: str, calibrator: str) -> Number
     return Number.of([fmean(floors.values())], METRICS[metric].unit) if len(floors) else ""
 
 
-def _price(outcome: Outcome, name: str) -> Number | str:
-    values = outcome.cost(name)
-    return Number.of([values.mean()], PRICES[name]) if len(values) else ""
+def prices(outcome: Outcome) -> Row:
+    if isnan(outcome.passes):
+        return ["", ""]
+    return [Number(outcome.training_seconds, digits=1), Number(outcome.passes, digits=0)]
 
 
 def _seeds(outcome: Outcome, split: str, calibrator: str = RAW) -> str:
@@ -95,11 +100,11 @@ def overview(results: Results, view: View) -> Sheet:
         scores = [_score(results, outcome, metric, view.split, c) for metric, c in columns]
         rows.append([outcome.entry.dataset, name_of(outcome), _seeds(outcome, view.split), *scores])
     said = ["Raw is as trained; scaled is after temperature scaling."] if any(above) else []
-    if any(len(outcome.cost("passes")) for outcome in outcomes):
-        header += [unit.heading for unit in PRICES.values()]
+    if not all(isnan(outcome.passes) for outcome in outcomes):
+        header += PRICES
         above += ["" for _ in PRICES]
         for row, outcome in zip(rows, outcomes, strict=True):
-            row += [_price(outcome, name) for name in PRICES]
+            row += prices(outcome)
         said.append(PRICES_SAID)
     return Sheet(_caption(results, view, *said), header, rows, above if any(above) else None)
 
