@@ -57,7 +57,7 @@ def test_forcing_trains_nothing_and_needs_no_data(finished):
 
 def test_a_deleted_run_is_trained_again(finished):
     (selection,) = Path("results/tiny/experiments").glob("toy-mine-*/selection.json")
-    (best, _), _ = json.loads(selection.read_text())["ranking"]
+    (best, _), _ = json.loads(selection.read_text())["search"]["ranking"]
     assert best == finished.table("tables/selection.csv")[1]["Selected"]
     for pattern in ("focal+macso/s0-*", "focal+macso-beta30/s0-*", "focal+macso*/s2-*"):
         shutil.rmtree(next(Path("results/runs").glob(f"*/{pattern}")))

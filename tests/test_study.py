@@ -119,7 +119,7 @@ def test_test_data_chooses_nothing(project):
         (selection,) = project.progress().selections.values()
         (run,) = selection.runs
         fitted = json.loads(next(run.folder.glob("evaluation-*.json")).read_text())["fitted"]
-        return selection.ranking[0][0], stored(run, "test")[0].tolist(), fitted
+        return selection.search.ranking[0][0], stored(run, "test")[0].tolist(), fitted
 
     assert chosen(np.arange(30) % 3) == chosen(np.arange(1, 31) % 3)
 

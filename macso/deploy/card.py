@@ -66,9 +66,9 @@ def card(progress: Progress, choice: Choice, manifest: Manifest) -> str:
         "deviation over seeds. Calibration holds only for inputs like these."
     )
     ranking = listed(f"{title} {score:.4f}" for title, score in choice.ranking[:MOST_NAMES])
-    settings = selection.ranking[0][0]
+    settings = selection.search.ranking[0][0]
     if choice.runs in selection.finished():
-        settings = selection.otherwise.get(spec.seed, settings)
+        settings = selection.search.otherwise.get(spec.seed, settings)
     facts = [
         f"It takes {_inputs(manifest)}, and gives the probabilities of {_some(manifest.classes)}.",
         f"Method: {progress.plan.title_of(experiment.method)}"

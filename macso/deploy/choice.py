@@ -50,10 +50,10 @@ def _runs_of(progress: Progress, experiment: Experiment) -> list[Run]:
     """The first seed with the settings that all search seeds chose. None is picked for luck."""
     selection = progress.selections[experiment.key]
     seeds = selection.finished()
-    found = [runs for runs in seeds if runs[0].spec.seed not in selection.otherwise]
+    found = [runs for runs in seeds if runs[0].spec.seed not in selection.search.otherwise]
     if experiment.members == 1:  # where each seed reports other settings, the search has these
         labels = [candidate.label for candidate in experiment.candidates]
-        searched = experiment.search[labels.index(selection.ranking[0][0])]
+        searched = experiment.search[labels.index(selection.search.ranking[0][0])]
         found += [[run] for run in searched if store.state(run.folder) == "finished"]
     return (found or seeds)[0]
 

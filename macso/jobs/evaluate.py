@@ -29,9 +29,9 @@ def select(experiment: Experiment, searches: list[Path], folder: Path) -> None:
     for path in searches:
         endings |= read_json(path) or {}
     selection = choose(experiment, endings)
-    if not selection.complete:
+    if not selection.search.complete:
         raise UserError(CHANGED)
-    for place, (settings, score) in enumerate(selection.ranking):
+    for place, (settings, score) in enumerate(selection.search.ranking):
         mark = " (selected)" if place == 0 else ""
         print(f"{experiment.label}, {settings or 'no grid'}: validation score {score:.4f}{mark}")
     typed_json.save(folder / SELECTION, selection, indent=1)

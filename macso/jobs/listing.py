@@ -151,7 +151,7 @@ class Listing:
         searches = list(self.searches[experiment.key])
         arguments = {"experiment": experiment, "searches": searches, "folder": folder}
         self.jobs["select"][folder.name] = Job("evaluate:select", arguments, {"searches": searches})
-        decided = self.progress.selections[experiment.key].complete
+        decided = self.progress.selections[experiment.key].search.complete
         later = self.progress.later_runs(experiment)
         for places in packed(experiment.later, experiment):
             runs = [run for run in later if run.place in places]

@@ -38,7 +38,7 @@ def of(progress: "Progress", opening: list[str], since: float) -> Watch:
     plan, runs = progress.plan, {}
     for experiment in plan.experiments:
         selection = plan.folder_of(experiment) / SELECTION
-        decided = progress.selections[experiment.key].complete
+        decided = progress.selections[experiment.key].search.complete
         for run in progress.left_of(experiment):
             spec = run.spec
             folder = run.folder if decided or run.place not in experiment.later else None

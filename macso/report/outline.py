@@ -115,7 +115,7 @@ class Search:
     ranking: list[tuple[str, float]]  # the settings that could win and their scores, best first
     edges: list[str]  # the winner's settings that lie at the edge of their grid
     seeds: int  # that the ranking rests on
-    diverged: int
+    diverged: int  # of its runs
     complete: bool
     otherwise: dict[int, str]  # the search seeds that report other settings than the winner's
 

@@ -31,7 +31,7 @@ class Progress:
         for experiment in plan.experiments:
             later = self.later_runs(experiment)
             self.endings |= endings_of(later, plan.criteria)
-            if self.selections[experiment.key].complete:
+            if self.selections[experiment.key].search.complete:
                 self.runs |= {run.folder: run for run in later}
             else:
                 grid = tuple(candidate.first.folder for candidate in experiment.candidates)
@@ -41,7 +41,7 @@ class Progress:
     def later_runs(self, experiment: Experiment) -> list[Run]:
         """The winner's runs beyond the search; until there is a winner, the first candidate's."""
         selection = self.selections[experiment.key]
-        if selection.complete:
+        if selection.search.complete:
             return [run for run in selection.runs if run.place in experiment.later]
         return [experiment.candidates[0].run(*place) for place in experiment.later]
 

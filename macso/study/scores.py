@@ -6,7 +6,6 @@ from macso.evaluation import first_release, stored
 from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scoring
 from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
-from macso.report.outline import Search
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Shift
@@ -29,16 +28,8 @@ def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Pat
         elif len(records) == len(members):
             runs.append(ScoredRun(seed, folders, _with_passes(records), scoring.of(*folders)))
     # A seed has no run if every setting diverged on the seeds that choose for it.
-    without = seeds - len(selection.by_seed)
-    diverged += without if selection.complete else min(selection.diverged - diverged, without)
-    search = Search(
-        ranking=selection.ranking,
-        edges=selection.edges,
-        seeds=selection.seeds,
-        diverged=selection.diverged,
-        complete=selection.complete,
-        otherwise=selection.otherwise,
-    )
+    search, without = selection.search, seeds - len(selection.by_seed)
+    diverged += without if search.complete else min(search.diverged - diverged, without)
     reused = {*selection.reused, *(run.folder for run in selection.runs if run.stand_in)}
     write_experiment(folder, runs, search, diverged, len(reused))
 

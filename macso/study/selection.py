@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from macso.evaluation.stored import scaled_val_nll
+from macso.report.outline import Search
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Candidate, Experiment
@@ -33,13 +34,8 @@ def endings_of(runs: Iterable[Run], criteria: Collection[str]) -> Endings:
 class Selection:
     """What selection.json holds."""
 
-    ranking: list[tuple[str, float]]  # the settings that could win and their scores, best first
-    edges: list[str]  # the winner's settings that lie at the edge of their grid
-    seeds: int  # that the scores are a mean over
-    diverged: int  # runs of the search
-    complete: bool
+    search: Search
     runs: list[Run]  # those that are reported: the members of each judged seed that has a winner
-    otherwise: dict[int, str]  # the search seeds that report other settings than the winner's
     reused: list[Path]  # the search's runs of other code
 
     @property
@@ -107,13 +103,12 @@ def choose(experiment: Experiment, endings: Endings) -> Selection:
             runs += [chosen.run(seed, member) for member in range(experiment.members)]
         if chosen and chosen is not winner:
             otherwise[seed] = chosen.label
-    return Selection(
+    found = Search(
         ranking=[(candidate.label, score) for candidate, score in ranking.scored],
         edges=winner.edges if winner else [],
         seeds=ranking.seeds,
         diverged=sum(value is None for row in ended for value in row.values()),
         complete=all(len(row) == len(search) for row in ended),
-        runs=runs,
         otherwise=otherwise,
-        reused=[run.stand_in for run in experiment.search_runs if run.stand_in],
     )
+    return Selection(found, runs, [run.stand_in for run in experiment.search_runs if run.stand_in])
