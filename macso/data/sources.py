@@ -128,10 +128,10 @@ FORMATS = {
         own=True,
     ),
     "encoded": Format("encoded:read", ()),
-    "ood-table": Format("ood:read_table", ("*",)),
-    "ood-images": Format("ood:read_images", EVERYTHING),
-    "ood-arrays": Format("ood:read_arrays", ("*",)),
-    "ood-dataset": Format("ood:read_test_split", ()),
+    "ood-table": Format("unlabelled:read_table", ("*",)),
+    "ood-images": Format("unlabelled:read_images", EVERYTHING),
+    "ood-arrays": Format("unlabelled:read_arrays", ("*",)),
+    "ood-dataset": Format("unlabelled:read_test_split", ()),
     "generated": Format(
         "generated:read", (), corruptions=tuple(f"generated_{name}" for name in _GENERATED)
     ),

@@ -11,8 +11,8 @@ from PIL import Image
 from macso.data.identity import Origin
 from macso.data.images import SUFFIXES
 from macso.data.prepared import TEXTS, Array, Prepared
-from macso.data.readers import newsgroups, ood, tables
-from macso.data.readers.ood import BLOCK
+from macso.data.readers import newsgroups, tables, unlabelled
+from macso.data.readers.unlabelled import BLOCK
 from macso.data.sources import format_of
 from macso.data.tables.frame import Frame
 from macso.data.writer import Writer
@@ -51,7 +51,7 @@ def _add_array(inputs: Array, like: Prepared, out: Writer) -> None:
                 f"an array of shape {inputs.shape} may be one image or several; give it an axis "
                 "for the images and one for the channels"
             )
-    ood.add_array(inputs, out)
+    unlabelled.add_array(inputs, out)
 
 
 def _add_path(path: Path, like: Prepared, out: Writer) -> list[str]:
@@ -63,7 +63,7 @@ def _add_path(path: Path, like: Prepared, out: Writer) -> list[str]:
             _add_texts(_texts_in(path, like, out), like, out)
             return []
         members = Origin(f"ood-{format_of(path)}", "", "", path).members()
-        ood.READERS[format_of(path)](members, out)
+        unlabelled.READERS[format_of(path)](members, out)
     except Exception as error:  # each decoder has its own errors for damaged input
         place = [path, members.current if members and members.current != path.name else ""]
         raise UserError(": ".join([*map(str, filter(None, place)), str(error)])) from None
@@ -71,7 +71,7 @@ def _add_path(path: Path, like: Prepared, out: Writer) -> list[str]:
 
 
 def _add_image(image: Any, out: Writer) -> None:
-    ood.require_kind("images", out)
+    unlabelled.require_kind("images", out)
     if isinstance(image, Image.Image):
         out.add_image(BLOCK, image, 0)
     else:
@@ -87,10 +87,10 @@ def _texts_in(path: Path, like: Prepared, out: Writer) -> list[str]:
     if path.suffix.lower() == ".txt":
         lines = enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1)
         texts = {number: line.strip() for number, line in lines if line.strip()}
-        ood.note_blanks(list(texts), out)
+        unlabelled.note_blanks(list(texts), out)
         return list(texts.values())
     frame = tables.frame_for(path, {"label": None, "text": _column_of(like), "columns": {}})
-    ood.note_blanks(frame.cells.index, out)
+    unlabelled.note_blanks(frame.cells.index, out)
     return frame.texts(_column_of(like))
 
 

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from macso.data.batches import Batches
 from macso.data.encoders.base import encoder_for
 from macso.data.prepared import Array, Prepared
-from macso.data.readers.ood import BLOCK
+from macso.data.readers.unlabelled import BLOCK
 from macso.data.writer import Writer
 from macso.deploy import inputs as raw_inputs
 from macso.deploy import network
