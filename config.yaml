@@ -382,12 +382,12 @@ studies:
     calibrators: [temperature]
     # The penalties keep the weight of their papers' headline results.
     grids:
-      focal.gamma: [0.25, 0.5, 1, 2]
+      focal.gamma: [0.1, 0.25, 0.5, 1, 2]
       mdca.beta: [1]
       macso.beta: [1]
-      mbls.margin: [6, 10, 15]
-      mixup.alpha: [0.02, 0.1, 0.4]
-      swa.rate: [0.03, 0.1, 0.3]
+      mbls.margin: [4, 6, 10, 15]
+      mixup.alpha: [0.005, 0.02, 0.1, 0.4]
+      swa.rate: [0.01, 0.03, 0.1, 0.3]
   evidence-resnet56:  # the paper's recipe and headline settings, on one seed
     datasets: [cifar10]
     methods: [nll, fl+macso]
