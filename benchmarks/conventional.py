@@ -34,6 +34,7 @@ def loader(images: np.ndarray, labels: np.ndarray, batch_size: int, train: bool)
         shuffle=train,
         num_workers=min(CORES, 8),
         persistent_workers=True,
+        multiprocessing_context="fork",  # as in a plain script; a spawned process would spawn them
         pin_memory=ON_GPU,
     )
 

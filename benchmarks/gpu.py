@@ -81,6 +81,7 @@ def main() -> None:
             for name in dict.fromkeys((cifar, tiny))
         }
     chosen = {name: check.result() for name, check in checks.items()}
+    print(f"Tests: {tests.result()[1]}", file=sys.stderr)  # now, in case the rest is cut short
     training = {name: f"training.py --network {name}{as_options(chosen[name])}" for name in chosen}
     rows = [
         ("ResNet-56 training", "5×", training[cifar]),
@@ -97,7 +98,7 @@ def main() -> None:
         results = dict(zip((work for work, _, _ in rows), found, strict=True))
         print(json.dumps({"tests": tests.result()[1], "self-checks": chosen, **results}, indent=2))
     else:
-        print(f"Measured on {describe(DEVICE)}, with {torch_build()}.\nTests: {tests.result()[1]}")
+        print(f"Measured on {describe(DEVICE)}, with {torch_build()}.")
         for name, execution in chosen.items():
             print(f"Self-check of {name}: {execution.get('reason', 'no result')}")
         print("\n| Work | Target | Measured | Command |\n|---|---|---|---|")

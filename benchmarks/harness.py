@@ -28,6 +28,7 @@ ON_GPU = DEVICE.type == "cuda"
 # network: classes, image size, batch size
 NETWORKS = {"resnet56": (10, 32, 128), "resnet50_tiny": (200, 64, 64), "resnet8": (10, 32, 128)}
 MEAN, STD = (0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)
+STEPS_AN_EPOCH = 100 if ON_GPU else 4  # MACSO's table, and so the compiled step, depends on it
 Work = Callable[[], object]
 
 

@@ -5,11 +5,11 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-from harness import DEVICE, NETWORKS, ON_GPU, parser, random_images, show, spec_of
+from harness import DEVICE, NETWORKS, ON_GPU, STEPS_AN_EPOCH, parser, random_images, show, spec_of
 
 from macso.training.choice import check_apart, choose
 
-PAPER_STEPS, STEPS_AN_EPOCH = 56_000, 10
+PAPER_STEPS = 56_000
 
 if __name__ == "__main__":
     options = parser(__doc__, rounds=None)

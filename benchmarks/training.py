@@ -10,7 +10,7 @@ from harness import (
     CORES,
     DEVICE,
     NETWORKS,
-    ON_GPU,
+    STEPS_AN_EPOCH,
     Work,
     parser,
     race,
@@ -57,7 +57,7 @@ def usual(data: Prepared, network: str, threads: int) -> Work:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--network", choices=NETWORKS, default="resnet56")
-    options.add_argument("--steps", type=int, default=100 if ON_GPU else 4, help="in each turn")
+    options.add_argument("--steps", type=int, default=STEPS_AN_EPOCH, help="in each turn")
     options.add_argument("--threads", type=int, default=min(CORES, 8))
     options.add_argument("--compile", action="store_true", help="as `compile: true`")
     options.add_argument("--channels-first", action="store_true")
