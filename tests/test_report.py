@@ -2,6 +2,7 @@
 
 import copy
 import html
+import json
 import os
 import re
 import shutil
@@ -18,6 +19,7 @@ from macso.config.layers import stack
 from macso.config.merge import Config
 from macso.config.schema import View
 from macso.report import published
+from macso.report.answer import prices_beside
 from macso.report.figures import reliability
 from macso.report.results import Results
 from macso.report.tables import runs
@@ -200,3 +202,38 @@ def test_published_numbers_appear_only_beside_the_papers_recipe(study, changes, 
     for *_, ours, theirs, difference, table in rows[:1]:
         assert (str(theirs), table) == ("93.19 ± 0.23", "5")
         assert difference.mean == pytest.approx((ours.mean - 93.19) / 0.23)
+
+
+def timed(study, folder, epochs_by_seed, **cost):
+    """The baseline's outcome, as if its epochs had taken these seconds."""
+    outcome, made_up = next(iter(study.results.outcomes.values())), []
+    for run, seconds in zip(outcome.runs, epochs_by_seed, strict=False):
+        (home := folder / str(run.seed)).mkdir(parents=True)
+        rows = [{"epoch": epoch, "seconds": value} for epoch, value in enumerate(seconds, 1)]
+        (home / "history.json").write_text(json.dumps(rows))
+        record = {"cost": run.record["cost"] | cost}
+        made_up.append(replace(run, folders=[home], record=record))
+    return replace(outcome, summary=replace(outcome.summary, runs=made_up))
+
+
+@pytest.mark.parametrize(
+    ("epochs", "cost", "seconds", "said"),
+    [
+        ([[1, 9], [7, 2]], {}, 3, ["it trains about as fast"]),
+        ([[3, 9], [7, 3]], {}, 6, ["it takes 2 times as long to train"]),
+        ([[3, 3]], {"device": "another"}, 6, []),
+        ([[3, 3]], {"sharing": 4}, None, []),
+        (
+            [[1, 2]],
+            {"passes": 4},
+            12,
+            ["it takes 4 times as long to train", "a prediction takes 4 forward passes"],
+        ),
+    ],
+)
+def test_a_methods_time_is_not_that_of_the_machines_other_work(
+    study, tmp_path, epochs, cost, seconds, said
+):
+    ours = timed(study, tmp_path / "ours", epochs, **cost)
+    assert list(prices_beside(ours, timed(study, tmp_path / "theirs", [[1, 2]]))) == said
+    assert tables.prices(ours)[0] == (Number(seconds, digits=1) if seconds else "")

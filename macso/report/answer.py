@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -56,6 +56,17 @@ def _titled(title: str, calibrator: str) -> str:
 
 def _some(titles: list[str]) -> str:
     return listed(titles) if len(titles) <= MOST_NAMES else f"{len(titles)} methods"
+
+
+def prices_beside(ours: Outcome, theirs: Outcome) -> Iterator[str]:
+    """Times are compared only if they are of the same hardware."""
+    ratio = ours.training_seconds / theirs.training_seconds
+    if ours.devices == theirs.devices and not math.isnan(ratio):
+        same = abs(ratio - 1) < SAME_TIME
+        yield "it trains about as fast" if same else f"it takes {ratio:.2g} times as long to train"
+    if not math.isnan(ours.passes) and ours.passes != theirs.passes:
+        passes = "pass" if ours.passes == 1 else "passes"
+        yield f"a prediction takes {ours.passes:.0f} forward {passes}"
 
 
 class _Contest:
@@ -219,18 +230,8 @@ class _Contest:
         ].itertuples()
         change = METRICS["accuracy"].unit.number(accuracy.difference, "+")
         cost = f"its accuracy differs by {change} points ({accuracy.verdict})"
-        ours, theirs = (self._outcome(entry) for entry in (choice.ours, choice.theirs))
-        ratio = ours.training_seconds / theirs.training_seconds
-        if math.isnan(ratio):
-            return cost
-        clauses = [cost, "it trains about as fast"]
-        if abs(ratio - 1) >= SAME_TIME:
-            clauses[1] = f"it takes {ratio:.2g} times as long to train"
-        if (passes := int(ours.passes)) != theirs.passes:
-            clauses.append(
-                f"a prediction takes {passes} forward {'pass' if passes == 1 else 'passes'}"
-            )
-        return f"{', '.join(clauses[:-1])}, and {clauses[-1]}"
+        *first, last = cost, *prices_beside(*map(self._outcome, (choice.ours, choice.theirs)))
+        return f"{', '.join(first)}, and {last}" if first else last
 
     def _advice(self, choice: Any) -> str:
         fallback = self.results.baseline_title if self._of_scaling() == "worse" else self.fair

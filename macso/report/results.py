@@ -129,6 +129,10 @@ class Outcome:
         values = [run.record.get("cost", {}).get(name) for run in self.runs]
         return pd.Series(values, dtype=float).dropna()
 
+    @property
+    def devices(self) -> list[str]:
+        return sorted({run.record["cost"]["device"] for run in self.runs if "cost" in run.record})
+
     @cached_property
     def passes(self) -> float:
         """The networks in one prediction; NaN where nothing was trained here."""
@@ -136,8 +140,11 @@ class Outcome:
 
     @cached_property
     def training_seconds(self) -> float:
-        """Of one seed. Each epoch counts by its fastest seed, since other work only slows it."""
-        if math.isnan(self.passes):
+        """Of one seed. Each epoch counts by its fastest seed, since other work only slows it.
+
+        Runs that shared a GPU took turns on it, so their times say nothing of the method.
+        """
+        if math.isnan(self.passes) or self.cost("sharing").max() > 1:
             return math.nan
         return float(self.history.groupby("epoch").seconds.min().sum()) * self.passes
 

@@ -103,6 +103,7 @@ def _cost(trainer: Trainer, history: list[dict[str, Any]], execution: Execution)
     return {
         "device": describe(trainer.device),
         "threads": torch.get_num_threads(),
+        "sharing": trainer.train.sharing if on_gpu else 1,
         **asdict(execution),
         "epoch_seconds": median(row["seconds"] for row in history) if history else None,
         "training_seconds": sum(row["seconds"] for row in history),

@@ -29,8 +29,7 @@ def cost(results: Results, view: View) -> Sheet:
                 extra = 100 * (values.mean() / finished[0].cost(name).mean() - 1)
                 row.append(Number.of(values, COSTS[name]))
                 row.append("" if pd.isna(extra) else Number(extra, digits=1))
-            devices = {run.record["cost"]["device"] for run in outcome.runs}
-            rows.append([*row, *prices(outcome), ", ".join(sorted(devices))])
+            rows.append([*row, *prices(outcome), ", ".join(outcome.devices)])
     headings = [h for n in names for h in (COSTS[n].heading, f"{COSTS[n].name} over first (%)")]
     caption = (
         "Cost of the selected runs, beside the first method of each data set. An epoch includes "

@@ -14,8 +14,8 @@ from macso.words import listed
 
 PRICES = ["Training (s)", "Passes"]
 PRICES_SAID = (
-    "Training is one seed's, without the search, with each epoch counted by its fastest seed; "
-    "passes are the networks in a prediction."
+    "Training is one seed's, without the search, with each epoch counted by its fastest seed; it "
+    "is blank where runs shared a GPU. Passes are the networks in a prediction."
 )
 
 
@@ -39,9 +39,8 @@ def _floor(outcome: Outcome, metric: str, split: str, calibrator: str) -> Number
 
 
 def prices(outcome: Outcome) -> Row:
-    if isnan(outcome.passes):
-        return ["", ""]
-    return [Number(outcome.training_seconds, digits=1), Number(outcome.passes, digits=0)]
+    pairs = (outcome.training_seconds, 1), (outcome.passes, 0)
+    return ["" if isnan(value) else Number(value, digits=digits) for value, digits in pairs]
 
 
 def _seeds(outcome: Outcome, split: str, calibrator: str = RAW) -> str:
