@@ -9,7 +9,7 @@ from macso import typed_json
 from macso.checks.study import before_the_jobs
 from macso.config.layers import TARGET, of_module, stack
 from macso.errors import explained
-from macso.jobs import slurm, warm
+from macso.jobs import scheduling, slurm, warm
 from macso.jobs.handout import Handout
 from macso.jobs.launch import Launch
 
@@ -35,6 +35,7 @@ else:
         launch = Launch(config_layers())
         HANDOUT = launch.begin()
     os.environ[VARIABLE] = str(launch.path)
+    scheduling.install()
     slurm.install()
 
 STUDY, DATA = HANDOUT.study, HANDOUT.data
