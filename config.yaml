@@ -167,25 +167,25 @@ methods:
 
   # MACSO's ablations search beta at gamma 1.
   macso-corr: {title: MACSO at gamma 1, base: fl+macso, loss: {gamma: 1}}
-  macso-mean: {title: "MACSO, mean distance", base: macso-corr, penalty: {distance: mean}}
-  macso-kl: {title: "MACSO, KL distance", base: macso-corr, penalty: {distance: kl}}
+  macso-mean: {title: MACSO by mean, base: macso-corr, penalty: {distance: mean}}
+  macso-kl: {title: MACSO by KL, base: macso-corr, penalty: {distance: kl}}
   macso-per-sample:
-    {title: "MACSO, per sample", base: macso-corr, penalty: {distance: sample-correlation}}
-  macso-hard: {title: "MACSO, hard targets", base: macso-corr, penalty: {targets: hard}}
+    {title: MACSO per sample, base: macso-corr, penalty: {distance: sample-correlation}}
+  macso-hard: {title: MACSO on hard targets, base: macso-corr, penalty: {targets: hard}}
   macso-corr-ls0.05:
-    {title: "MACSO, smoothed 0.05", base: macso-corr, penalty: {targets: smoothed, smoothing: 0.05}}
+    {title: MACSO smoothed 0.05, base: macso-corr, penalty: {targets: smoothed, smoothing: 0.05}}
   macso-mean-ls0.05:
-    {title: "MACSO, mean, smoothed 0.05", base: macso-corr-ls0.05, penalty: {distance: mean}}
+    {title: MACSO by mean smoothed 0.05, base: macso-corr-ls0.05, penalty: {distance: mean}}
   macso-kl-ls0.05:
-    {title: "MACSO, KL, smoothed 0.05", base: macso-corr-ls0.05, penalty: {distance: kl}}
+    {title: MACSO by KL smoothed 0.05, base: macso-corr-ls0.05, penalty: {distance: kl}}
   macso-corr-ls0.1:
-    {title: "MACSO, smoothed 0.1", base: macso-corr, penalty: {targets: smoothed, smoothing: 0.1}}
+    {title: MACSO smoothed 0.1, base: macso-corr, penalty: {targets: smoothed, smoothing: 0.1}}
   macso-mean-ls0.1:
-    {title: "MACSO, mean, smoothed 0.1", base: macso-corr-ls0.1, penalty: {distance: mean}}
+    {title: MACSO by mean smoothed 0.1, base: macso-corr-ls0.1, penalty: {distance: mean}}
   macso-kl-ls0.1:
-    {title: "MACSO, KL, smoothed 0.1", base: macso-corr-ls0.1, penalty: {distance: kl}}
-  nll-soft: {title: "Cross-entropy, soft targets", loss: {name: soft, gamma: 0}}
-  fl-soft: {title: "Focal, soft targets", loss: {name: soft, gamma: [1, 2, 3]}}
+    {title: MACSO by KL smoothed 0.1, base: macso-corr-ls0.1, penalty: {distance: kl}}
+  nll-soft: {title: Soft-target cross-entropy, loss: {name: soft, gamma: 0}}
+  fl-soft: {title: Soft-target focal, loss: {name: soft, gamma: [1, 2, 3]}}
 
   # Its sweeps hold the rest at gamma 1 and beta 1.
   macso-beta: {title: MACSO by weight, base: macso-corr, penalty: {beta: 1}}
