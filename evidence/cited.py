@@ -35,6 +35,7 @@ COLUMNS = (
     Column("ECE, unscaled", "ece", calibrator=RAW),
     Column("ECE", "ece"),
     Column("Brier", "brier"),
+    Column("NLL", "nll"),
     Column("AURC", "aurc"),
     Column("Shifted ECE", "ece", "shift"),
     Column("Shifted Brier", "brier", "shift"),

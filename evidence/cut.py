@@ -20,7 +20,6 @@ def _row(outcome: Outcome) -> dict[str, Any]:
     return {
         "dataset": outcome.entry.dataset,
         "method": outcome.entry.method,
-        "title": outcome.title,
         "selected": search.ranking[0][0],
         "at_edge": " ".join(search.edges),
         "settings": outcome.entry.candidates,
@@ -47,7 +46,7 @@ def cut(study: Path, home: Path = HERE) -> None:
     if name not in WITHOUT_LEADERBOARD:
         methods = results.outline.methods
         table = pd.DataFrame(map(_row, results.outcomes.values()))
-        table.dropna(axis=1).to_csv(folder / "methods.csv", index=False, float_format="%.6g")
+        table.dropna(axis=1).to_csv(folder / "methods.csv", index=False, float_format="%.8g")
     rows = pd.read_csv(study / "comparisons.csv", dtype=str, keep_default_na=False)
     wanted = rows.set_index(KEY).index.isin(list(_cited(methods)))
     rows[wanted].to_csv(folder / "comparisons.csv", index=False)

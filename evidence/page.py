@@ -1,17 +1,19 @@
 """Writes the tables of docs/results.md from the files that cut.py has left here."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 from cited import BASELINE, COLUMNS, HERE, KEY, Column, claims
 
 from macso.evaluation.metrics import BUILT_IN_METRICS
+from macso.report.statistics import MIN_SEEDS
 from macso.report.tables.formats import markdown_text
 from macso.words import listed
 
 PAGE = HERE.parent / "docs/results.md"
+# The studies that judge the claims.
 TITLES = {"cifar10": "CIFAR-10", "fashion": "Fashion-MNIST", "newsgroups": "20 Newsgroups"}
 MARKS = {"better": "**{}** ✓", "worse": "{} ✗", "equivalent": "{} =", "unresolved": "{}"}
 STATES = {"better": "supported", "worse": "contradicted", "unresolved": "open"}
@@ -33,6 +35,7 @@ class Study:
         methods = pd.read_csv(home / name / "methods.csv", keep_default_na=False)
         self.methods = methods.set_index("method").sort_values("Brier", kind="stable")
         self.columns = [column for column in COLUMNS if column.heading in methods]
+        self.baseline, self.timed = self.methods.loc[BASELINE], "seconds" in methods
         rows = pd.concat(map(pd.read_csv, sorted(home.glob("*/comparisons.csv"))))
         self.comparisons = rows[rows.dataset == methods.dataset[0]].set_index(KEY).sort_index()
 
@@ -41,36 +44,35 @@ class Study:
             return "unresolved"
         return str(self.comparisons.verdict[column.key(method)])
 
-    def _wins(self) -> Iterator[str]:
-        none = []
+    def _wins(self) -> str:
+        lines = []
         for column in self.columns:
             names = [m for m in self.methods.index if self._verdict(m, column) == "better"]
             if names:
-                yield f"- {column.heading}: {listed(f'`{name}`' for name in names)}.\n"
-            else:
-                none.append(column.heading)
-        if none:
-            yield f"- {'; '.join(none)}: none.\n"
+                lines.append(f"- {column.heading}: {listed(f'`{name}`' for name in names)}.\n")
+        if len(lines) < len(self.columns):
+            lines.append("- Any other column: none.\n")
+        return "".join(lines)
+
+    def _row(self, name: str, method: pd.Series) -> list[str]:
+        scores = [
+            MARKS[self._verdict(name, column)].format(column.unit.number(method[column.heading]))
+            for column in self.columns
+        ]
+        title = f"**`{name}`, the baseline**" if name == BASELINE else f"`{name}`"
+        cost = [f"{method.seconds / self.baseline.seconds:.1f}×"] if self.timed else []
+        return [title, _selected(method), *scores, *cost]
 
     def leaderboard(self) -> str:
-        baseline, rows = self.methods.loc[BASELINE], []
-        for name, method in self.methods.iterrows():
-            scores = [
-                MARKS[self._verdict(name, column)].format(
-                    column.unit.number(method[column.heading])
-                )
-                for column in self.columns
-            ]
-            title = f"**`{name}`, the baseline**" if name == BASELINE else f"`{name}`"
-            cost = f"{method.seconds / baseline.seconds:.1f}×"
-            rows.append([title, _selected(method), *scores, cost])
-        header = ["Method", "Selected", *(c.unit.heading for c in self.columns), "Time"]
-        return (
-            f"The methods that beat NLL with temperature scaling, by score:\n\n"
-            f"{''.join(self._wins())}\n{_table(header, rows, words=2)}\n"
-            f"The baseline trains in {baseline.seconds:.0f} s. If it were perfectly calibrated, "
-            f"its ECE would still be {baseline.floor:.2%}.\n"
-        )
+        header = ["Method", "Selected", *(c.unit.heading for c in self.columns)]
+        rows = [self._row(name, method) for name, method in self.methods.iterrows()]
+        parts = [_table(header + ["Time"] * self.timed, rows, words=2)]
+        if self.baseline.seeds >= MIN_SEEDS:
+            opening = "The methods that beat the baseline:\n"
+            parts = [opening, self._wins(), *parts]
+        time = f"It trains in {self.baseline.seconds:.0f} s." if self.timed else ""
+        floor = f"The baseline's ECE has a floor of {self.baseline.floor:.2%}."
+        return "\n".join([*parts, f"{floor} {time}".strip() + "\n"])
 
     def judge(self, claim: pd.Series) -> str:
         if (key := tuple(claim[KEY])) not in self.comparisons.index:
@@ -94,9 +96,9 @@ def claims_table(studies: dict[str, Study]) -> str:
 
 def written(page: str, home: Path = HERE) -> str:
     """Each part from `<!-- NAME -->` to `<!-- end -->` is written anew."""
-    studies = {name: Study(home, name) for name in TITLES if (home / name).exists()}
+    studies = {p.parent.name: Study(home, p.parent.name) for p in home.glob("*/methods.csv")}
     parts = {name: study.leaderboard() for name, study in studies.items()}
-    parts["claims"] = claims_table(studies)
+    parts["claims"] = claims_table({name: studies[name] for name in TITLES if name in studies})
     return REGION.sub(lambda found: f"{found[1]}{parts[found[2]]}{found[3]}", page)
 
 

@@ -44,7 +44,7 @@ def test_a_study_is_cut_to_what_the_page_shows(project, tool):
     tool("cut").cut(Path("results/evidence-fashion"), Path())
     whole = pd.read_csv("results/evidence-fashion/comparisons.csv")
     kept = pd.read_csv("fashion/comparisons.csv")
-    assert len(kept.merge(whole)) == len(kept) == 5 + 3  # the leaderboard's; the claims' besides
+    assert len(kept.merge(whole)) == len(kept) == 6 + 3  # the leaderboard's; the claims' besides
     page = tool("page").written("<!-- fashion -->\n<!-- end -->", Path())
     scores = pd.read_csv("results/evidence-fashion/metrics.csv")
     means = scores.groupby(["method", "metric", "split", "calibrator"]).value.mean()
