@@ -236,4 +236,5 @@ def test_a_methods_time_is_not_that_of_the_machines_other_work(
 ):
     ours = timed(study, tmp_path / "ours", epochs, **cost)
     assert list(prices_beside(ours, timed(study, tmp_path / "theirs", [[1, 2]]))) == said
+    assert ours.cost("epoch_seconds").empty == (seconds is None)
     assert tables.prices(ours)[0] == (Number(seconds, digits=1) if seconds else "")

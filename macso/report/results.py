@@ -125,9 +125,11 @@ class Outcome:
         return count
 
     def cost(self, name: str) -> pd.Series:
-        """Of each run that has it recorded."""
-        values = [run.record.get("cost", {}).get(name) for run in self.runs]
-        return pd.Series(values, dtype=float).dropna()
+        """Of each run that has it recorded. Runs that took turns on a GPU have no times."""
+        costs = [run.record.get("cost", {}) for run in self.runs]
+        if name.endswith("_seconds") and any(cost.get("sharing", 1) > 1 for cost in costs):
+            costs = []
+        return pd.Series([cost.get(name) for cost in costs], dtype=float).dropna()
 
     @property
     def devices(self) -> list[str]:
@@ -140,11 +142,8 @@ class Outcome:
 
     @cached_property
     def training_seconds(self) -> float:
-        """Of one seed. Each epoch counts by its fastest seed, since other work only slows it.
-
-        Runs that shared a GPU took turns on it, so their times say nothing of the method.
-        """
-        if math.isnan(self.passes) or self.cost("sharing").max() > 1:
+        """Of one seed. Each epoch counts by its fastest seed, since other work only slows it."""
+        if self.cost("epoch_seconds").empty:
             return math.nan
         return float(self.history.groupby("epoch").seconds.min().sum()) * self.passes
 

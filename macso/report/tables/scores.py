@@ -14,8 +14,8 @@ from macso.words import listed
 
 PRICES = ["Training (s)", "Passes"]
 PRICES_SAID = (
-    "Training is one seed's, without the search, with each epoch counted by its fastest seed; it "
-    "is blank where runs shared a GPU. Passes are the networks in a prediction."
+    "Training is one seed's, without the search, with each epoch counted by its fastest seed. "
+    "Times are left out where runs shared a GPU. Passes are the networks in a prediction."
 )
 
 
