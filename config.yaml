@@ -130,7 +130,7 @@ datasets:
     format: fashion-mini
     model: {name: mlp, width: 128}
     resources: {gpu: 1, mem_mb: 4000, runtime: 5}
-  # All of Fashion-MNIST, at a price that allows every method ten seeds on a laptop.
+  # All of Fashion-MNIST, at a price that allows every method ten seeds on a CPU.
   fashion-quick:
     base: fashion-mnist
     model: {name: mlp, width: 128}

@@ -66,7 +66,8 @@ class Study:
     def leaderboard(self) -> str:
         header = ["Method", "Selected", *(c.unit.heading for c in self.columns)]
         rows = [self._row(name, method) for name, method in self.methods.iterrows()]
-        parts = [_table(header + ["Time"] * self.timed, rows, words=2)]
+        header += ["Time"] if self.timed else []
+        parts = [_table(header, rows, words=2)]
         if self.baseline.seeds >= MIN_SEEDS:
             opening = "The methods that beat the baseline:\n"
             parts = [opening, self._wins(), *parts]
