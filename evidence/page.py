@@ -72,7 +72,7 @@ class Study:
             opening = "The methods that beat the baseline:\n"
             parts = [opening, self._wins(), *parts]
         time = f"It trains in {self.baseline.seconds:.0f} s." if self.timed else ""
-        floor = f"The baseline's ECE has a floor of {self.baseline.floor:.2%}."
+        floor = f"The baseline has an ECE floor of {self.baseline.floor:.2%}."
         return "\n".join([*parts, f"{floor} {time}".strip() + "\n"])
 
     def judge(self, claim: pd.Series) -> str:
