@@ -137,6 +137,14 @@ class Executor(plugin.Executor):
                 write_text(log, f"{text}\nError: {cause}\n")
         self.report_job_error(info, msg=cause)
 
+    def _avoid_node_of(self, job: str) -> None:
+        """The plugin excludes the nodes in this set from all later submissions."""
+        listing = "--allocations", "--parsable2", "--noheader", "--format=NodeList", "--jobs"
+        nodes = (_output("sacct", *listing, job, *self._clusters) or "").splitlines()
+        self._failed_nodes.update(
+            node for node in map(str.strip, nodes) if node and " " not in node
+        )
+
     def _settle(self, info: SubmittedJobInfo, state: str) -> bool:
         """Returns whether the job has ended."""
         log = (info.aux or {})["slurm_logfile"]
@@ -149,6 +157,8 @@ class Executor(plugin.Executor):
             self._note("SLURM preempted a job. Such jobs are submitted again, and resume.")
             self.held.append(info.job)
         elif state in FAILURES:
+            if state in ("NODE_FAIL", "BOOT_FAIL"):
+                self._avoid_node_of(str(info.external_jobid))
             if state != "FAILED":
                 self._note(f"A job ended as {state}. It resumes while it has retries left.")
             self._fail(info, f"a job on SLURM {FAILURES[state]} See {log}")
