@@ -20,6 +20,7 @@ def job():
     exec(sys.argv[3])
 
 warm.LIBRARIES = ()
+signal.signal(signal.SIGIO, signal.SIG_IGN)  # as it is on macOS
 warm.serve(int(sys.argv[1]), job)
 """
 CLIENT = "from macso.jobs import warm; warm.hand_over(); print('by itself')"

@@ -11,6 +11,7 @@ import json
 import os
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -88,7 +89,8 @@ def _become(client: socket.socket, job: Callable[[], None]) -> None:
     os.environ.clear()
     os.environ.update(variables)
     os.chdir(directory)
-    # The client sends no more, so a SIGIO means that it is gone. That ends this process too.
+    # The client sends no more, so a SIGIO means that it is gone. macOS would ignore that signal.
+    signal.signal(signal.SIGIO, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
     fcntl.fcntl(client, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(client, fcntl.F_SETFL, os.O_ASYNC)
     client.sendall(b"+")
