@@ -238,3 +238,10 @@ def test_the_gpu_benchmark_needs_neither_snakemake_nor_pydantic(tmp_path):
     command = [sys.executable, ROOT / "benchmarks/gpu.py", "--rehearse"]
     output = output_of(command, PYTHONPATH=str(tmp_path))
     assert "Self-check of resnet8: compile is false" in output and output.count("×** |") == 2
+
+
+@pytest.mark.parametrize("change", [{"device": "cpu"}, {"asks_for_gpu": False}])
+def test_a_job_on_the_cpu_sees_no_gpu(node, machine, change):
+    node(TWO, None, None)
+    with replace(machine, **change).claimed() as gpu:
+        assert gpu is None and os.environ[gpus.VARIABLE] == ""

@@ -61,6 +61,7 @@ class Machine:
         # A cluster may want GPUs asked for in another way, as by `gres`.
         given = self.scheduled and self._allotted and gpus.visible()
         if self.device == "cpu" or not (self.asks_for_gpu or given):
+            gpus.show_only([])  # or else torch's optimisers would take memory on the first GPU
             yield None
             return
         from macso.training.probe import probe
@@ -77,6 +78,7 @@ class Machine:
                 if cards:
                     print(f"This job runs on the CPU, since {fault}", flush=True)
                 place.close()
+                gpus.show_only([])
             yield gpu
 
     def set_up(self, gpu: "Gpu | None") -> "torch.device":

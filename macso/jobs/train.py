@@ -15,6 +15,7 @@ from macso.errors import UserError
 from macso.evaluation.predictions import Predictions
 from macso.evaluation.stored import Scoring
 from macso.files import write_json
+from macso.jobs import gpus
 from macso.jobs.machine import Machine, data_of, import_code, import_ours
 from macso.locks import locked
 from macso.runs import store
@@ -32,6 +33,7 @@ def trial(dataset: str, runs: list[tuple[str, Run]], scoring: Scoring, output: P
     """Take a step of each run, which comes with its method's name, and try a user's scoring."""
     from macso.training.trial import explaining_faults, try_out
 
+    gpus.show_only([])  # the steps are on the CPU, and this job holds no place on a GPU
     for method, run in runs:
         try:
             with explaining_faults():
