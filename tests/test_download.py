@@ -112,6 +112,7 @@ def test_a_file_in_place_is_checked(tmp_path):
     fetch(path, {"set": GOOD}, "set")
     fetch(path, {}, "gone")
     assert path.read_bytes() == GOOD
+    assert [kept.read_bytes() for kept in tmp_path.glob("*.wrong")] == [GOOD[:99]]
 
 
 @pytest.mark.parametrize("length", [True, False])

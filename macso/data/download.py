@@ -97,6 +97,9 @@ def _transfer(path: Path, mirrors: list[Mirror], usual_size: int) -> bool:
         except Refusal as refusal:
             print(f"{mirror.url}: {refusal}", flush=True)
             mirror.failed(refusal, progressed=partial.size > before)
+    if path.exists():  # it has the wrong checksum, so someone put it there by hand
+        aside = path.rename(path.with_name(f"{path.name}.{file_digest(path)[:8]}.wrong"))
+        print(f"{path} had the wrong checksum, and is kept as {aside.name}", flush=True)
     next(partial for partial in partials.values() if partial.right).path.replace(path)
     return True
 
