@@ -29,6 +29,8 @@ lint: .venv/.dev
 	$(BIN)/snakemake --lint --config study=demo
 
 .venv/.installed: pyproject.toml envs/constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "macso needs Python 3.11 or later, which $(PYTHON) is not. Name one: make demo PYTHON=python3.12"; exit 1; }
 	$(PYTHON) -m venv .venv
 	@echo "Installing macso and PyTorch. This takes a few minutes, once."
 	$(INSTALL) -e .

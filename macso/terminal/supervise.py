@@ -1,4 +1,4 @@
-"""Runs Snakemake, and sees to it that no job outlives Ctrl-C or SIGTERM."""
+"""Runs Snakemake, and sees to it that no job outlives Ctrl-C, SIGTERM or SIGKILL."""
 
 import os
 import signal
@@ -10,10 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from macso.jobs import watch
+from macso.jobs import lifeline, watch
 from macso.terminal.account import Account
 
-SECONDS_TO_STOP = 60  # for Snakemake to cancel a cluster's jobs
 SECONDS_BETWEEN_LOOKS = 0.5
 
 
@@ -40,9 +39,12 @@ def _run(
     for number in signals:
         signal.signal(number, lambda number, _: received.append(number))
     # In a session of its own, so that one signal reaches it and all of its local jobs.
+    theirs, ours = os.pipe()
+    variables = os.environ | variables | {lifeline.VARIABLE: str(theirs)}
     process = subprocess.Popen(
-        command, env=os.environ | variables, start_new_session=True, **streams
+        command, env=variables, start_new_session=True, pass_fds=[theirs], **streams
     )
+    os.close(theirs)
     try:
         pause = SECONDS_BETWEEN_LOOKS
         while not received and not _ended(process, pause, received):
@@ -53,6 +55,7 @@ def _run(
     finally:
         if process.poll() is None:
             _stop(process, received)
+        os.close(ours)
     return 128 + received[0] if received else abs(process.returncode)
 
 
@@ -68,6 +71,6 @@ def _stop(process: subprocess.Popen, received: list[int]) -> None:
     # On SIGTERM Snakemake would let its running jobs finish. On SIGINT it cancels them.
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGINT)
-        _ended(process, SECONDS_TO_STOP, received)
+        _ended(process, lifeline.SECONDS_TO_STOP, received)
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -9,7 +9,7 @@ from macso import typed_json
 from macso.checks.study import before_the_jobs
 from macso.config.layers import TARGET, of_module, stack
 from macso.errors import explained
-from macso.jobs import scheduling, slurm, warm
+from macso.jobs import lifeline, scheduling, slurm, warm
 from macso.jobs.handout import Handout
 from macso.jobs.launch import Launch
 
@@ -31,6 +31,7 @@ VARIABLE = f"MACSO_HANDOUT_{workflow.modifier.namespace or ''}"
 if workflow.remote_exec:  # a job on a cluster's node reads this file too, and plans nothing
     HANDOUT = typed_json.load(Path(os.environ[VARIABLE]), Handout)
 else:
+    lifeline.watch()
     with explained():
         launch = Launch(config_layers())
         HANDOUT = launch.begin()
