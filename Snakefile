@@ -22,4 +22,4 @@ rule all:
     input:
         f"{STUDY}/report.html",
         f"{STUDY}/findings.txt",
-        [f"{STUDY}/tensorboard"] if HANDOUT.tensorboard else [],
+        [f"{STUDY}/tensorboard/curves.json"] if HANDOUT.tensorboard else [],

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 
 def load(folder: str | PathLike[str], trust_code: bool = False, device: str = "cpu") -> Any:

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -44,6 +45,9 @@ Calibrators = Annotated[
 Metrics = Annotated[
     list[str] | None,
     typer.Option(metavar="module:function=lower|higher", help="Your own, and which way is better."),
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace the output file even if macso did not write it.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -203,12 +207,13 @@ def score(
     metrics: Metrics = None,
     bins: Bins = 15,
     as_json: AsJson = False,
+    force: Force = False,
 ) -> None:
     """Print every metric of your own predictions, and the noise floors of ECE and SCE."""
     from macso.report.score import describe, score_file
 
     asked = _scoring(bins, calibrators, metrics, for_verdicts=False)
-    scores = score_file(file, val, plot, asked, ood, save)
+    scores = score_file(file, val, plot, asked, ood, save, force)
     print(json.dumps(scores, indent=2) if as_json else describe(scores, asked))
 
 
@@ -249,15 +254,16 @@ def export(
 ) -> None:
     """Write a trained, calibrated model to a folder that needs nothing else of the study."""
     from macso.deploy.choice import choose
+    from macso.deploy.target import check_target
 
     if onnx:
         require("onnx", "onnx", "onnxscript")
+    check_target(out)
     progress = _progress(target, config)
     choice = choose(progress, dataset, method, calibrator)
     from macso.deploy.card import warnings_of
-    from macso.deploy.export import check_target, export
+    from macso.deploy.export import export
 
-    check_target(out)
     with redirect_stdout(sys.stderr):
         export(progress, choice, out, onnx)
     for text in warnings_of(progress, choice):
@@ -277,20 +283,37 @@ def predict(
     trust_code: Annotated[
         bool, typer.Option("--trust-code", help="Allow the model's own network to be imported.")
     ] = False,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy this column, such as an id. May be repeated."),
+    ] = None,
+    force: Force = False,
 ) -> None:
     """Write each input's most probable class, and its calibrated probabilities."""
-    if out.suffix.lower() != ".csv" or out.resolve() == inputs.resolve():
-        raise UserError(f"--out must name a .csv file other than the input, not {out}")
-    model = load(folder, trust_code)
-    found = model.run(inputs)
-    model.write(found, out)
+    from macso.deploy.manifest import Manifest
+    from macso.migrations.reports import are_predictions
+    from macso.ownership import own_file
+
+    if out.suffix.lower() != ".csv":
+        raise UserError(f"--out must name a .csv file, not {out}")
+    classes = Manifest.read(folder).class_names
+    with own_file(out, [inputs], force, lambda path: are_predictions(path, classes)) as target:
+        model = load(folder, trust_code)
+        found = model.run(inputs, keep or ())
+        model.write(found, target)
     for note in found.notes:
         print(f"Note: {note}")
-    print(f"Wrote {counted(len(found.probs), 'prediction')} to {out.absolute()}")
+    print(f"Wrote {counted(int(found.filled.sum()), 'prediction')} to {out.absolute()}")
 
 
 def main() -> None:
     keep_freed_memory()
+    for number in (
+        signal.SIGTERM,
+        signal.SIGHUP,
+    ):  # as an exception, so temporary files are removed
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     gc.set_threshold(100_000)  # or else it would keep walking the large libraries as they load
     try:
         with explained():

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class UserError(ValueError):
@@ -27,6 +28,23 @@ def cause_of(error: Exception) -> str:
         )
     plain = isinstance(error, UserError | OSError)
     return str(error) if plain else f"{type(error).__name__}: {error}"
+
+
+def first_sentence(error: BaseException) -> str:
+    """Return the start of a library's long message. A line that ends in a colon needs the next."""
+    text = ""
+    for line in filter(None, map(str.strip, str(error).splitlines())):
+        text = f"{text} {line}".strip()
+        if not text.endswith(":"):
+            break
+    return text.rstrip(":") or type(error).__name__
+
+
+def last_error(log: Path) -> str:
+    """Return macso's own last message in a log, which may have several lines, or ""."""
+    text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+    _, found, cause = f"\n{text}".rpartition("\nError: ")
+    return cause.strip() if found else ""
 
 
 def require(extra: str, *modules: str) -> None:

@@ -1,6 +1,7 @@
 """Files that are whole or absent, and names made from content."""
 
 import csv
+import errno
 import hashlib
 import io
 import json
@@ -39,6 +40,16 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def unless_read_only() -> Iterator[None]:
+    """Skip the writing of a cache where that is not allowed, as in a read-only copy of a study."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EROFS, errno.EACCES, errno.EPERM):
+            raise
+
+
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value))
 
@@ -64,14 +75,14 @@ def write_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[obje
 
 
 def write_table(path: Path, columns: dict[str, Any]) -> None:
-    """As `write_csv`, by columns, and quick for millions of rows."""
+    """As `write_csv`, by columns, and quick for millions of rows. None and NaN are empty cells."""
     import pyarrow.csv
 
     names = [str(inert(name)) for name in columns]
     once = cache(inert)
     safe = [
-        list(map(once, values)) if isinstance(values[0], str) else values
-        for values in columns.values()
+        pyarrow.array(list(map(once, x)) if x.dtype == object else x, from_pandas=True)
+        for x in columns.values()
     ]
     with atomic(path) as stream:
         pyarrow.csv.write_csv(pyarrow.table(safe, names), stream)

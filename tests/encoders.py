@@ -18,11 +18,12 @@ def reviews(rows=120, seed=0):
     return pd.DataFrame({"body": texts, "stars": np.where(good, "good", "bad")})
 
 
-def text_encoder(folder, seed=0):
+def text_encoder(folder, seed=0, lower_case=True):
     import transformers
 
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
-    transformers.BertTokenizer({token: n for n, token in enumerate(tokens)}).save_pretrained(folder)
+    vocabulary = {token: n for n, token in enumerate(tokens)}
+    transformers.BertTokenizer(vocabulary, do_lower_case=lower_case).save_pretrained(folder)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
     torch.manual_seed(seed)
     config = transformers.BertConfig(vocab_size=len(tokens), num_hidden_layers=1, **sizes)

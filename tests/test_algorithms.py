@@ -276,3 +276,15 @@ def test_a_long_tail_leaves_every_class_in_every_split(prepared):
     assert (train + val).tolist() == [34, 8, 2] and val.min() == 1 and test.tolist() == [10] * 3
     with pytest.raises(UserError, match="imbalance 100 leaves 'c' fewer than 2 rows"):
         split(prepared, 0, None, 0.1, 100)
+
+
+def test_a_layer_with_two_names_is_averaged_once():
+    from macso.training.average import SWA
+
+    layer = torch.nn.Linear(1, 1, bias=False)
+    network = torch.nn.ModuleDict({"model": torch.nn.Sequential(layer, layer)})
+    average = SWA(network, epochs=3, start=0)
+    for epoch, weight in enumerate((0, 0, 9), start=1):
+        torch.nn.init.constant_(layer.weight, weight)
+        average.after_epoch(epoch, [])
+    assert average.network["model"][1].weight.item() == pytest.approx(3)

@@ -135,3 +135,36 @@ def test_a_studys_own_predictions_give_its_verdicts(project):
     for name in ("comparisons.csv", "metrics.csv"):
         assert Path("out", name).read_text() == Path("results/tiny", name).read_text()
     assert "<img" in html.unescape(Path("out/report.html").read_text())
+
+
+def test_names_of_digits_stay_names(tmp_path):
+    save(tmp_path / "2024", "007", sharp, [0]), save(tmp_path / "2024", "1", bent, [0])
+    assert "learnt nothing" not in compared(tmp_path / "2024")
+    rows = pd.read_csv(tmp_path / "2024/out/comparisons.csv", dtype=str)
+    assert set(rows.baseline) == {"007"}
+
+
+def test_identical_predictions_are_equivalent(tmp_path):
+    save(tmp_path, "nll", sharp)
+    shutil.copytree(tmp_path / "nll", tmp_path / "same")
+    for path in tmp_path.glob("*/*/test.npz"):
+        changed(path, logits=lambda z: z[:60], labels=lambda y: y[:60])
+    assert "same is equivalent" in compared(tmp_path)
+    rows = pd.read_csv(tmp_path / "out/comparisons.csv").query("calibrator == baseline_calibrator")
+    assert set(rows.verdict) == {"equivalent"}
+    assert set(rows.reason) == {"the predictions are identical"}
+
+
+def test_a_real_gain_within_the_margin_is_no_reason_to_change(tmp_path):
+    """The verdicts are those of a large gain, and then the margin is widened to just above it."""
+    from macso.report.answer import answer
+    from macso.report.results import Results
+
+    save(tmp_path, "nll", bent), save(tmp_path, "calm", lambda z, _: z)
+    compared(tmp_path)
+    results = Results(tmp_path / "out")
+    assert answer(results, tmp_path.name).advice.startswith("Use calm")
+    results.comparisons["margin"] = 1.01 * results.comparisons.difference.abs()
+    said = answer(results, tmp_path.name)
+    assert said.advice.startswith("Use nll with temperature scaling, which needs no other")
+    assert "better calibrated" not in said.found[0] and "is real but small" in said.found[1]

@@ -64,7 +64,7 @@ MISTAKES = {
     "tables.cost.methods: unknown method 'nl'": {"tables": {"cost": {"methods": ["nl"]}}},
     "datasets.toy.source: /": {"toy": {"source": "~nobody-here/toy.npz"}},
     "datasets.toy.channels: should be 1 or 3": {"toy": {"channels": [1, 3]}},
-    "datasets.toy.source: data_dir or results_dir lies inside it": {"toy": {"source": "."}},
+    "datasets.toy.source: macso would write into it": {"toy": {"source": "."}},
     "studies.tiny.baseline: unknown method 'fl'": {"tiny": {"baseline": "fl"}},
     "studies.tiny.include: 'tiny' includes itself": {"tiny": {"include": ["tiny"]}},
     "datasets.toy: the milestone 5 lies beyond the 2 epochs": {"toy": {"milestones": [5]}},
@@ -237,3 +237,23 @@ def test_every_study_of_the_catalogue_plans(project):
         if name != "tiny"
     }
     assert min(left.values()) > 0 and left["paper-fast"] < left["paper"] / 2
+
+
+@pytest.mark.parametrize("key", ["recipe.weight_decay", "mixup.alpha"])
+def test_a_grid_that_matches_nothing_is_a_mistake_unless_it_is_inherited(project, key):
+    grids = {"grids": {key: [0, 1e-3]}}
+    with pytest.raises(UserError, match=f"tiny.grids: no method here has a list for {key}"):
+        project.configure(grids).plan()
+    with pytest.raises(UserError, match="outer.grids: no method here"):
+        project.configure(study="outer", studies={"outer": {"include": "tiny", **grids}}).plan()
+    plan = project.configure({"base": "demo", "methods": ["nll", "fl"]}).plan()
+    assert list(plan.resolved()["studies"]["tiny"]["grids"]) == ["focal.gamma"]
+
+
+def test_null_stands_for_none_of_a_list_or_a_mapping(project):
+    sets = {
+        "a": {"base": "fashion-quick", "ood": None, "shifts": None, "averaged_corruptions": None},
+        "b": {"base": "fashion-quick", "ood": {"cifar10": None}},
+    }
+    plan = project.configure({"datasets": ["a", "b"], "sweep": None}, datasets=sets).plan()
+    assert [experiment.shifts for experiment in plan.experiments] == [()] * 4

@@ -11,6 +11,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import test_encoders
+import torch
 from PIL import Image
 from studies import ROOT
 from test_tables import patients
@@ -24,6 +25,10 @@ from macso.deploy.choice import choose
 from macso.errors import UserError
 from macso.evaluation.scores import calibrated
 from macso.evaluation.stored import predictions
+
+# Autograd counts the devices at its first use. After an ONNX export it would count a made-up GPU,
+# and later tests of this process could no longer fork.
+torch.ones(1, requires_grad=True).sum().backward()
 
 NETWORK = """import torch
 
@@ -85,8 +90,9 @@ def test_a_table(project):
     new, model = table.iloc[places], macso.load("elsewhere")
     assert model.classes == ["ill", "well"]
     assert_close(model.predict_proba(new), probs)
-    towns = json.loads(Path("elsewhere/model.json").read_text())["inputs"]["table"]["columns"]
-    rows = new.assign(town=new.town.str.lower().map(towns["town"].index))[list(towns)]
+    columns = json.loads(Path("elsewhere/model.json").read_text())["inputs"]["table"]["columns"]
+    towns = {column["name"]: column["categories"] for column in columns}
+    rows = new.assign(town=new.town.map(towns["town"].index))[list(towns)]
     assert_close(through_onnx(rows=rows.to_numpy(np.float32)), probs, 1e-4)
 
     untidy = new.drop(columns="label").iloc[:, ::-1].rename(columns=str.upper).assign(more="x")
@@ -168,7 +174,7 @@ def test_the_choice_is_made_on_validation_data_and_no_file_is_lost(project):
     assert "SMS" not in Path("model/README.md").read_text()
     assert "learnt nothing" in command("export", "mine.yaml", "--out", "model", "--method", "lame")
     Path("model/notes.txt").write_text("mine")
-    with pytest.raises(UserError, match="holds other files"):
+    with pytest.raises(UserError, match="holds notes.txt, which macso did not write"):
         command("export", "mine.yaml", "--out", "model")
     assert Path("model/notes.txt").exists()
 
@@ -201,14 +207,14 @@ def test_new_rows_may_lie_close_together_and_a_blank_line_is_told(stored, tmp_pa
     rows = "".join(f"{50 + n * 1e-6:.6f},70,Oslo\n" for n in range(30))
     (tmp_path / "new.csv").write_text(f"age,weight,town\n{rows},,\n{rows}")
     found = macso.load(stored).run(tmp_path / "new.csv")
-    assert len(found.probs) == 60
-    assert found.notes == ["Blank lines get no row: 1 (such as line 32)."]
+    assert np.flatnonzero(~found.filled).tolist() == [30] and len(found.probs) == 61
+    assert found.notes == ["Empty rows, which keep their place but get no prediction: 1."]
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "has format 2"),
+        ({"format": 3}, "has format 3"),
         ({"network": {"target": "os:system", "settings": {}}}, "trust_code"),
         ({"calibrator": "os:system"}, "unknown calibrator"),
         ({"files": {"weights.safetensors": 1}}, "cut short"),

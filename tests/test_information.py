@@ -136,7 +136,7 @@ def test_features_are_standardised_on_the_training_rows_alone_or_as_given(featur
     rows = split(features, 0, None, 0.1).train
     x, measured = rows.inputs[rows.places], network(features).standardiser
     assert measured.mean.tolist() == pytest.approx(x.mean(0))
-    assert measured.std.tolist() == pytest.approx([*x.std(0)[:2], 1], rel=1e-5)
+    assert measured.settings["std"] == pytest.approx([*x.std(0)[:2], 0], rel=1e-5)
     given = network(features, mean=(1, 2, 3), std=(4,)).standardiser
     assert (given.mean.tolist(), given.std.tolist()) == ([1, 2, 3], [4])
 

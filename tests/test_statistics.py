@@ -164,6 +164,7 @@ def grid_of_equals(search_seeds, seeds):
         judged_seeds=range(seeds),
         members=1,
         select="nll",
+        compared_seeds=search_seeds,
     )
 
 

@@ -4,9 +4,16 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from safetensors.numpy import load_file
+from test_tables import patients
+
+import macso
+from macso.data.identity import Origin
+from macso.data.sources import Columns
+from macso.study.survey import survey
 
 STORED = Path(__file__).parent / "stored"
 
@@ -54,9 +61,13 @@ def test_a_grid_a_shifted_set_and_a_users_loss_of_format_1_still_open(project, d
         path.unlink()
     assert project.run() == 0
     assert_same_numbers(project)
-    for column in ("Selected", "Validation NLL"):
-        ours, theirs = (pd.read_csv(f"{at}/selection.csv") for at in ("results/tiny/tables", "."))
-        assert ours[column].equals(theirs[column])
+    ours, theirs = (pd.read_csv(f"{at}/selection.csv") for at in ("results/tiny/tables", "."))
+    assert ours.Selected.equals(theirs.Selected)
+    # The method without a grid is now ranked on the search's one seed too.
+    (record,) = Path("results/runs").glob("*/doubled/s0-*/run.json")
+    expected = [theirs["Validation NLL"][0], json.loads(record.read_text())["val_nll"]]
+    assert ours["Validation NLL"].tolist() == pytest.approx(expected, rel=1e-5)
+    assert ours["Search seeds"].tolist() == [1, 1]
     runs = [path for path in before if path.exists() and path.parent.name != "sources"]
     assert all(path.read_bytes() == before[path] for path in runs)
 
@@ -83,3 +94,84 @@ def test_stale_scores_of_format_1_are_not_served(project):
     record = next(Path("results").glob("runs/*/doubled/s0-*/run.json"))
     record.write_text(json.dumps(json.loads(record.read_text()) | {"val_nll": 0.5}))
     assert "dark.npz does not exist" in project.macso("plan", "mine.yaml", fails=True)
+
+
+def unpack_as_it_is(project, name):
+    shutil.copytree(STORED / f"0.2.0-{name}", project.folder, dirs_exist_ok=True)
+    return project
+
+
+def assert_same_file(name):
+    ours, theirs = (pd.read_csv(folder + name) for folder in ("results/tiny/", ""))
+    pd.testing.assert_frame_equal(ours, theirs, atol=1e-6)
+
+
+def test_a_study_of_images_of_0_2_0_has_the_same_scores_and_verdicts(project):
+    assert unpack_as_it_is(project, "images").run() == 0 and "prepare" not in project.jobs
+    assert_same_file("metrics.csv"), assert_same_file("comparisons.csv")
+
+
+def test_a_study_with_groups_of_0_2_0_is_scored_again_without_training(project):
+    before = {
+        p: p.read_bytes()
+        for p in unpack_as_it_is(project, "table").folder.glob("results/runs/*/*/*/*")
+    }
+    assert project.run() == 0
+    assert_same_file("metrics.csv")
+    assert all(path.read_bytes() == content for path, content in before.items())
+    rescored, by_rows = (pd.read_csv(f"{at}/comparisons.csv") for at in ("results/tiny", "."))
+    assert rescored.high.notna().all() and not np.allclose(rescored.high, by_rows.high)
+    shutil.rmtree("results")
+    assert project.run() == 14
+    fresh = pd.read_csv("results/tiny/comparisons.csv").query("metric in ('nll', 'brier')")
+    np.testing.assert_allclose(rescored.high[fresh.index], fresh.high, atol=1e-3)
+
+
+@pytest.mark.parametrize("deleted", ["t.csv", "results/runs/*/*/*/weights.safetensors"])
+def test_without_its_data_or_weights_it_gives_no_interval_that_ignores_groups(project, deleted):
+    for path in unpack_as_it_is(project, "table").folder.glob(deleted):
+        path.unlink()
+    assert project.run() == 0
+    assert_same_file("metrics.csv")
+    has_interval = pd.read_csv("results/tiny/comparisons.csv").groupby("split").high.count() > 0
+    assert has_interval.to_dict() == {"shift": False, "test": deleted != "t.csv"}
+
+
+@pytest.mark.parametrize(("name", "wrong"), [("averages", ["tied"]), ("texts", ["nll"])])
+def test_only_the_runs_of_0_2_0_that_were_wrong_train_anew(project, name, wrong):
+    progress = unpack_as_it_is(project, name).progress()
+    assert [e.method for e in progress.plan.experiments if progress.left_of(e)] == wrong
+    assert project.run() == 1 and project.run() == 0
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "inputs"), [("table", "later.csv"), ("images", "dark.npz"), ("texts", "t.csv")]
+)
+def test_a_model_of_0_2_0_predicts_the_same(name, inputs):
+    folder = STORED / f"0.2.0-{name}"
+    model, expected = macso.load(folder / "model"), pd.read_csv(folder / "predicted.csv", dtype=str)
+    np.testing.assert_allclose(
+        model.predict_proba(folder / inputs), expected.iloc[:, 1:].astype(float), atol=1e-6
+    )
+    assert model.predict(folder / inputs) == expected.prediction.tolist()
+
+
+def variant(table, **settings):
+    table.to_csv("t.csv", index=False)
+    return survey(Origin("table", "", "", Path("t.csv")), False, Columns(**settings)).peculiarity
+
+
+def test_only_tables_that_are_read_differently_get_a_variant(project):
+    table = patients()
+    same = [table, pd.concat([table, table[:20]]), table.assign(x=""), table.assign(x=3)]
+    same += [
+        table.assign(x=np.resize(x, 200)) for x in (["1%", "2%"], ["a", "A", "b"], ["NA", "1", "2"])
+    ]
+    assert [variant(one) for one in same] == [None] * 7
+    columns = [["1", ".", "2"], ["5'9", "5'11"], ["01", "001", "a"], ["7", *[""] * 199]]
+    other = [table.assign(x=np.resize(x, 200)) for x in columns]
+    other += [pd.concat([table] * 3), table.assign(label=np.resize(["01", "02"], 200))]
+    other += [table.rename(columns={"age": "# of visits"})]
+    assert [variant(one) for one in other] == ["strict"] * 7
+    assert variant(table.assign(label=np.resize(["a", "NA"], 200))) == "refused"

@@ -14,7 +14,7 @@ from macso.data.features import Tabulator
 from macso.data.prepared import Prepared
 from macso.data.sources import Columns
 from macso.data.splits import split
-from macso.data.tables import frame
+from macso.data.tables import table as tables
 from macso.errors import UserError
 
 CLEAN = "age,pay,town,label\n30,1200.5,Oslo,yes\n41,,Rome,no\n52,-3,Oslo,no\n63,0.25,,yes\n"
@@ -87,7 +87,7 @@ def test_parquet_is_read_as_csv_is(tmp_path):
     [
         (CLEAN, {"label": "lable"}, "unknown column 'lable'. Did you mean 'label'"),
         (CLEAN.replace("label", "ill"), {}, "say which column is the `label`"),
-        (CLEAN.replace("pay", "Age"), {}, "two columns are named"),
+        (CLEAN.replace("pay", "age"), {}, "two columns are named"),
         (CLEAN.replace("Rome,no", "Rome,"), {}, "line 3: label is empty"),
         (CLEAN + "1,2,5,Oslo,no\n", {}, "more values than the header"),
         (CLEAN + "1,2,Oslo,no\n" * 9 + "3O,1,Oslo,no\n", {}, "line 15: age is '3O'"),
@@ -116,7 +116,7 @@ def test_the_limits(tmp_path, monkeypatch):
         read(tmp_path, many)
     with pytest.raises(UserError, match="2,001 columns; the limit is 2,000"):
         read(tmp_path, pd.DataFrame(np.eye(3, 2000)).assign(label=[0, 1, 0]))
-    monkeypatch.setattr(frame, "MAX_ROWS", 199)
+    monkeypatch.setattr(tables, "MAX_ROWS", 199)
     with pytest.raises(UserError, match="200 rows; the limit is 199"):
         read(tmp_path, patients())
 
@@ -125,7 +125,7 @@ def test_ids_are_left_out_and_a_leak_is_named(tmp_path):
     table = patients()
     table = table.assign(row=range(7, 207), name=[f"p{n}" for n in range(200)])
     data = read(tmp_path, table.assign(bill=100.0 * (table.label == "ill") + table.age / 100))
-    assert list(data.table["columns"]) == ["age", "bill", "town", "weight"]
+    assert data.table.input_names == ["age", "bill", "town", "weight"]
     assert "bill alone gives the label away" in data.notes[0]
     assert "as with an id: name and row" in data.notes[1]
     assert len(read(tmp_path, patients()).notes) == 1  # of its empty cells
@@ -137,7 +137,7 @@ def test_a_group_stays_on_one_side_of_every_split(tmp_path):
     who = np.random.default_rng(0).integers(40, size=200)
     table = patients().assign(patient=[f"P{n}" if i % 2 else f"p{n}" for i, n in enumerate(who)])
     data = read(tmp_path, table, group="Patient")
-    assert "patient" not in data.table["columns"]
+    assert "patient" not in data.table.input_names
     for seed in range(3):
         sides = [set(who[rows.places]) for rows in split(data, seed, None, 0.1)]
         assert sum(map(len, sides)) == len(set(who)) and min(map(len, sides)) > 1
@@ -160,7 +160,7 @@ def test_files_for_each_split(tmp_path):
 def test_only_the_training_rows_decide_the_encoding(tmp_path):
     data = read(tmp_path, CLEAN)
     training = data.rows("train").take(np.array([True, True, True, False]))
-    encode = Tabulator.fitted(training, data.table["columns"])
+    encode = Tabulator.fitted(training, data.table.columns)
     # Age has mean 41 and sd sqrt(242 / 3); pay 598.75 and 601.75. Then pay's gap, Oslo and Rome.
     sd = (242 / 3) ** 0.5
     expected = [

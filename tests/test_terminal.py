@@ -3,12 +3,14 @@
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from studies import ROOT, output_of
 from test_faults import GATED, wait_for
 
 import macso
@@ -65,3 +67,37 @@ def test_a_terminal_shows_the_runs_done_and_a_signal_stops_the_jobs(project, num
 
 def test_the_version(project):
     assert project.macso("--version") == f"macso {macso.__version__}\n"
+
+
+def test_the_workflow_ends_when_macso_run_is_killed(project):
+    Path("gated.py").write_text(GATED)
+    project.configure({"methods": "mine"}, methods={"mine": {"loss": "gated:Gated"}})
+    process = subprocess.Popen(RUN, stdout=subprocess.DEVNULL)
+    try:
+        wait_for(lambda: Path("visits").exists() and Path("visits").read_text())
+        (snakemake,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        process.kill(), process.wait()
+        job = Path("visits").read_text().strip()
+        wait_for(lambda: not is_alive(job) and not is_alive(snakemake), seconds=30)
+    finally:
+        Path("open").touch()
+
+
+def test_data_that_cannot_be_read_is_named_as_the_cause(project):
+    Path("t.csv").write_text("x,label\n1,a\n2\n3,b\n")
+    cause = "line 3 has fewer values than the header"
+    output = project.configure(toy={"source": "t.csv"}).macso("run", "mine.yaml", fails=True)
+    assert cause in output.splitlines()[-1]
+    assert cause in project.macso("plan", "mine.yaml")
+    project.macso("report", "mine.yaml")
+    assert "The data could not be read" in project.page() and cause in project.page()
+
+
+def test_make_names_a_python_that_is_too_old(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 9, 6)")
+    (tmp_path / "envs").mkdir()
+    for name in ("Makefile", "pyproject.toml", "envs/constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path / name)
+    command = ["make", "-C", tmp_path, "demo", f"PYTHON={sys.executable}"]
+    assert "needs Python 3.11" in output_of(command, fails=True, PYTHONPATH=str(tmp_path))
+    assert not (tmp_path / ".venv").exists()

@@ -19,7 +19,7 @@ from macso.config.settings import (
     Whole,
     at_home,
 )
-from macso.data.sources import DOWNLOADS, TABLE_SUFFIXES, Columns
+from macso.data.sources import DOWNLOADS, Columns, format_of
 from macso.errors import unknown
 from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.evaluation.metrics import BUILT_IN_METRICS
@@ -121,6 +121,7 @@ class Dataset(Settings):
     categories: Several[str] = ()
     encoder: str | None = None
     encoder_source: Path | None = None
+    prompt: str | None = None
     image_size: Annotated[Count, Field(le=4096)] | None = None
     channels: Literal[1, 3] | None = None
     corruptions: Literal["generated", "cifar10-c", "cifar100-c", "tiny-imagenet-c", None] = (
@@ -162,14 +163,20 @@ class Dataset(Settings):
     def _suitable_network(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        source = str(values.get("source") or "").lower()
-        if not values.get("format") and (values.get("label") or source.endswith(TABLE_SUFFIXES)):
+        source = Path(str(values.get("source") or ""))
+        if not values.get("format") and (values.get("label") or format_of(source) == "table"):
             values = values | {"format": "table"}
         if values.get("format") == "table" or values.get("encoder"):
             model = values.get("model", {})
             if isinstance(model, dict):
                 values = values | {"model": {"name": "mlp"} | model}
         return values
+
+    @field_validator("shifts", "ood", mode="before")
+    @classmethod
+    def _without_removed_sets(cls, sets: Any) -> Any:
+        """`ood: {cifar10: null}` removes one set that the `base` has."""
+        return {k: x for k, x in sets.items() if x is not None} if isinstance(sets, dict) else sets
 
     @model_validator(mode="after")
     def _inputs_fit(self) -> Self:
@@ -182,6 +189,8 @@ class Dataset(Settings):
             raise ValueError("encoder_source needs an `encoder`")
         has_texts = bool(self.text) or self.format == "20newsgroups"
         for_texts = bool(self.encoder and self.encoder.startswith("hf/"))
+        if self.prompt is not None and not for_texts:
+            raise ValueError("prompt applies only to a text encoder from hf/")
         if self.text and not for_texts:
             raise ValueError(
                 "`text` needs an encoder, such as hf/sentence-transformers/all-MiniLM-L6-v2"

@@ -48,7 +48,9 @@ class Settings(BaseModel):
         for key in values:
             if key not in cls.model_fields and cls.model_config.get("extra") != "allow":
                 raise ValueError(unknown("setting", key, cls.model_fields))
-        return values
+        # `ood: null` says that there are none, as `ood: {}` does.
+        empty = {name for name, field in cls.model_fields.items() if field.default in ((), {})}
+        return {key: x for key, x in values.items() if x is not None or key not in empty}
 
 
 Checked = TypeVar("Checked", bound=Settings)

@@ -1,5 +1,6 @@
 """From stored rows of numbers to a network's input, by what the training rows alone show."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 if TYPE_CHECKING:
     from macso.data.prepared import Array, Rows
+    from macso.data.tables.schema import Column
 
 Numbers = Sequence[float]
 
@@ -19,29 +21,40 @@ def _chunks(rows: "Rows") -> Iterator["Array"]:
 
 
 def _moments(training: "Rows") -> tuple["Array", "Array", "Array"]:
-    """Each column's mean and standard deviation without its gaps, and whether it has any."""
+    """Return each column's mean, its standard deviation, and its number of missing values.
+
+    The standard deviation of a constant or empty column is exactly 0.
+    """
     counts = sum((~np.isnan(chunk)).sum(0) for chunk in _chunks(training))
     filled = np.maximum(counts, 1)
     centre = sum(np.nansum(chunk, 0, np.float64) for chunk in _chunks(training)) / filled
     squares = sum(np.nansum(np.square(chunk - centre), 0) for chunk in _chunks(training))
     spread = np.sqrt(squares / filled)
-    spread[spread <= 1e-12 * np.abs(centre)] = 1  # a constant feature
-    return centre, spread, np.less(counts, len(training.places))
+    spread[spread <= 1e-12 * np.abs(centre)] = 0
+    return centre, spread, np.subtract(len(training.places), counts)
 
 
 class Standardiser(nn.Module):
-    """Gives each feature a mean of 0 and a standard deviation of 1."""
+    """Gives each feature a mean of 0 and a standard deviation of 1.
+
+    A feature whose ``std`` is 0 always becomes 0. It never varied in training, so the weights
+    that it would reach are still random.
+    """
 
     def __init__(self, mean: Numbers, std: Numbers) -> None:
         super().__init__()
         self.settings: dict[str, Any] = {"mean": list(mean), "std": list(std)}
         self.mean = nn.Buffer(torch.tensor(mean, dtype=torch.float32))
-        self.std = nn.Buffer(torch.tensor(std, dtype=torch.float32))
+        self.std = nn.Buffer(torch.tensor([x or math.inf for x in std], dtype=torch.float32))
 
     @classmethod
-    def fitted(cls, training: "Rows", mean: Numbers | None, std: Numbers | None) -> Self:
+    def fitted(
+        cls, training: "Rows", mean: Numbers | None, std: Numbers | None, encoded: bool = False
+    ) -> Self:
         """A ``mean`` or ``std`` that is given stands in for the measured one."""
         centre, spread, _ = _moments(training)
+        if encoded:  # an encoder's features share one scale, so none can be far out
+            spread[spread == 0] = 1
         return cls(mean or centre.tolist(), std or spread.tolist())
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -55,31 +68,45 @@ class Tabulator(nn.Module):
         numbers: the columns of numbers, which ``mean`` and ``std`` belong to.
         gaps: those of them that had gaps in training.
         categories: pairs of a column and a category's number. Any other category gives all zeros.
+        always_one: the outputs that were 1 in every training row, such as the mark of an empty
+            column. They stay 1, so that a column that never varied has no effect.
     """
 
     def __init__(
-        self, numbers: list[int], mean: Numbers, std: Numbers, gaps: list[int], categories: list
+        self,
+        numbers: list[int],
+        mean: Numbers,
+        std: Numbers,
+        gaps: list[int],
+        categories: list,
+        always_one: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.standardiser, self.width = Standardiser(mean, std), len(numbers + gaps + categories)
         places = {"numbers": numbers, "gaps": gaps, "categories": categories}
-        self.settings = self.standardiser.settings | places
+        self.settings = self.standardiser.settings | places | {"always_one": list(always_one)}
         self.numbers = nn.Buffer(torch.tensor(numbers, dtype=torch.long))
         self.gaps = nn.Buffer(torch.tensor(gaps, dtype=torch.long))
         self.columns = nn.Buffer(torch.tensor([c for c, _ in categories], dtype=torch.long))
         self.codes = nn.Buffer(torch.tensor([code for _, code in categories], dtype=torch.float32))
+        self.is_one = nn.Buffer(torch.tensor([n in always_one for n in range(self.width)]))
+        self.has_ones = bool(always_one)
 
     @classmethod
-    def fitted(cls, training: "Rows", columns: dict[str, list[str] | None]) -> Self:
-        is_number = np.array([categories is None for categories in columns.values()])
-        centre, spread, has_gaps = _moments(training)
+    def fitted(cls, training: "Rows", columns: Sequence["Column"]) -> Self:
+        is_number = np.array([column.kind != "category" for column in columns])
+        centre, spread, missing = _moments(training)
         seen = [
             [int(column), int(code)]
             for column in np.flatnonzero(~is_number)
             for code in np.unique(training.inputs[training.places, column])
         ]
-        numbers, gaps = np.flatnonzero(is_number).tolist(), np.flatnonzero(has_gaps).tolist()
-        return cls(numbers, centre[is_number].tolist(), spread[is_number].tolist(), gaps, seen)
+        numbers, gaps = np.flatnonzero(is_number).tolist(), np.flatnonzero(missing).tolist()
+        constant = [missing[column] == len(training.places) for column in gaps]
+        constant += [spread[column] == 0 for column, _ in seen]
+        always_one = (len(numbers) + np.flatnonzero(constant)).tolist()
+        mean, std = centre[is_number].tolist(), spread[is_number].tolist()
+        return cls(numbers, mean, std, gaps, seen, always_one)
 
     def forward(self, rows: Tensor) -> Tensor:
         parts = []  # some runtimes cannot take a part without columns
@@ -90,4 +117,5 @@ class Tabulator(nn.Module):
             parts.append(rows[:, self.gaps].isnan().float())
         if len(self.columns):
             parts.append((rows[:, self.columns] == self.codes).float())
-        return torch.cat(parts, 1)
+        joined = torch.cat(parts, 1)
+        return torch.where(self.is_one, 1, joined) if self.has_ones else joined

@@ -1,8 +1,8 @@
 """What a data set is made from, and its name by content."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,16 @@ from macso.data.members import Members, locate
 from macso.data.prepared import Prepared
 from macso.data.sources import FORMATS, Columns, Download, Encoding
 from macso.errors import UserError
-from macso.files import digest, file_digest, read_json, write_json
+from macso.files import digest, file_digest, read_json, unless_read_only, write_json
+
+SURVEYED = (
+    "peculiarity",
+    "classes",
+    "grouped",
+    "columns",
+)  # what planning learns by reading a user's files
+# Ends the name of a prepared table's folder. Those of 0.2.0 have no such ending, and no schema.
+TABLE_LAYOUT = "schema"
 
 
 @dataclass(frozen=True)
@@ -23,10 +32,12 @@ class Origin:
     path: Path | None = None
     downloads: dict[Path, Download] = field(default_factory=dict)
     reader: str | None = None  # names the code that reads it, unless that is the first release's
-    # Such as "deep". The first release read those files in another way, and the rest as today.
+    # Such as "deep". An earlier release read those files in another way, and the rest as today.
     peculiarity: str | None = None
     size: int = 0  # in bytes
     classes: int = 0  # 0 if unknown
+    grouped: bool = False  # whether it is a table with a `group`, or with copies of a row
+    columns: tuple[tuple[str, str], ...] = ()  # of a table: each one's name, and how it is read
 
     def files(self) -> dict[str, Path]:
         if self.path is None:
@@ -71,7 +82,9 @@ class Source:
         if self.table or self.framed_for:
             values += [self.table and asdict(self.table), self.framed_for]
         if self.encoding and self.lender:
-            return f"encoded-{digest(self.lender.name, self.encoding.name, self.encoding.variant)}"
+            encoding = self.encoding
+            prompt = [] if encoding.prompt is None else [encoding.prompt]
+            return f"encoded-{digest(self.lender.name, encoding.name, encoding.variant, *prompt)}"
         return f"{self.origins[0].format}-{digest(*values)}"
 
     @cached_property
@@ -83,8 +96,25 @@ class Source:
         return digest(parts) if any(parts) else None
 
     @property
+    def raw(self) -> "Source":
+        """Return the set before its encoder, if it has one."""
+        return self.lender if self.encoding and self.lender else self
+
+    @property
+    def grouped(self) -> bool:
+        """Return whether its intervals must draw whole groups of rows."""
+        return self.raw.origins[0].grouped or bool(self.raw.table and self.raw.table.group)
+
+    @property
     def folder(self) -> Path:
-        return self.data_dir / "prepared" / "-".join(filter(None, (self.name, self.decoding)))
+        layout = TABLE_LAYOUT if (self.raw.clean or self.raw).table else None
+        name = "-".join(filter(None, (self.name, self.decoding, layout)))
+        return self.data_dir / "prepared" / name
+
+    def under(self, data_dir: Path) -> "Source":
+        """Return the same set, to be prepared in another folder."""
+        clean, lender = (one and one.under(data_dir) for one in (self.clean, self.lender))
+        return replace(self, data_dir=data_dir, clean=clean, lender=lender)
 
     def opened(self) -> Prepared | None:
         found, expected = Prepared.open(self.folder), self.encoding and self.encoding.expected
@@ -119,28 +149,18 @@ def content_digest(files: dict[str, Path]) -> str:
     return digest([file_digest(path) for path in files.values()], len(files) > 1 and list(files))
 
 
-def _traits(origin: Origin, shifted: bool, table: Columns | None) -> dict[str, Any]:
-    if not FORMATS[origin.format].own:
-        return {"peculiarity": None, "classes": origin.classes}
-    reader = import_module(FORMATS[origin.format].target.partition(":")[0])
-    try:
-        return {
-            "peculiarity": reader.peculiarity(origin.members(), shifted),
-            "classes": 0 if shifted else reader.count_classes(origin.members(), table),
-        }
-    except Exception:  # `prepare` will say why, and hold up no other data set
-        return {"peculiarity": None if origin.format == "table" else "refused", "classes": 0}
-
-
 def measured(
-    origin: Origin, memo: Path | None, shifted: bool, table: Columns | None = None
+    origin: Origin, memo: Path | None, survey: Callable[[Origin], Origin], table: Columns | None
 ) -> Origin:
-    """With what its files are like. Given a memo, they are read only once touched.
+    """Return the origin with its content's digest, and with what ``survey`` finds in its files.
 
-    If they are gone, it is what was last seen, so that tables can be rebuilt without them.
+    Given a memo, the files are read again only once they are touched. If they are gone, the result
+    is what was last seen, so that a report can be rebuilt without them.
     """
     assert origin.path
-    seen, here = (memo and read_json(memo)) or {}, digest(str(origin.path))
+    found = read_json(memo) if memo and memo.exists() else {}
+    is_ours = isinstance(found, dict) and all(isinstance(x, dict) for x in found.values())
+    seen, here = found if is_ours else {}, digest(str(origin.path))
     if not origin.path.exists():
         # Results that were copied know the source from another place, but it must be only one.
         known = [seen[here]] if here in seen else list(seen.values())
@@ -149,16 +169,18 @@ def measured(
     files = origin.files()
     stats = {name: path.stat() for name, path in files.items()}
     times = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()]
-    state = digest(times, origin.reader, table and table.label, "classes")
+    state = digest(times, origin.reader, table and asdict(table), SURVEYED)
     if seen.get(here, {}).get("state") != state:
+        surveyed = survey(origin)
         seen[here] = {
             "state": state,
             "content": content_digest(files),
             "size": sum(stat.st_size for stat in stats.values()),
-            **_traits(origin, shifted, table),
+            **{name: getattr(surveyed, name) for name in SURVEYED},
         }
-        if memo:
-            write_json(memo, seen)
+        if memo and is_ours:
+            with unless_read_only():
+                write_json(memo, seen)
     return _as_seen(origin, seen[here])
 
 

@@ -12,7 +12,7 @@ from macso.data.prepared import Prepared
 from macso.data.sources import FORMATS, Encoding
 from macso.data.writer import Writer
 from macso.errors import UserError
-from macso.files import write_json
+from macso.files import unless_read_only, write_json
 from macso.locks import locked
 
 
@@ -41,7 +41,8 @@ def _check_weights(encoding: Encoding) -> None:
             "again, and it trains anew on these."
         )
     if encoding.memo and not encoding.memo.exists():
-        write_json(encoding.memo, present)
+        with unless_read_only():
+            write_json(encoding.memo, present)
 
 
 def _decode(source: Source, clean: Prepared | None, lender: Prepared | None, device: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from macso.data.tables.schema import Schema
 from macso.files import read_json, whole
 
 Array = np.ndarray[Any, Any]
@@ -20,10 +21,14 @@ class Rows(NamedTuple):
     inputs: Array
     places: Array
     labels: Array
-    hashes: Array  # equal for identical inputs
+    hashes: Array  # equal for copies of an input
+    groups: Array | None = None  # of a table: equal for rows that are not independent
 
     def take(self, chosen: Array) -> "Rows":
-        return Rows(self.inputs, self.places[chosen], self.labels[chosen], self.hashes[chosen])
+        groups = None if self.groups is None else self.groups[chosen]
+        return Rows(
+            self.inputs, self.places[chosen], self.labels[chosen], self.hashes[chosen], groups
+        )
 
 
 @dataclass(frozen=True)
@@ -44,24 +49,33 @@ class Prepared:
     notes: list[str]
     sizes: dict[str, int]
     levels: tuple[float, float] | None = None  # the values of deep images that became 0 and 255
-    table: dict[str, Any] | None = None  # its `label`, `text` and `columns`
+    table: Schema | None = None
     framed_for: str | None = None  # the timm network to whose input the images were cut
     weights: str | None = None  # a digest of the encoder that made these features
 
     @property
     def kind(self) -> str:
-        return "tables" if self.table and not self.table["text"] else KINDS.get(self.dtype, "texts")
+        return "tables" if self.table and not self.table.text else KINDS.get(self.dtype, "texts")
+
+    @property
+    def grouped(self) -> bool:
+        """Return whether the rows come in groups, as a table's do if it has a `group` or copies."""
+        return "0.groups.npy" in self.sizes
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared | None":
         index = read_json(folder / INDEX)
-        return cls(folder, **index) if index and whole(folder, index["sizes"]) else None
+        if not (index and whole(folder, index["sizes"])):
+            return None
+        schema = index.pop("table", None)
+        return cls(folder, **index, table=Schema.from_json(schema) if schema else None)
 
     def rows(self, block: str) -> Rows:
         stem = self.folder / str(self.blocks.index(block))
         labels, hashes = np.load(f"{stem}.npy")
         inputs = np.memmap(f"{stem}.bin", self.dtype, "r", shape=(len(labels), *self.shape))
-        return Rows(inputs, np.arange(len(labels)), labels, hashes)
+        groups = np.load(f"{stem}.groups.npy") if self.grouped else None
+        return Rows(inputs, np.arange(len(labels)), labels, hashes, groups)
 
     def embeddings(self) -> Array | None:
         return np.load(self.folder / "embeddings.npy") if "embeddings.npy" in self.sizes else None

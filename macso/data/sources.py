@@ -3,15 +3,31 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from macso.data.encoders.text_settings import newer_settings
 from macso.files import digest, file_digest
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+# Tables that macso recognises only so that it can say how to convert them.
+UNREAD_TABLE_SUFFIXES = (
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".arff", ".feather"),
+    *(".dta", ".sav", ".sas7bdat", ".rds", ".pkl"),
+)
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".data", ".dat")
+TABLE_SUFFIXES = (
+    *(text + packed for text in _TEXT_SUFFIXES for packed in ("", ".gz", ".bz2", ".zst")),
+    *PARQUET_SUFFIXES,
+)
 ENCODER_WEIGHTS = "model.safetensors"
 # Of a Hugging Face model: its weights, configuration, vocabulary and pooling, and never its code.
-ENCODER_FILES = (
+HASHED_ENCODER_FILES = (
     *(ENCODER_WEIGHTS, "config.json", "modules.json", "sentence_bert_config.json"),
     *("tokenizer*.json", "special_tokens_map.json", "vocab.*", "merges.txt", "*.model"),
     "1_Pooling/config.json",
+)
+# These count in the encoder's identity only by the settings that they change.
+ENCODER_FILES = (
+    *HASHED_ENCODER_FILES,
+    *("config_sentence_transformers.json", "sentence_*_config.json", "*Pooling/config.json"),
 )
 
 
@@ -39,14 +55,18 @@ class Encoding:
     memo: Path | None  # None for a user's own copy, which is always a variant
     expected: str | None = None
     variant: str | None = None
+    prompt: str | None = None  # in place of the model's default one
 
-    def files(self) -> list[Path]:
-        return sorted({path for glob in ENCODER_FILES for path in self.folder.glob(glob)})
+    def files(self, globs: tuple[str, ...] = ENCODER_FILES) -> list[Path]:
+        return sorted({path for glob in globs for path in self.folder.glob(glob)})
 
     def content(self) -> str | None:
         if not (self.folder / ENCODER_WEIGHTS).exists():
             return None
-        return digest([file_digest(path) for path in self.files()])
+        checksums = [file_digest(path) for path in self.files(HASHED_ENCODER_FILES)]
+        return digest(
+            checksums, *(newer_settings(self.folder) if self.name.startswith("hf/") else ())
+        )
 
 
 @dataclass(frozen=True)
@@ -78,7 +98,7 @@ class Format:
     members: tuple[str, ...]
     downloads: dict[str, Download] = field(default_factory=dict)
     packaged: Path | None = None
-    own: bool = False  # a user's data, whose reader has `peculiarity` and `count_classes`
+    own: bool = False  # a user's data, whose files are surveyed when a study is planned
     corruptions: tuple[str, ...] = ()  # that a shifted set may hold
     extent: Extent | None = None
 
@@ -292,6 +312,6 @@ DOWNLOADS = {name: file for f in FORMATS.values() for name, file in f.downloads.
 
 def format_of(path: Path) -> str:
     """Of a user's own source."""
-    if path.suffix.lower() in TABLE_SUFFIXES:
+    if path.name.lower().endswith(TABLE_SUFFIXES + UNREAD_TABLE_SUFFIXES) and not path.is_dir():
         return "table"
     return "arrays" if path.suffix.lower() == ".npz" else "images"

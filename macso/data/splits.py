@@ -23,13 +23,14 @@ def _hold_out(rows: "Rows", count: int, stratify: bool, seed: list[int]) -> tupl
     # RandomState, because NumPy keeps its stream the same in every version.
     order = np.random.RandomState(seed).permutation(len(rows.labels))
     held = np.zeros(len(order), bool)
-    if stratify:  # by class, and identical inputs stay on one side
-        order = order[np.sort(np.unique(rows.hashes[order], return_index=True)[1])]
+    if stratify:  # by class, and a group or the copies of an input stay on one side
+        keys = rows.hashes if rows.groups is None else rows.groups
+        order = order[np.sort(np.unique(keys[order], return_index=True)[1])]
         for label in np.unique(rows.labels):
             members = order[rows.labels[order] == label]
             share = max(1, round(len(members) * count / len(held)))
             held[members[: min(share, max(len(members) - 1, 0))]] = True
-        held = np.isin(rows.hashes, rows.hashes[held])
+        held = np.isin(keys, keys[held])
     else:
         held[order[:count]] = True
     return rows.take(~held), rows.take(held)

@@ -3,10 +3,10 @@
 import hashlib
 from collections import Counter, defaultdict
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from macso.data.images import as_image, flattened, open_image, pixels
 from macso.data.levels import Scaler
 from macso.data.prepared import INDEX, TEXTS, Array, Prepared
 from macso.data.sources import Columns
+from macso.data.tables.schema import Schema
 from macso.errors import UserError
 from macso.files import write_json
 
@@ -35,7 +36,8 @@ class Writer:
     notes: list[str] = field(default_factory=list)
     levels: tuple[float, float] | None = None  # the values of deep images that become 0 and 255
     asked: Columns | None = None
-    table: dict[str, Any] | None = None
+    table: Schema | None = None
+    groups: dict[str, Array] = field(default_factory=dict)  # for every block, or for none
     framed_for: str | None = None
     weights: str | None = None
     trains: bool = True  # whether it must have training rows, unless it has a clean set
@@ -183,6 +185,8 @@ class Writer:
             np.save(
                 self.folder / f"{number}.npy", np.vstack([self.labels[block], self.hashes(block)])
             )
+            if self.groups:
+                np.save(self.folder / f"{number}.groups.npy", self.groups[block])
         if self._texts:
             write_json(self.folder / "texts.json", self._texts)
         index = {
@@ -194,7 +198,7 @@ class Writer:
             "stratify": self.stratify,
             "notes": self.notes,
             "levels": self.levels,
-            "table": self.table,
+            "table": self.table and asdict(self.table),
             "framed_for": self.framed_for,
             "weights": self.weights,
             "sizes": {path.name: path.stat().st_size for path in self.folder.iterdir()},

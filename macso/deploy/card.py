@@ -1,5 +1,7 @@
 """An exported model's README.md."""
 
+from typing import Any
+
 from macso import __version__
 from macso.deploy.choice import Choice, scores_of
 from macso.deploy.manifest import Manifest
@@ -15,6 +17,16 @@ from macso.words import listed
 
 SHOWN = ("accuracy", "nll", "brier", "ece", "aurc")
 MOST_NAMES = 30
+STEPS = {
+    "prepend": "Put '{text}' before each text.",
+    "tokenize": "Encode the texts with {file}. It pads them, and keeps {max_tokens} tokens.",
+    "look_up_words": "Split the lower-case text into words, and replace each by its place in {file}"
+    ", counted from 1. Drop unknown words, keep the last 1,000, and pad with zeros in front.",
+    "scale_to_8_bits": "Scale an image of more than 8 bits so that {black:g} is 0 and {white:g} is "
+    "255, and clip it.",
+    "convert": "Convert each image to Pillow's mode {mode}.",
+    "centre_crop": "Crop the centre to height {height} and width {width}.",
+}
 
 
 def _some(names: list[str]) -> str:
@@ -22,12 +34,51 @@ def _some(names: list[str]) -> str:
 
 
 def _inputs(manifest: Manifest) -> str:
-    inputs = manifest.inputs
-    if inputs["table"] and not inputs["table"]["text"]:
-        return f"a table with the columns {_some(list(inputs['table']['columns']))}"
+    inputs, schema = manifest.inputs, manifest.schema
+    if schema and not schema.text:
+        return "a table with the columns that are listed below"
     if inputs["dtype"] == "float32":
         return f"vectors of {inputs['shape'][0]} features"
     return "images" if inputs["dtype"] == "uint8" else "texts"
+
+
+def _columns(manifest: Manifest) -> str:
+    if not manifest.schema:
+        return ""
+    caption = "A range is that of the training rows. A value far outside it gets a note."
+    rows: list[Row] = [[name, kind] for name, kind in manifest.schema.describe()]
+    return f"\n## Columns\n\n{markdown(Sheet(caption, ['Column', 'Read as'], rows))}"
+
+
+def _step(step: dict[str, Any], manifest: Manifest) -> str:
+    """Put one of the steps of `describe_onnx` in words."""
+    name = step["step"]
+    if name == "resize":
+        sizes = (f"{key.replace('_', ' ')} {x}" for key, x in list(step.items())[2:])
+        return f"Resize each image with Pillow's {step['interpolation']} filter: {listed(sizes)}."
+    if name == "arrange_columns" and manifest.schema:
+        return (
+            f"Put the columns in this order: {', '.join(step['names'])}. A missing number is NaN, "
+            "and 12% is 0.12. A category is its index in the column's `categories` in model.json, "
+            "counted from 0 and whatever its letter case, or -1 if it is not there."
+        )
+    return STEPS[name].format(**step)
+
+
+def _onnx(manifest: Manifest) -> str:
+    if not manifest.onnx:
+        return ""
+    inputs = listed(
+        f"{one['name']} ({one['dtype']}, {' × '.join(map(str, one['shape']))})"
+        for one in manifest.onnx["inputs"]
+    )
+    opening = (
+        f"model.onnx (opset {manifest.onnx['opset']}) takes {inputs}. It gives the calibrated "
+        "probabilities, in the order of the classes above."
+    )
+    steps = (markdown_text(_step(step, manifest)) for step in manifest.onnx["steps"])
+    numbered = "".join(f"{number}. {text}\n" for number, text in enumerate(steps, start=1))
+    return f"\n## Preparing inputs for ONNX\n\n{markdown_text(opening)}\n\n{numbered}"
 
 
 def warnings_of(progress: Progress, choice: Choice) -> list[str]:
@@ -70,7 +121,8 @@ def card(progress: Progress, choice: Choice, manifest: Manifest) -> str:
     if choice.runs in selection.finished():
         settings = selection.search.otherwise.get(spec.seed, settings)
     facts = [
-        f"It takes {_inputs(manifest)}, and gives the probabilities of {_some(manifest.classes)}.",
+        f"It takes {_inputs(manifest)}, and gives the probabilities of "
+        f"{_some(manifest.class_names)}.",
         f"Method: {progress.plan.title_of(experiment.method)}"
         + (f" ({settings})." if settings else "."),
         f"Network: {spec.model.target.rpartition(':')[2]}"
@@ -88,4 +140,5 @@ def card(progress: Progress, choice: Choice, manifest: Manifest) -> str:
     table = markdown(Sheet(caption, ["", *(METRICS[name].unit.heading for name in SHOWN)], rows))
     usage = "    macso predict THIS_FOLDER INPUT --out predictions.csv\n"
     points = "".join(f"- {markdown_text(fact)}\n" for fact in facts)
-    return f"# A classifier for {markdown_text(experiment.dataset)}\n\n{points}\n{table}\n{usage}"
+    title = f"# A classifier for {markdown_text(experiment.dataset)}"
+    return f"{title}\n\n{points}\n{table}\n{usage}{_columns(manifest)}{_onnx(manifest)}"

@@ -68,12 +68,15 @@ def choose(
     if calibrator not in (None, RAW, *CALIBRATORS):
         raise UserError(f"{calibrator} is your own, and could be stored only as a pickle")
 
+    experiments = _finished(progress, dataset, method)
+    finished = {e.key: progress.selections[e.key].finished() for e in experiments}
+    # Each seed has its own validation rows, so only the seeds that all have can be compared.
+    shared = set.intersection(*({runs[0].spec.seed for runs in x} for x in finished.values()))
+
     def validation(experiment: Experiment) -> float:
-        seeds = progress.selections[experiment.key].finished()
+        seeds = [x for x in finished[experiment.key] if x[0].spec.seed in shared or not shared]
         return fmean(scores_of(runs, scoring, "val", usual)["nll"] for runs in seeds)
 
-    scored = sorted(
-        ((e, validation(e)) for e in _finished(progress, dataset, method)), key=lambda pair: pair[1]
-    )
+    scored = sorted(((e, validation(e)) for e in experiments), key=lambda pair: pair[1])
     best, ranking = scored[0][0], [(experiment.label, score) for experiment, score in scored]
     return Choice(best, _runs_of(progress, best), calibrator or usual, ranking)

@@ -1,8 +1,9 @@
 """`macso export`: one of a study's networks, with all that it needs, in a folder of its own."""
 
+import os
 import shutil
 import tempfile
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,51 +12,72 @@ import safetensors.torch
 import torch
 
 from macso import __version__
+from macso.data.encoders.base import text_settings
+from macso.data.encoders.texts import TextEncoder
 from macso.data.features import Tabulator
-from macso.data.prepared import Prepared
+from macso.data.identity import Source
+from macso.data.prepared import Prepared, Rows
+from macso.data.tables.inference import with_range
+from macso.data.tables.schema import Schema
+from macso.data.tables.spelling import category_key
 from macso.deploy.card import card
 from macso.deploy.choice import Choice
-from macso.deploy.manifest import CODE, ENCODER, NAME, WEIGHTS, Manifest
+from macso.deploy.manifest import CARD, CODE, ENCODER, NAME, ONNX, WEIGHTS, Label, Manifest
 from macso.deploy.model import Model
+from macso.deploy.target import replacing
 from macso.errors import UserError
-from macso.files import read_json, write_json, write_text
+from macso.files import file_digest, write_json, write_text
 from macso.jobs import data as data_jobs
 from macso.jobs.evaluate import restored
 from macso.runs import identity
 from macso.study.progress import Progress
-from macso.training.build import Network
+from macso.training.build import Network, splits_for
 
-INPUTS = ("shape", "dtype", "levels", "table", "framed_for")  # of a prepared set
-CARD = "README.md"
-
-
-def check_target(out: Path) -> None:
-    """An earlier export may be replaced, but no file of the user's."""
-    known = {NAME, CARD, *((read_json(out / NAME) or {}).get("files", ()) if out.is_dir() else ())}
-    files = (path for path in out.rglob("*") if path.is_file())
-    if out.is_file() or any(path.relative_to(out).as_posix() not in known for path in files):
-        raise UserError(f"{out} holds other files than an exported model's; name another folder")
-    if (out / CARD).exists() and not (out / NAME).exists():
-        raise UserError(f"{out} holds a {CARD} of yours; name another folder")
+INPUTS = ("shape", "dtype", "levels", "framed_for")  # of a prepared set
 
 
-def _preparation(network: Network, raw: Prepared) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The manifest's `inputs` and `preparation`. Categories that training never saw stay out."""
-    inputs = {name: getattr(raw, name) for name in INPUTS}
+def _preparation(
+    network: Network, raw: Prepared, training: Rows
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the manifest's `inputs` and `preparation`."""
     step: Any = (
         network.standardiser if hasattr(network.standardiser, "settings") else network.transform
     )
-    settings = step.settings
-    if isinstance(step, Tabulator):
-        names, every = zip(*inputs["table"]["columns"].items(), strict=True)
-        kept: list[Any] = [None if categories is None else [] for categories in every]
-        pairs = []
-        for column, code in settings["categories"]:
-            pairs.append([column, len(kept[column])])
-            kept[column].append(every[column][code])
-        inputs["table"] = inputs["table"] | {"columns": dict(zip(names, kept, strict=True))}
-        settings = settings | {"categories": pairs}
+    schema, settings = raw.table, step.settings
+    if schema and isinstance(step, Tabulator):
+        schema, settings = _as_trained(schema, settings, training)
+    inputs = {name: getattr(raw, name) for name in INPUTS} | {"table": schema and asdict(schema)}
     return inputs, {"kind": type(step).__name__, "settings": settings}
+
+
+def _as_trained(
+    schema: Schema, settings: dict[str, Any], training: Rows
+) -> tuple[Schema, dict[str, Any]]:
+    """Narrow the categories and the ranges to those of the run's own training rows."""
+    kept: list[list[str]] = [[] for _ in schema.columns]
+    pairs = []
+    for place, code in settings["categories"]:
+        pairs.append([place, len(kept[place])])
+        kept[place].append(schema.columns[place].categories[code])
+    columns = [
+        replace(column, categories=kept[place])
+        if column.kind == "category"
+        else with_range(column, training.inputs[training.places, place])
+        for place, column in enumerate(schema.columns)
+    ]
+    return replace(schema, columns=columns), settings | {"categories": pairs}
+
+
+def _typed_classes(raw: Prepared, source: Source) -> list[Label]:
+    """Return the classes in the type that the training labels had."""
+    kind = raw.table.label_type if raw.table else "text"
+    if source.origins[0].format == "arrays":
+        numbers = (name.removeprefix("-") for name in raw.classes)
+        kind = "integer" if all(x.isdecimal() and x == str(int(x)) for x in numbers) else "text"
+    if kind == "text":
+        return list(raw.classes)
+    keys = [int(category_key(name)) for name in raw.classes]
+    return [bool(key) if kind == "boolean" else key for key in keys]
 
 
 def _copy(files: dict[str, Path], folder: Path) -> None:
@@ -64,19 +86,25 @@ def _copy(files: dict[str, Path], folder: Path) -> None:
         shutil.copyfile(path, folder / name)
 
 
-def _write(progress: Progress, choice: Choice, folder: Path) -> Manifest:
-    source, first = choice.experiment.source, choice.runs[0]
-    data = raw = data_jobs.obtain(source)
+def _can_be_prepared(source: Source) -> bool:
+    """Return False for a read-only copy of a study that lacks its prepared data."""
+    existing = next(folder for folder in source.folder.absolute().parents if folder.exists())
+    return (source.is_prepared and source.raw.is_prepared) or os.access(existing, os.W_OK)
+
+
+def _write(progress: Progress, choice: Choice, source: Source, folder: Path) -> Manifest:
+    first, text = choice.runs[0], None
+    data, raw = data_jobs.obtain(source), data_jobs.obtain(source.raw)
     if encoding := source.encoding:
-        assert source.lender
-        raw = data_jobs.obtain(source.lender)
         data_jobs.encoder(encoding)
         if encoding.content() != data.weights:
             raise UserError(f"the files of {encoding.name} have changed; run the study again")
         _copy({str(p.relative_to(encoding.folder)): p for p in encoding.files()}, folder / ENCODER)
+        text = text_settings(encoding.name, encoding.folder, encoding.prompt)
     if first.weights:
         data_jobs.weights(first.weights, str(first.spec.pretrained))
-    networks: list[Any] = list(restored(choice.runs, torch.device("cpu")))
+    runs = [replace(run, data=source.folder) for run in choice.runs]
+    networks: list[Any] = list(restored(runs, torch.device("cpu")))
     members = torch.nn.ModuleList(network.model for network in networks).state_dict()
     tensors = {name: tensor.contiguous().clone() for name, tensor in members.items()}
     if (vectors := data.embeddings()) is not None:
@@ -88,13 +116,15 @@ def _write(progress: Progress, choice: Choice, folder: Path) -> Manifest:
         write_json(folder / "vocabulary.json", vocabulary)
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(tensors))
     _copy(identity.own_files(first.spec.model.module, first.code.folders), folder / CODE)
-    inputs, preparation = _preparation(networks[0], raw)
+    inputs, preparation = _preparation(networks[0], raw, splits_for(first.spec, data).train)
     model, experiment = first.spec.model, choice.experiment
     fitted = progress.plan.scoring.of(*(run.folder for run in choice.runs))["fitted"]
     return Manifest(
-        classes=data.classes,
+        classes=_typed_classes(raw, source),
+        class_names=data.classes,
         inputs=inputs,
         encoder=encoding.name if encoding else None,
+        text=asdict(text) if text else None,
         preparation=preparation,
         network={"target": model.target, "settings": model.settings, "sizes": networks[0].sizes},
         members=len(networks),
@@ -107,27 +137,27 @@ def _write(progress: Progress, choice: Choice, folder: Path) -> Manifest:
             "seed": first.spec.seed,
             "macso": __version__,
         },
+        onnx=None,
         files={},
     )
 
 
 def export(progress: Progress, choice: Choice, out: Path, onnx: bool) -> None:
-    """The folder appears whole, or not at all."""
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.absolute().parent) as scratch:
-        (folder := Path(scratch, "new")).mkdir()
-        manifest = _write(progress, choice, folder)
+    with replacing(out) as folder, tempfile.TemporaryDirectory() as scratch:
+        source = choice.experiment.source
+        if not _can_be_prepared(source):
+            source = source.under(Path(scratch))
+        manifest = _write(progress, choice, source, folder)
         manifest.save(folder)
         model = Model(folder, trust_code=True)  # which shows that it loads
+        if isinstance(model.encoder, TextEncoder):
+            model.encoder.save_tokenizer(folder / ENCODER)
         if onnx:
-            from macso.deploy.onnx import write_onnx
+            from macso.deploy.onnx import describe_onnx, write_onnx
 
-            write_onnx(model, folder / "model.onnx")
-        paths = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != NAME)
-        sizes = {path.relative_to(folder).as_posix(): path.stat().st_size for path in paths}
-        replace(manifest, files=sizes).save(folder)
+            write_onnx(model, folder / ONNX)
+            manifest = replace(manifest, onnx=describe_onnx(model))
         write_text(folder / CARD, card(progress, choice, manifest))
-        check_target(out)
-        if out.exists():
-            out.rename(Path(scratch, "old"))
-        folder.rename(out)
+        paths = (path for path in folder.rglob("*") if path.is_file() and path != folder / NAME)
+        files = {path.relative_to(folder).as_posix(): file_digest(path) for path in sorted(paths)}
+        replace(manifest, files=files).save(folder)

@@ -1,8 +1,9 @@
 """Raw inputs as stored rows, by the very code that prepared the training data."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,26 +12,36 @@ from PIL import Image
 from macso.data.identity import Origin
 from macso.data.images import SUFFIXES
 from macso.data.prepared import TEXTS, Array, Prepared
-from macso.data.readers import newsgroups, tables, unlabelled
+from macso.data.readers import newsgroups, unlabelled
 from macso.data.readers.unlabelled import BLOCK
 from macso.data.sources import format_of
-from macso.data.tables.frame import Frame
+from macso.data.tables.conversion import convert, read_later_file
+from macso.data.tables.schema import Schema
+from macso.data.tables.table import Table
 from macso.data.writer import Writer
 from macso.errors import UserError
 from macso.metrics.inputs import as_array
 
+OF_PLAIN_TEXTS = Schema("label", [], text="text")  # for a model that was not trained on a table
 
-def add(inputs: Any, like: Prepared, out: Writer) -> list[str]:
-    """Returns the rows' names, where they are the files of a folder."""
+
+class RowOrigin(NamedTuple):
+    """Where the rows that were read came from."""
+
+    columns: dict[str, list[str]]  # that identify them
+    positions: Array | None = None  # each one's index among all rows, the empty ones included
+
+
+def add(inputs: Any, like: Prepared, out: Writer, keep: Sequence[str] = ()) -> RowOrigin:
     if isinstance(inputs, PathLike) or (isinstance(inputs, str) and like.kind != "texts"):
-        return _add_path(Path(inputs), like, out)
+        return _add_path(Path(inputs), like, out, keep)
+    if like.kind == "tables" or (like.kind == "texts" and isinstance(inputs, pd.DataFrame | dict)):
+        return _add_table(Table.from_memory(_as_rows(inputs, like)), like, out, keep)
+    _refuse_keep(keep)
     if isinstance(inputs, Image.Image):
         inputs = [inputs]
     if like.kind == "texts":
         _add_texts(_as_texts(inputs, like), like, out)
-    elif like.kind == "tables":
-        frame = Frame.of(pd.DataFrame(inputs))
-        tables.add_rows(BLOCK, frame, np.zeros(len(frame), int), out)
     elif (
         isinstance(inputs, list | tuple)
         and inputs
@@ -40,10 +51,24 @@ def add(inputs: Any, like: Prepared, out: Writer) -> list[str]:
             _add_image(image, out)
     else:
         _add_array(as_array(inputs), like, out)
-    return []
+    return RowOrigin({})
+
+
+def _as_rows(inputs: Any, like: Prepared) -> Any:
+    """A Series is one row, unless it is named as the model's only column."""
+    names = like.table.input_names if like.table else []
+    is_a_column = isinstance(inputs, pd.Series) and [inputs.name] == names
+    return inputs.to_frame() if is_a_column else inputs
+
+
+def _refuse_keep(keep: Sequence[str]) -> None:
+    if keep:
+        raise UserError("only the columns of a table can be kept, and this is no table")
 
 
 def _add_array(inputs: Array, like: Prepared, out: Writer) -> None:
+    if like.kind == "feature vectors" and inputs.ndim == 1:
+        inputs = inputs[None]
     if like.kind == "images" and inputs.ndim == 3:
         channels_first = inputs.shape[0] == like.shape[-1] == 3
         if channels_first or inputs.shape[-1] in (1, 3):
@@ -54,20 +79,24 @@ def _add_array(inputs: Array, like: Prepared, out: Writer) -> None:
     unlabelled.add_array(inputs, out)
 
 
-def _add_path(path: Path, like: Prepared, out: Writer) -> list[str]:
+def _add_path(path: Path, like: Prepared, out: Writer, keep: Sequence[str]) -> RowOrigin:
     members = None
     try:
         if not path.exists():
             raise UserError("no such file or folder")
-        if like.kind == "texts" and path.is_file():
-            _add_texts(_texts_in(path, like, out), like, out)
-            return []
+        has_lines = like.kind == "texts" and path.suffix.lower() == ".txt"
+        if like.kind in ("tables", "texts") and path.is_file() and not has_lines:
+            return _add_table(read_later_file(path, like.table or OF_PLAIN_TEXTS), like, out, keep)
+        _refuse_keep(keep)
+        if has_lines:
+            return _add_lines(path, like, out)
         members = Origin(f"ood-{format_of(path)}", "", "", path).members()
         unlabelled.READERS[format_of(path)](members, out)
     except Exception as error:  # each decoder has its own errors for damaged input
         place = [path, members.current if members and members.current != path.name else ""]
         raise UserError(": ".join([*map(str, filter(None, place)), str(error)])) from None
-    return [name for name, _ in members if name.lower().endswith(SUFFIXES)]
+    names = [name for name, _ in members if name.lower().endswith(SUFFIXES)]
+    return RowOrigin({"file": names} if names else {})
 
 
 def _add_image(image: Any, out: Writer) -> None:
@@ -78,25 +107,36 @@ def _add_image(image: Any, out: Writer) -> None:
         out.add_file(BLOCK, Path(image).read_bytes(), 0)
 
 
-def _column_of(like: Prepared) -> str:
-    return str(like.table["text"]) if like.table else "text"
+def _add_table(table: Table, like: Prepared, out: Writer, keep: Sequence[str]) -> RowOrigin:
+    kept = {table.names[index]: table.texts(index) for index in map(table.index, keep)}
+    rows = convert(table, like.table or OF_PLAIN_TEXTS, out.notes)
+    if isinstance(rows, list):
+        _add_texts(rows, like, out)
+    else:
+        out.add_block(BLOCK, rows, np.zeros(len(rows), int), np.zeros(len(rows), np.int64))
+    out.notes += table.notes + _empty_row_notes(table.empty_rows)
+    return RowOrigin(kept, table.positions)
 
 
-def _texts_in(path: Path, like: Prepared, out: Writer) -> list[str]:
-    """A table's column of texts, or each line of a `.txt` file."""
-    if path.suffix.lower() == ".txt":
-        lines = enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1)
-        texts = {number: line.strip() for number, line in lines if line.strip()}
-        unlabelled.note_blanks(list(texts), out)
-        return list(texts.values())
-    frame = tables.frame_for(path, {"label": None, "text": _column_of(like), "columns": {}})
-    unlabelled.note_blanks(frame.cells.index, out)
-    return frame.texts(_column_of(like))
+def _add_lines(path: Path, like: Prepared, out: Writer) -> RowOrigin:
+    """Each line of a `.txt` file is a text."""
+    lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").split("\n")]
+    positions = np.flatnonzero([bool(line) for line in lines])
+    _add_texts([lines[position] for position in positions], like, out)
+    out.notes += _empty_row_notes(int(positions[-1]) + 1 - len(positions))
+    return RowOrigin({}, positions)
+
+
+def _empty_row_notes(count: int) -> list[str]:
+    return (
+        [f"Empty rows, which keep their place but get no prediction: {count:,}."] if count else []
+    )
 
 
 def _as_texts(inputs: Any, like: Prepared) -> list[str]:
-    if isinstance(inputs, pd.DataFrame | dict):
-        return Frame.of(pd.DataFrame(inputs)).texts(_column_of(like))
+    column = (like.table or OF_PLAIN_TEXTS).text
+    if isinstance(inputs, pd.Series) and column in inputs.index:  # one row of a table
+        inputs = [inputs[column]]
     if isinstance(inputs, str) or not all(isinstance(text, str) for text in inputs):
         raise UserError("give a list of texts, a table, or a file's pathlib.Path")
     return [text.strip() for text in inputs]

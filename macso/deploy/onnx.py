@@ -6,12 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
+from macso.data.encoders.images import ImageEncoder, framing_steps
 from macso.data.prepared import TEXTS
+from macso.data.readers.newsgroups import WORD
+from macso.deploy.manifest import ENCODER
 from macso.deploy.model import Model
-from macso.errors import UserError
+from macso.errors import UserError, first_sentence
 
+OPSET = 20
 NAMES = {"images": "images", "tables": "rows", "feature vectors": "features", "texts": "tokens"}
 
 
@@ -52,16 +57,58 @@ def write_onnx(model: Model, path: Path) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
+            program: Any = torch.onnx.export(
                 Calibrated(model).eval(),
                 tuple(examples.values()),
-                path,
+                opset_version=OPSET,
                 input_names=list(examples),
                 output_names=["probabilities"],
                 dynamic_shapes=(tuple(axes for _ in examples),),
-                external_data=False,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        cause = first_sentence(error.__cause__ or error)
         raise UserError(f"torch cannot turn this network into ONNX: {cause}") from None
+    # torch notes where each node came from, by paths on this machine.
+    ClearMetadataAndDocStringPass()(program.model)
+    program.save(path, external_data=False)
+
+
+def describe_onnx(model: Model) -> dict[str, Any]:
+    """Return the graph's inputs, and the steps that lead from raw data to them, in order."""
+    is_text = model.like.dtype == TEXTS
+    inputs = [
+        {
+            "name": name,
+            "dtype": str(example.dtype).removeprefix("torch."),
+            "shape": ["batch", *(["tokens"] if is_text else example.shape[1:])],
+        }
+        for name, example in _examples(model).items()
+    ]
+    return {"opset": OPSET, "inputs": inputs, "steps": _steps(model)}
+
+
+def _steps(model: Model) -> list[dict[str, Any]]:
+    like, text = model.like, model.manifest.text_settings
+    if text:
+        tokenizer = {"step": "tokenize", "file": f"{ENCODER}/tokenizer.json"}
+        prompt = [{"step": "prepend", "text": text.prompt}] if text.prompt else []
+        return [*prompt, tokenizer | {"max_tokens": text.max_tokens}]
+    if like.kind == "texts":
+        return [{"step": "look_up_words", "file": "vocabulary.json", "word": WORD.pattern}]
+    if like.table:
+        return [{"step": "arrange_columns", "names": like.table.input_names}]
+    if like.kind != "images":
+        return []
+    steps: list[dict[str, Any]] = []
+    if like.levels:
+        steps.append({"step": "scale_to_8_bits", "black": like.levels[0], "white": like.levels[1]})
+    if not like.framed_for:
+        height, width, channels = like.shape
+        steps.append({"step": "convert", "mode": "L" if channels == 1 else "RGB"})
+        steps.append(
+            {"step": "resize", "interpolation": "bilinear", "height": height, "width": width}
+        )
+    if isinstance(model.encoder, ImageEncoder):
+        steps += [{"step": "convert", "mode": "RGB"}, *framing_steps(model.encoder.name)]
+    return steps

@@ -15,6 +15,7 @@ ROLES = {
     "confidence": r"conf|confidences?|(max|top)_?(prob|proba|probability|confidence)",
     "correct": r"(is_)?correct",
     "id": r"ids?|(sample|row|image)_?ids?|file_?names?|paths?",
+    "group": r"groups?|group_?ids?",
 }
 _KIND = r"(?:y_|pred_|predict_|predicted_)?(?:(logit)s?|(prob)(?:s|as?|abilit(?:y|ies))?)"
 # The class follows a separator, stands in brackets, or is a number.
@@ -34,6 +35,7 @@ class Contents:
     correct: Array | None = None
     bare: bool = False  # a single column, whose name does not say of which class it is
     ids: Array | None = None  # of the rows
+    groups: Array | None = None  # equal for rows that are not independent, such as one patient's
 
 
 def role_of(name: str) -> str | None:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from macso.metrics.inputs import Array, TopLabel, log_softmax, softmax, top_label
 from macso.metrics.ranking import Ranking, doubt
+from macso.metrics.resampled import group_weightings, weightings
 
 
 def pooled(logits: Sequence[Array]) -> Array:
@@ -27,10 +28,18 @@ class Predictions:
     stored_logits: Array | None = None  # None if only the probabilities are known
     classes: tuple[str, ...] = ()  # their names, where a user's file gives them
     ids: Array | None = None  # of the rows, likewise
+    groups: Array | None = None  # equal for rows that are not independent, such as one patient's
 
     @classmethod
-    def of_logits(cls, logits: ArrayLike, labels: ArrayLike) -> Self:
-        return cls(softmax(logits), np.asarray(labels), np.asarray(logits))
+    def of_logits(cls, logits: ArrayLike, labels: ArrayLike, groups: Array | None = None) -> Self:
+        return cls(softmax(logits), np.asarray(labels), np.asarray(logits), groups=groups)
+
+    @cached_property
+    def weights(self) -> Array:
+        """How often each of the bootstrap's weightings draws each row."""
+        if self.groups is None:
+            return weightings(len(self.labels))
+        return group_weightings(self.groups)
 
     @cached_property
     def top(self) -> TopLabel:

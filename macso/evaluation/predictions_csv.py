@@ -4,20 +4,24 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from macso.data.tables.csv_file import TRUTH, Header, headers, plain, rows_below
+from macso.data.tables.numbers import plain_numbers
+from macso.data.tables.records import Header, possible_headers, read_text
+from macso.data.tables.spelling import TRUTH, category_key, match_categories
+from macso.data.tables.table import Table
 from macso.errors import UserError
-from macso.evaluation.columns import ONE_HOT, VALUES, Contents, class_in, places_of, role_of
+from macso.evaluation.columns import ONE_HOT, VALUES, Contents, class_in, places_of
 from macso.evaluation.predictions_npz import from_one_hot
 from macso.metrics.inputs import Array
 
-NAMED = ("label", "label if no other", "predicted", "correct", "id")  # columns that hold no numbers
+_TRUTH = TRUTH | {"yes": "1", "no": "0"}
 
 
-def _header(path: Path, labelled: bool) -> Header:
-    """With its names in lower case."""
-    for header in headers(path):
-        names = [name.casefold() for name in header.names]
+def _header(text: bytes, labelled: bool) -> Header:
+    """Return the first line that names predictions, in lower case and without NumPy's `# `."""
+    for header in possible_headers(text):
+        names = [name.casefold().lstrip("# ") for name in header.names]
         has_truth = places_of("label", names) or places_of("correct", names)
         has_numbers = any(map(VALUES.fullmatch, names)) or places_of("confidence", names)
         if has_numbers and (has_truth or not labelled or any(map(ONE_HOT.fullmatch, names))):
@@ -28,46 +32,59 @@ def _header(path: Path, labelled: bool) -> Header:
     )
 
 
-def _numbers(column: pd.Series, name: str) -> Array:
-    numbers = column
-    if column.dtype.kind not in "fi":  # decimal commas, or a mistake
-        numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
-    if numbers.isna().any():
-        line = numbers.isna().idxmax()
-        found = column[line]
-        cause = "is empty" if pd.isna(found) else f"is '{found}', not a number"
-        raise UserError(f"line {line}: {name} {cause}")
-    return numbers.to_numpy(np.float64)
+def _numbers(table: Table, place: int) -> Array:
+    cells = table.columns[place]
+    numbers = plain_numbers(cells)
+    if numbers is None:
+        numbers = plain_numbers(pc.replace_substring(cells, ",", "."))
+    if numbers is None:  # true and false, or a mistake
+        codes, texts = table.cells(place)
+        digits = [_TRUTH.get(text.casefold(), text.replace(",", ".")) for text in texts]
+        numbers = np.asarray(pd.to_numeric(digits, errors="coerce"), np.float64)[codes]
+    if (bad := np.isnan(numbers)).any():
+        if str(cells[bad.argmax()]).strip():
+            raise UserError(f"{table.quote(place, bad)}, not a number")
+        raise UserError(f"{table.where(bad)}: {table.names[place]} is empty")
+    return numbers
 
 
-def _names_in(role: str, table: pd.DataFrame, names: list[str]) -> pd.Series | None:
-    """The column that has a role, with each class's name in its plain form."""
-    columns = []
-    for place in places_of(role, names):
-        given = table[place].fillna("")
-        columns.append(given.map({text: plain(text) for text in given.unique()}))
+def _names_in(role: str, table: Table) -> pd.Series | None:
+    """Return the column that has a role, by its lines, with each name as its `category_key`."""
+    columns, places = [], places_of(role, table.names)
+    for codes, texts in map(table.cells, places):
+        keys = np.array(list(map(category_key, texts)), object)
+        columns.append(pd.Series(keys[codes], table.lines, object))
     if any(not column.equals(columns[0]) for column in columns):
-        found = ", ".join(names[place] for place in places_of(role, names))
+        found = ", ".join(table.names[place] for place in places)
         raise UserError(f"it is unclear which of the columns {found} to use; keep one")
     return columns[0] if columns else None
 
 
-def _correct(table: pd.DataFrame, names: list[str]) -> Array | None:
-    column = _names_in("correct", table, names)
-    return None if column is None else _numbers(column.replace({"yes": "1", "no": "0"}), "correct")
+def _correct(table: Table) -> Array | None:
+    if _names_in("correct", table) is None:
+        return None
+    return _numbers(table, places_of("correct", table.names)[0])
 
 
-def _top_label(table: pd.DataFrame, names: list[str]) -> Contents:
+def _groups(table: Table) -> Array | None:
+    if (groups := _names_in("group", table)) is None:
+        return None
+    if (groups == "").any():
+        raise UserError(f"line {(groups == '').idxmax()}: the group is empty")
+    return groups.to_numpy(str)
+
+
+def _top_label(table: Table) -> Contents:
+    names = table.names
     place, *others = places_of("confidence", names)
     if others:
         raise UserError(f"it is unclear whether to use {names[place]} or {names[others[0]]}")
-    columns = [_names_in(role, table, names) for role in ("label", "predicted")]
+    columns = [_names_in(role, table) for role in ("label", "predicted")]
     for column in columns:
         if column is not None and (column == "").any():
             raise UserError(f"line {(column == '').idxmax()}: a class is empty")
     labels, predicted = (None if column is None else column.to_numpy(str) for column in columns)
-    confidence = _numbers(table[place], names[place])
-    return Contents("confidence", confidence, labels, [], predicted, _correct(table, names))
+    return Contents("confidence", _numbers(table, place), labels, [], predicted, _correct(table))
 
 
 def _class_columns(names: list[str], true_is_a_class: bool) -> tuple[str, dict[str, int], bool]:
@@ -78,7 +95,7 @@ def _class_columns(names: list[str], true_is_a_class: bool) -> tuple[str, dict[s
         if not matches:
             raise UserError("the true class's probability is not enough; give every class's")
     kind = "logit" if any(match[1] for match in matches.values()) else "prob"
-    classes = {place: plain(class_in(match) or "1") for place, match in matches.items()}
+    classes = {place: category_key(class_in(match) or "1") for place, match in matches.items()}
     places = [place for place, match in matches.items() if (match[1] or match[2]) == kind]
     columns = {classes[place]: place for place in places}
     bare = any(class_in(match) is None for match in matches.values())
@@ -91,59 +108,57 @@ def _class_columns(names: list[str], true_is_a_class: bool) -> tuple[str, dict[s
     return kind, {name: columns[name] for name in order}, bare
 
 
-def _labels(table: pd.DataFrame, names: list[str]) -> pd.Series:
-    if (labels := _names_in("label", table, names)) is not None:
+def _labels(table: Table) -> pd.Series:
+    if (labels := _names_in("label", table)) is not None:
         return labels
-    matches = {place: m for place, name in enumerate(names) if (m := ONE_HOT.fullmatch(name))}
+    matches = {place: m for place, name in enumerate(table.names) if (m := ONE_HOT.fullmatch(name))}
     if len(matches) < 2:
         raise UserError(
             "there is no `label` column. With `correct`, name the numbers `confidence`."
         )
-    marks = [_numbers(table[place].astype(str).map(plain), names[place]) for place in matches]
-    classes = np.array([plain(str(class_in(match))) for match in matches.values()])
-    return pd.Series(classes[from_one_hot(np.column_stack(marks))], table.index)
+    marks = [_numbers(table, place) for place in matches]
+    classes = np.array([category_key(str(class_in(match))) for match in matches.values()])
+    return pd.Series(classes[from_one_hot(np.column_stack(marks))], table.lines)
+
+
+def _class_indices(names: pd.Series, classes: list[str]) -> Array:
+    """Return each row's index in ``classes``, or -1."""
+    codes, distinct = pd.factorize(names)
+    return np.array(match_categories(distinct.tolist(), classes))[codes]
 
 
 def from_csv(path: Path, labelled: bool = True) -> Contents:
-    header = _header(path, labelled)
-    names = header.names
-    table = rows_below(path, header, (n for n, name in enumerate(names) if role_of(name) in NAMED))
+    text = read_text(path)
+    table = Table.from_text(text, _header(text, labelled))
+    del text
+    names = table.names
     if not any(map(VALUES.fullmatch, names)):
-        return _top_label(table, names)
+        return _top_label(table)
     as_typed = {
-        str(text).strip().casefold()
-        for p in places_of("label", names)
-        for text in table[p].unique()
+        x.casefold() for place in places_of("label", names) for x in table.cells(place).texts
     }
     kind, columns, bare = _class_columns(names, bool(as_typed & set(TRUTH)))
-    values = np.column_stack([_numbers(table[place], names[place]) for place in columns.values()])
+    values = np.column_stack([_numbers(table, place) for place in columns.values()])
     if not labelled:
-        return Contents(kind, values, None, list(columns))
-    classes, labels = list(columns), _labels(table, names)
+        return Contents(kind, values, None, list(columns), groups=_groups(table))
+    classes, labels = list(columns), _labels(table)
     if len(classes) == 1:  # a binary task: beside a named class, the commonest other label
-        others = labels[~labels.isin([*classes, ""])].mode()
-        named = not bare and (labels == classes[0]).any()
+        is_named = _class_indices(labels, classes) == 0
+        others = labels[~is_named & (labels != "")].mode()
         usual = "1" if classes == ["0"] else "0"
-        classes.insert(0, others[0] if named and len(others) else usual)
-    number = {name: place for place, name in enumerate(classes)}
-    unknown = ~labels.isin(classes)
-    if unknown.any():
-        line = unknown.idxmax()
+        classes.insert(0, others[0] if not bare and is_named.any() and len(others) else usual)
+    numbers = _class_indices(labels, classes)
+    if (unknown := numbers < 0).any():
         hint = f" If {kind} is the top class's, name it `confidence`." if bare else ""
         raise UserError(
-            f"line {line}: the label {labels[line]!r} is none of the classes "
+            f"{table.where(unknown)}: the label {labels[unknown].iloc[0]!r} is none of the classes "
             f"{', '.join(classes[:12])}. Labels are matched by name to the {kind}_ columns.{hint}"
         )
-    predicted = _names_in("predicted", table, names)
-    if predicted is not None and not predicted.isin(classes).all():
+    said = _names_in("predicted", table)
+    predicted = None if said is None else _class_indices(said, classes)
+    if predicted is not None and (predicted < 0).any():
         predicted = None  # some other use of the word, such as a score
+    ids = next((np.array(table.texts(place)) for place in places_of("id", names)), None)
     return Contents(
-        kind,
-        values,
-        labels.map(number).to_numpy(),
-        classes,
-        None if predicted is None else predicted.map(number).to_numpy(),
-        _correct(table, names),
-        bare,
-        next((table[place].to_numpy(str) for place in places_of("id", names)), None),
+        kind, values, numbers, classes, predicted, _correct(table), bare, ids, _groups(table)
     )

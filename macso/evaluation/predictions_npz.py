@@ -48,8 +48,9 @@ def from_npz(path: Path, split: str, labelled: bool = True) -> Contents:
     confidence = _one_of("confidence", arrays)
     if not chosen and confidence is not None:
         return Contents("confidence", confidence, labels, [], predicted, correct)
+    kind, groups = "logit" if logits else "prob", _one_of("group", arrays)
     if chosen and not labelled:
-        return Contents("logit" if logits else "prob", _column(arrays[chosen[0][0]]), None, [])
+        return Contents(kind, _column(arrays[chosen[0][0]]), None, [], groups=groups)
     if not chosen or labels is None:
         raise UserError(f"expected `logits` or `probs`, and `labels`, but found {list(stored)}")
     values = _column(arrays[chosen[0][0]])
@@ -59,8 +60,15 @@ def from_npz(path: Path, split: str, labelled: bool = True) -> Contents:
         labels = from_one_hot(labels)
     if predicted is not None and (predicted.ndim != 1 or predicted.dtype.kind not in "iub"):
         predicted = None  # some other use of the word
-    kind = "logit" if logits else "prob"
     ids = [list(arrays.values())[place].astype(str) for place in places_of("id", list(arrays))]
     return Contents(
-        kind, values, labels, [], predicted, correct, values.ndim == 1, next(iter(ids), None)
+        kind,
+        values,
+        labels,
+        [],
+        predicted,
+        correct,
+        values.ndim == 1,
+        next(iter(ids), None),
+        groups,
     )

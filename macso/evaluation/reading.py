@@ -126,7 +126,11 @@ def _whole(contents: Contents) -> Predictions:
     if contents.labels is not None:
         _check_agreement(contents, probs, labels)
     classes = contents.classes or map(str, range(probs.shape[1]))
-    return Predictions(probs, labels, logits, tuple(classes), contents.ids)
+    if contents.groups is not None and contents.groups.shape != labels.shape:
+        raise UserError(
+            f"there are {len(labels):,} rows, but the groups have the shape {contents.groups.shape}"
+        )
+    return Predictions(probs, labels, logits, tuple(classes), contents.ids, contents.groups)
 
 
 def _check_agreement(contents: Contents, probs: Array, labels: Array) -> None:

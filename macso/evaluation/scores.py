@@ -20,7 +20,7 @@ from macso.metrics.failures import risk_coverage
 from macso.metrics.floor import top_label_floor
 from macso.metrics.inputs import Array, TopLabel, top_label
 from macso.metrics.ranking import Ranking
-from macso.metrics.resampled import weightings
+from macso.metrics.resampled import effective_groups
 from macso.posthoc.saving import parameters_of
 
 Fitted = dict[str, Any]  # a built-in calibrator's parameters, as JSON holds them; a user's itself
@@ -69,7 +69,7 @@ def score_top_label(top: TopLabel, bins: int) -> dict[str, float]:
 def resample(predictions: Predictions, bins: int, own: Own = NONE) -> dict[str, Array]:
     """Each metric under the bootstrap's weightings of the rows."""
     probs, labels = predictions.probs, predictions.labels
-    weights, found = weightings(len(labels)), {}
+    weights, found = predictions.weights, {}
     for name, metric in {**METRICS, **own}.items():
         with blaming(name):
             if metric.resampled:
@@ -97,12 +97,11 @@ def _add_groups(row: Row, predictions: Predictions, rare: Sequence[int], bins: i
         if not rows.any():
             continue
         top = TopLabel(*(column[rows] for column in predictions.top))
-        weights = weightings(len(rows))[rows]
+        weights = predictions.weights[rows]
         for name in BY_GROUP:
             metric, key = METRICS[name], f"{group}_{name}"
             row["scores"][key] = _function(metric.target, bins)(top, ())
-            sums = _function(str(metric.resampled), bins)(top, (), weights) * len(weights)
-            row["resampled"][key] = sums / np.maximum(weights.sum(0), 1)
+            row["resampled"][key] = _function(str(metric.resampled), bins)(top, (), weights)
 
 
 def fit(names: Iterable[str], logits: Array, labels: Array) -> tuple[Fitted, list[str]]:
@@ -128,13 +127,14 @@ def calibrated(predictions: Predictions, calibrator: str, fitted: Fitted) -> Pre
     if calibrator in CALIBRATORS:
         model = resolve_name(CALIBRATORS[calibrator].target)(**model)
         if hasattr(model, "transform"):
-            return Predictions.of_logits(model.transform(predictions.logits), predictions.labels)
+            logits = model.transform(predictions.logits)
+            return Predictions.of_logits(logits, predictions.labels, predictions.groups)
     with blaming(calibrator):
         probs = metrics.inputs.as_array(model.predict_proba(predictions.logits.copy()))
         if probs.shape != predictions.probs.shape:
             raise ValueError(f"predict_proba gave {probs.shape} for {predictions.probs.shape}")
         top_label(probs, predictions.labels)  # checks that these are probabilities
-    return Predictions(probs, predictions.labels)
+    return Predictions(probs, predictions.labels, groups=predictions.groups)
 
 
 def score_split(
@@ -156,6 +156,8 @@ def score_split(
             row["resampled"] = resample(predictions, bins, own)
         if split == "test":
             probs, labels = predictions.probs, predictions.labels
+            if raw.groups is not None:
+                row["groups"] = effective_groups(raw.groups)
             if rare:
                 _add_groups(row, predictions, rare, bins)
             scores["classwise_ece"] = metrics.classwise_ece(probs, labels, bins).tolist()
@@ -168,7 +170,7 @@ def score_split(
 def score_ood(test: Predictions, unfamiliar: Predictions, fitted: Fitted) -> list[Row]:
     """As `score_split`. The weightings draw the test rows and the OOD rows, each for themselves."""
     # Two sets of one size have the same weightings, so the OOD set's are taken in another order.
-    weights = np.vstack([weightings(len(test.labels)), weightings(len(unfamiliar.labels))[:, ::-1]])
+    weights = np.vstack([test.weights, unfamiliar.weights[:, ::-1]])
     rows = []
     for calibrator in (RAW, *fitted):
         both = (calibrated(raw, calibrator, fitted).probs for raw in (test, unfamiliar))

@@ -17,7 +17,7 @@ from macso.evaluation.calibrators import CALIBRATORS, SCALED
 from macso.evaluation.metrics import METRICS, Metric
 from macso.evaluation.own import make_importable
 from macso.evaluation.predictions import Predictions, pooled
-from macso.files import atomic, digest, load_arrays, read_json, whole, write_json
+from macso.files import atomic, digest, load_arrays, read_json, unless_read_only, whole, write_json
 from macso.runs import identity, store
 from macso.runs.run import Run
 
@@ -25,9 +25,9 @@ Scored = dict[str, Any]  # `rows` of scores, and what else was found in making t
 
 
 def arrays(folder: Path) -> dict[str, Any]:
-    path = folder / store.PREDICTIONS
+    path, groups = folder / store.PREDICTIONS, folder / store.GROUPS
     try:
-        return load_arrays(path)
+        return load_arrays(path) | (load_arrays(groups) if groups.exists() else {})
     except UserError as error:
         raise UserError(f"{path} {error}. Delete it, and the run is trained anew.") from None
 
@@ -37,7 +37,9 @@ def predictions(*folders: Path) -> tuple[Predictions, Predictions]:
     members = [arrays(folder) for folder in folders]
     val, test = (
         Predictions.of_logits(
-            pooled([member[f"{split}_logits"] for member in members]), members[0][f"{split}_labels"]
+            pooled([member[f"{split}_logits"] for member in members]),
+            members[0][f"{split}_labels"],
+            members[0].get(f"{split}_groups"),
         )
         for split in ("val", "test")
     )
@@ -52,6 +54,11 @@ def save(path: Path, scored: Scored) -> None:
     with atomic(beside) as stream:
         np.savez(stream, resampled=np.array(resampled, np.float32))
     write_json(path, scored | {"rows": rows, "files": {beside.name: beside.stat().st_size}})
+
+
+def without_intervals(rows: list[scores.Row]) -> list[scores.Row]:
+    """Return the rows without their bootstrap values, so that no verdict is drawn from them."""
+    return [{key: x for key, x in row.items() if key != "resampled"} for row in rows]
 
 
 def is_saved(path: Path) -> bool:
@@ -79,7 +86,8 @@ def scaled_val_nll(folder: Path) -> float:
     path = folder / f"scaled-{digest(scaled_nll_code(), store.content(folder))}.json"
     if (found := read_json(path)) is None:
         found = {"val_nll": scores.scaled_nll(predictions(folder)[0])}
-        write_json(path, found)
+        with unless_read_only():
+            write_json(path, found)
     return float(found["val_nll"])
 
 
@@ -131,19 +139,23 @@ class Scoring:
         return scores.evaluate(val, test, self.calibrators, self.bins, self.own_metrics, rare)
 
     def _path(self, *folders: Path) -> Path:
-        return folders[0] / f"evaluation-{digest(self.name, *map(store.content, folders))}.json"
+        added = [store.GROUPS] if (folders[0] / store.GROUPS).exists() else []
+        key = digest(self.name, *map(store.content, folders), *added)
+        return folders[0] / f"evaluation-{key}.json"
 
     def has(self, *folders: Path) -> bool:
         return is_saved(self._path(*folders))
 
     def of(self, *folders: Path) -> Scored:
         """The runs' `evaluate`, worked out now unless it is stored."""
-        if not is_saved(path := self._path(*folders)):
-            rare = scores.rare_classes(read_json(folders[0] / store.RECORD))
-            found = self.evaluate(*predictions(*folders), rare)
-            built_in = {name: x for name, x in found["fitted"].items() if name in CALIBRATORS}
-            save(path, found | {"fitted": built_in})
-        return load(path)
+        if is_saved(path := self._path(*folders)):
+            return load(path)
+        rare = scores.rare_classes(read_json(folders[0] / store.RECORD))
+        found = self.evaluate(*predictions(*folders), rare)
+        found["fitted"] = {name: x for name, x in found["fitted"].items() if name in CALIBRATORS}
+        with unless_read_only():
+            save(path, found)
+        return found
 
     def fitted(self, *folders: Path) -> scores.Fitted:
         """A user's calibrator is fitted again, since storing it would take a pickle."""

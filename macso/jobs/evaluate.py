@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from macso import typed_json
+from macso.data.identity import Source
 from macso.data.prepared import Prepared
 from macso.errors import UserError
 from macso.evaluation import stored
@@ -46,8 +47,8 @@ def _selected(folder: Path, scoring: Scoring, code: str) -> Selection:
     return selection
 
 
-def evaluate(seeds: int, scoring: Scoring, code: str, folder: Path) -> None:
-    scores.write_scores(_selected(folder, scoring, code), seeds, scoring, folder)
+def evaluate(seeds: int, source: Source, scoring: Scoring, code: str, folder: Path) -> None:
+    scores.write_scores(_selected(folder, scoring, code), seeds, source, scoring, folder)
 
 
 def shift(
@@ -79,7 +80,7 @@ def _sets_to_score(
         data = Prepared.open(one.source.folder)
         can_be_run = data and all((run.folder / store.WEIGHTS).exists() for run in runs)
         if not can_be_run and scores.stored_shifted(runs, one, scoring)[0]:
-            continue  # the first release's scores stand
+            continue  # an earlier release's scores stand
         if not data:
             raise UserError(f"{one.source.origins[0].place}: its data is needed, but is gone")
         sets.append((data, one.ood))

@@ -15,6 +15,7 @@ from macso.files import read_json
 from macso.jobs import gpus, startup, watch
 from macso.jobs.handout import Handout, Job
 from macso.jobs.listing import Listing
+from macso.report import folder as report_folder
 from macso.report import outputs
 from macso.study import status
 from macso.study.outline import outline_of
@@ -28,6 +29,7 @@ class Launch:
         self.progress = Progress(self.plan)
         self.progress.require_sources()
         self.listing, self.outline = Listing(self.progress), outline_of(self.plan)
+        self.notes = report_folder.check(self.outline, self.plan.folder)
         self.outdated = not startup.reconcile(self.listing, self.outline)
         self.path = Path(".snakemake/macso", f"{uuid.uuid4().hex[:12]}.json")  # of the handout
 
@@ -77,7 +79,7 @@ class Launch:
         return handout
 
     def _opening(self) -> list[str]:
-        lines = [status.headline(self.progress)]
+        lines = [status.headline(self.progress), *(f"{watch.NOTE}{note}" for note in self.notes)]
         if (warning := status.without_gpu(self.progress)) and not gpus.visible():
             lines.append(f"This machine has no GPU. {warning}")
         return lines

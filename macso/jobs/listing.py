@@ -175,7 +175,7 @@ class Listing:
         common = {"scoring": scoring, "code": scoring.shift_name, "folder": folder}
         self.jobs["evaluate"][folder.name] = Job(
             "evaluate:evaluate",
-            common | {"seeds": len(experiment.judged_seeds)},
+            common | {"seeds": len(experiment.judged_seeds), "source": experiment.source},
             {"winner": list(self.winners[experiment.key])},
         )
         if not experiment.shifts:

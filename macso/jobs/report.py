@@ -1,6 +1,7 @@
 """The jobs that make a study's report. Each loads pandas or matplotlib only if it needs them."""
 
-import shutil
+import re
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +9,19 @@ from pathlib import Path
 from macso import typed_json, waiting
 from macso.errors import UserError
 from macso.files import write_text
-from macso.report import outputs
+from macso.ownership import remove_if_empty
+from macso.report import folder as report_folder
 from macso.report.outline import Outline
 from macso.study import scores
 from macso.study.outline import outline_of
 from macso.study.progress import Progress
+from macso.study.status import preparation_failure
+
+# What the workflow writes under `trainings/` and `experiments/`.
+HASHED = re.compile(r"(.*-)?[0-9a-f]{12}")
+OF_AN_EXPERIMENT = re.compile(
+    r"(selection|runs|shift-notes|seeds-[\dm]+-[\dm]+)\.json|(scores|(shift-)?resampled|shift)\.csv"
+)
 
 
 def plan(outline: Outline, trainings: list[Path], tidy_up: bool, folder: Path) -> None:
@@ -20,15 +29,21 @@ def plan(outline: Outline, trainings: list[Path], tidy_up: bool, folder: Path) -
     _replace_config(outline, folder)
     if tidy_up:
         for path in set(folder.glob("trainings/*.json")) - set(trainings):
-            path.unlink(missing_ok=True)
+            if HASHED.fullmatch(path.stem):
+                path.unlink(missing_ok=True)
         for path in set(folder.glob("experiments/*")) - {e.folder for e in outline.entries}:
-            shutil.rmtree(path, ignore_errors=True)
+            if HASHED.fullmatch(path.name) and path.is_dir() and not path.is_symlink():
+                for file in (
+                    file for file in path.iterdir() if OF_AN_EXPERIMENT.fullmatch(file.name)
+                ):
+                    file.unlink(missing_ok=True)
+                remove_if_empty(path)
     typed_json.save(folder / "plan.json", outline, indent=1)
 
 
 def _replace_config(outline: Outline, folder: Path) -> None:
-    outputs.withdraw(outline, folder)
-    write_text(folder / "config.yaml", outline.config)
+    report_folder.withdraw(outline, folder)
+    write_text(folder / report_folder.CONFIG, outline.config)
 
 
 def aggregate(outline: Outline, folder: Path) -> None:
@@ -79,12 +94,22 @@ def report_so_far(progress: Progress) -> None:
     from macso.report.whole import write_report
 
     study, outline = progress.plan, outline_of(progress.plan)
+    for note in report_folder.check(outline, study.folder):
+        print(f"Note: {note}", file=sys.stderr)
     experiments = {experiment.key: experiment for experiment in study.experiments}
     with tempfile.TemporaryDirectory() as scratch:
-        entries = [replace(e, folder=Path(scratch, e.folder.name)) for e in outline.entries]
+        entries = [
+            replace(
+                entry,
+                folder=Path(scratch, entry.folder.name),
+                failure=preparation_failure(experiments[entry.key].source, study.folder),
+            )
+            for entry in outline.entries
+        ]
         for entry in waiting.progress(entries, "Scoring"):
-            selection, shifts = progress.selections[entry.key], experiments[entry.key].shifts
-            scores.write_scores(selection, entry.seeds, study.scoring, entry.folder)
+            selection, experiment = progress.selections[entry.key], experiments[entry.key]
+            source, shifts = experiment.source, experiment.shifts
+            scores.write_scores(selection, entry.seeds, source, study.scoring, entry.folder)
             scores.write_shifted(selection, shifts, entry.averaged, study.scoring, entry.folder)
         _replace_config(outline, study.folder)
         unfinished = bool(progress.left) or any(progress.unscored.values())

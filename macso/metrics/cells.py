@@ -18,11 +18,16 @@ def sums_by_cell(starts: Array, cells: Array, values: Array, count: int, weights
     return matrix @ weights.astype(np.float32)
 
 
+def rows_drawn(weights: Array) -> Array:
+    """Return each weighting's number of rows, and at least 1. It varies where groups are drawn."""
+    return np.maximum(weights.sum(0, np.uint32), 1)
+
+
 def means_by_cell(place: Array, values: Array, count: int, weights: Array) -> Array:
-    """The same for one value of each row, and divided by the number of rows."""
+    """The same for one value of each row, and divided by the number of rows that are drawn."""
     total = np.zeros((count, weights.shape[1]))
     for start in range(0, len(place), ROWS_AT_A_TIME):
         part = slice(start, start + ROWS_AT_A_TIME)
         starts = np.arange(len(place[part]) + 1)
         total += sums_by_cell(starts, place[part], values[part], count, weights[part])
-    return total / len(place)
+    return total / rows_drawn(weights)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.cells import means_by_cell
+from macso.metrics.cells import means_by_cell, rows_drawn
 from macso.metrics.inputs import Array, TopLabel, as_matrix, blocks, row_max, top_label
 
 SATURATED = 1e-9  # below this, 1 - confidence has too few digits left
@@ -80,7 +80,8 @@ class Ranking:
             place[self.order] = (
                 2 * np.arange(len(ends)).repeat(np.diff(ends, prepend=-1)) + self.bad
             )
-            weighted = (size * means_by_cell(place, np.ones(size), 2 * len(ends), weights)).round()
+            shares = means_by_cell(place, np.ones(size), 2 * len(ends), weights)
+            weighted = (rows_drawn(weights) * shares).round()
             counts = np.vstack([np.bincount(place, minlength=2 * len(ends)), weighted.T])
             bad = counts[:, 1::2].cumsum(1)
             rough = _areas(counts[:, ::2].cumsum(1) + bad, bad)

@@ -1,7 +1,7 @@
 """Metrics under bootstrap weightings of the rows, all weightings at once.
 
-Each function takes a metric's arguments and ``weights``, which has a column per weighting that
-sums to the number of rows, and returns a value per weighting.
+Each function takes a metric's arguments and ``weights``, which says how often each weighting
+draws each row, and returns a value per weighting.
 """
 
 from functools import lru_cache
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from macso.metrics import smooth
 from macso.metrics.binned import bin_of, equal_mass_bin_of
-from macso.metrics.cells import means_by_cell, sums_by_cell
+from macso.metrics.cells import means_by_cell, rows_drawn, sums_by_cell
 from macso.metrics.inputs import Array, as_matrix, blocks, top_label
 from macso.metrics.ranking import Ranking
 from macso.metrics.scores import brier_by_row, nll_by_row
@@ -27,6 +27,24 @@ def weightings(rows: int) -> Array:
     for counts in weights:
         counts[:] = np.bincount(rng.randint(rows, size=rows), minlength=rows)
     return weights.T.copy()
+
+
+def numbered(groups: Array) -> Array:
+    """Number the groups from 0 in the order in which they first occur, whatever their names."""
+    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]
+
+
+def group_weightings(groups: Array) -> Array:
+    """Return how often each row is drawn, when whole groups are drawn."""
+    numbers = numbered(groups)
+    return weightings(int(numbers.max()) + 1)[numbers]
+
+
+def effective_groups(groups: Array) -> float:
+    """Return the number of equally large groups that would tell as much (Kish, 1965)."""
+    sizes = np.bincount(numbered(groups)).astype(np.float64)
+    return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
 
 def _mean(values: Array, weights: Array) -> Array:
@@ -85,7 +103,7 @@ def sce(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> 
         whole += residual.astype(np.float32).T @ part.astype(np.float32)
     gaps = later.reshape(classes, bins, -1)
     gaps[:, 0] += whole - gaps.sum(1)
-    return np.abs(gaps).sum(1).mean(0) / len(matrix)
+    return np.abs(gaps).sum(1).mean(0) / rows_drawn(weights)
 
 
 def aurc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:

@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 def answer(results: Results, dataset: str) -> Answer:
     outcomes = [outcome for outcome in results.of(dataset) if outcome.runs]
     if not outcomes:
-        return Answer(["No run has finished without diverging."])
+        return _without_runs(results.of(dataset))
     opening = []
     if useless := [outcome for outcome in outcomes if outcome.learnt_nothing]:
         runs = listed(f"{o.learnt_nothing} of {len(o.runs)} of {o.title}" for o in useless)
@@ -48,6 +48,19 @@ def answer(results: Results, dataset: str) -> Answer:
         return Answer([*opening, f"{results.baseline_title}, the baseline, has no result here."])
     said = _Contest(results, outcomes, baselines).answer()
     return said._replace(found=opening + said.found)
+
+
+def _without_runs(outcomes: list[Outcome]) -> Answer:
+    if failure := outcomes[0].entry.failure:
+        return Answer([f"The data could not be read: {failure}"])
+    if any(outcome.summary.diverged for outcome in outcomes):
+        return Answer(["No run has finished without diverging."])
+    return Answer(["No run has finished yet. `macso plan` lists those that failed."])
+
+
+def _is_small(rows: pd.DataFrame) -> pd.Series:
+    """Mark the differences that lie within the margin, however certain they are."""
+    return rows.difference.abs() < rows.margin
 
 
 def _titled(title: str, calibrator: str) -> str:
@@ -100,8 +113,13 @@ class _Contest:
                 f"Get at least {MIN_SEEDS} seeds of each method, and better 5, before you choose.",
             )
         wins = self.clean[self.clean.verdict == "better"]
+        small, wins = wins[_is_small(wins)], wins[~_is_small(wins)]
         choice = self._choice(wins[wins.metric.isin(DECISIVE)])
-        found = [self._calibration(wins[wins.metric == "ece"], choice), self._other_wins()]
+        found = [
+            self._calibration(wins[wins.metric == "ece"], choice),
+            self._small_gain(small[small.metric.isin(DECISIVE)], choice),
+            self._other_wins(),
+        ]
         return Answer([text for text in found if text], self._advice(choice), self._to_settle())
 
     def _metrics(self, found: Iterable[str]) -> str:
@@ -161,9 +179,15 @@ class _Contest:
     def _choice(self, wins: pd.DataFrame) -> Any:
         """Of the winners, one that loses in nothing; among those, validation data decides."""
 
+        def validation(row: Any) -> dict[int, float]:
+            return self._outcome(row.ours).by_seed("nll", "val", row.calibrator)
+
+        # Each seed has its own validation rows, so only the seeds that all have can be compared.
+        seeds = [set(validation(row)) for row in wins.itertuples()]
+        shared = set.intersection(*seeds) if seeds else set()
+
         def rank(row: Any) -> tuple[bool, float, bool]:
-            validation = self._outcome(row.ours).by_seed("nll", "val", row.calibrator)
-            score = fmean(validation.values() or [0])
+            score = fmean([validation(row)[seed] for seed in shared] or [0])
             return bool(self._losses(row)), score, row.metric != "ece"
 
         return min(wins.itertuples(), key=rank, default=None)
@@ -184,9 +208,11 @@ class _Contest:
             clauses = []
             for verdict in ("equivalent", "worse", "unresolved"):
                 if titles := [entry.title for entry in rows.ours[rows.verdict == verdict]]:
-                    clauses.append(
-                        f"{_some(titles)} {'is' if len(titles) == 1 else 'are'} {verdict}"
-                    )
+                    verb = "is" if len(titles) == 1 else "are"
+                    clauses.append(f"{_some(titles)} {verb} {verdict}")
+            ece = self.clean[self.clean.metric == "ece"]
+            if (ece.verdict == "better").any():
+                return f"No method gains enough to matter over {self.fair}, {self._of_baseline()}."
             lead = "with scaling, " if self.scaling == SCALED else ""
             return (
                 f"No method is shown to be better calibrated than {self.fair}, "
@@ -201,6 +227,21 @@ class _Contest:
         if others:
             sentence += f"; {_some(others)} also {'beats' if len(others) == 1 else 'beat'} it"
         return f"{sentence}."
+
+    def _small_gain(self, small: pd.DataFrame, choice: Any) -> str:
+        """Tell of the largest real gain that lies within the margin, in ECE if there is one."""
+        in_ece = small[small.metric == "ece"]
+        small = in_ece if len(in_ece) or choice is not None else small
+        if small.empty:
+            return ""
+        best = max(small.itertuples(), key=lambda row: abs(row.difference))
+        metric = METRICS[best.metric]
+        others = list(dict.fromkeys(e.title for e in small.ours if e is not best.ours))
+        return (
+            f"The gain of {self._name(best)} in {metric.noun} is real but small: {self._size(best)}"
+            f", where less than {metric.unit.text(best.margin)} is no reason to change method."
+            + (f" So is the gain of {_some(others)}." if others else "")
+        )
 
     def _other_wins(self) -> str:
         """Every resolved win that the first sentence does not tell."""
@@ -256,7 +297,7 @@ class _Contest:
 
     def _under_shift(self) -> str:
         shifted = self.rows[(self.rows.split == "shift") & self.rows.metric.isin(DECISIVE)]
-        choice = self._choice(shifted[shifted.verdict == "better"])
+        choice = self._choice(shifted[(shifted.verdict == "better") & ~_is_small(shifted)])
         if choice is None:
             return ""
         advice = f"; if your inputs will shift, try {self._name(choice)}"

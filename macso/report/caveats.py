@@ -92,6 +92,11 @@ def _about_data(outcome: Outcome) -> Iterator[str]:
     if outcome.entry.source_gone:
         yield "The source is gone. These results are of its content when it was last seen."
     counts = data["counts"]
+    if outcome.groups and outcome.groups < sum(counts["test"]):
+        yield (
+            f"The {sum(counts['test']):,} test rows come in groups, which the intervals draw "
+            f"whole. They count as about {outcome.groups:,.0f} independent ones."
+        )
     if "val" in counts and (gap := _other_shares(counts["val"], counts["test"])) >= LEAST_GAP:
         yield (
             f"Validation and test have different class shares, by {gap:.0%} of the rows. Settings "

@@ -1,6 +1,7 @@
 """`macso compare`: a study's report, from a folder of predictions that were made anywhere."""
 
 import re
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +17,13 @@ from macso.evaluation.calibrators import usual_calibrators
 from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scoring
+from macso.metrics.inputs import Array
+from macso.metrics.resampled import numbered
+from macso.report import folder as report_folder
 from macso.report.aggregate import aggregate
 from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
 from macso.report.outline import Entry, Outline, Search
-from macso.report.outputs import own_tables, withdraw
+from macso.report.outputs import own_tables
 from macso.report.whole import write_report
 from macso.runs import store
 from macso.waiting import progress
@@ -28,6 +32,7 @@ BASELINES = ("nll", "baseline", "ce", "cross-entropy", "cross_entropy")
 SUFFIXES = (".npz", ".csv", ".tsv", ".txt", *reading.LOADERS)
 NEED_TRAINING = ("cost", "selection", "published")
 LAYOUT = "FOLDER/METHOD/SEED/test.npz or test.csv, with val.npz or val.csv beside it"
+Groups = dict[str | None, Array]  # by an OOD set's name, or None for the test set
 
 
 class Files(NamedTuple):
@@ -106,21 +111,34 @@ def _check_same_rows(found: Predictions, path: Path, first: Predictions, first_p
     )
 
 
-def _check_ood(every: list[Files], test: Predictions) -> None:
+def _add_groups(groups: Groups, name: str | None, found: Predictions, path: Path) -> None:
+    if found.groups is not None:
+        numbers = numbered(found.groups)
+        if not np.array_equal(groups.setdefault(name, numbers), numbers):
+            raise UserError(f"{path} puts its rows in other groups than an earlier file does")
+
+
+def _check_ood(every: list[Files], test: Predictions, groups: Groups) -> None:
     for name in {name for files in every for name in files.ood}:
         if lacking := [files.test.parent for files in every if name not in files.ood]:
             raise UserError(
                 f"{lacking[0]} has no predictions on the OOD set '{name}', as others have"
             )
-        paths = [files.ood[name] for files in every]
-        sizes = {len(reading.read_ood(p, test, every[0].test).labels): p for p in paths}
-        if len(sizes) > 1:
-            one, other, *_ = sizes.values()
-            raise UserError(f"{one} and {other} differ in their number of rows")
+        sizes = {}
+        for path in (files.ood[name] for files in every):
+            found = reading.read_ood(path, test, every[0].test)
+            sizes[len(found.labels)] = path
+            if len(sizes) > 1:
+                one, other = sizes.values()
+                raise UserError(f"{one} and {other} differ in their number of rows")
+            _add_groups(groups, name, found, path)
 
 
-def _check(found: dict[str, dict[int, Files]], baseline: str) -> int:
-    """Refuses what it can before any time is spent on scoring. Returns the number of classes."""
+def _check(found: dict[str, dict[int, Files]], baseline: str) -> tuple[int, Groups]:
+    """Refuse what can be refused before any time is spent on scoring.
+
+    Return the number of classes, and the rows' groups, which one file may give for all.
+    """
     every = [files for by_seed in found.values() for files in by_seed.values()]
     with_val = [files for files in every if files.val]
     if 0 < len(with_val) < len(every):
@@ -128,7 +146,8 @@ def _check(found: dict[str, dict[int, Files]], baseline: str) -> int:
         raise UserError(f"{lacking.test.parent} has no val file, though {with_val[0].val} exists")
     first_path = every[0].test
     first = reading.read_whole(first_path, "test")
-    _check_ood(every, first)
+    groups: Groups = {}
+    _check_ood(every, first, groups)
     for method, by_seed in found.items():
         if not set(by_seed) & set(found[baseline]):
             raise UserError(
@@ -138,17 +157,20 @@ def _check(found: dict[str, dict[int, Files]], baseline: str) -> int:
         for files in by_seed.values():
             test = reading.read_whole(files.test, "test")
             _check_same_rows(test, files.test, first, first_path)
+            _add_groups(groups, None, test, files.test)
             if first.ids is None and test.ids is not None:
                 first, first_path = test, files.test
             twin = seen.setdefault(hash(test.probs.tobytes()), files.test)
             if twin != files.test:
                 raise UserError(f"{twin} and {files.test} are the same, so they are not two seeds")
-    return len(first.classes)
+    return len(first.classes), groups
 
 
-def _scored(seed: int, files: Files, scoring: Scoring) -> tuple[ScoredRun, list[Row]]:
+def _scored(
+    seed: int, files: Files, scoring: Scoring, groups: Groups
+) -> tuple[ScoredRun, list[Row]]:
     """With its scores on the OOD sets."""
-    test = reading.read_whole(files.test, "test")
+    test = replace(reading.read_whole(files.test, "test"), groups=groups.get(None))
     val = reading.read_val(files.val, test, files.test) if files.val else None
 
     def counts(predictions: Predictions) -> list[int]:
@@ -165,9 +187,8 @@ def _scored(seed: int, files: Files, scoring: Scoring) -> tuple[ScoredRun, list[
         )
     evaluation, beyond = scoring.evaluate(val, test), []
     for name, path in files.ood.items():
-        rows = scores.score_ood(
-            test, reading.read_ood(path, test, files.test), evaluation["fitted"]
-        )
+        unfamiliar = replace(reading.read_ood(path, test, files.test), groups=groups.get(name))
+        rows = scores.score_ood(test, unfamiliar, evaluation["fitted"])
         beyond += [row | {"block": f"{name}/"} for row in rows]
     return ScoredRun(seed, [files.test.parent], {"data": data}, evaluation), beyond
 
@@ -183,40 +204,50 @@ def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring
     """If ``scoring`` names no calibrators, the usual ones are fitted where there are val files."""
     found = _find(root, out)
     baseline = _baseline(list(found), baseline)
-    classes = _check(found, baseline)
+    classes, shared = _check(found, baseline)
     methods = sorted(found, key=lambda method: method != baseline)
     first = next(iter(found[baseline].values()))
     if scoring.calibrators and not first.val:
         raise UserError("--calibrators needs val files to fit them on")
     if first.val and not scoring.calibrators:
         scoring = replace(scoring, calibrators=usual_calibrators(classes))
-    name, catalogue = root.resolve().name, Config(stack(None, [], {})).top
+    outline = _outline(root.resolve().name, methods, baseline, found, scoring)
+    for note in report_folder.check(outline, out):
+        print(f"Note: {note}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
-        entries = []
-        for place, method in enumerate(progress(methods, "Scoring")):
-            scored = [_scored(seed, files, scoring) for seed, files in found[method].items()]
-            folder = Path(scratch, str(place))
-            entry = Entry(
-                name, method, method, method, len(scored), folder, has_ood=bool(first.ood)
+        entries = [replace(e, folder=Path(scratch, str(n))) for n, e in enumerate(outline.entries)]
+        for entry in progress(entries, "Scoring"):
+            by_seed = found[entry.method].items()
+            scored = [_scored(seed, files, scoring, shared) for seed, files in by_seed]
+            write_experiment(
+                entry.folder, [run for run, _ in scored], Search([], [], 0, 0, True, {})
             )
-            write_experiment(folder, [run for run, _ in scored], Search([], [], 0, 0, True, {}))
-            write_beyond_test(folder, {run.seed: rows for run, rows in scored}, [])
-            entries.append(entry)
-        outline = Outline(
-            name=name,
-            baseline=baseline,
-            focus="fl+macso",
-            scoring=scoring,
-            datasets=[name],
-            methods=methods,
-            entries=entries,
-            tables={
-                k: v
-                for k, v in (own_tables(scoring) | catalogue.tables).items()
-                if v and v.kind not in NEED_TRAINING
-            },
-            figures={k: v for k, v in catalogue.figures.items() if v},
-        )
-        withdraw(outline, out)
-        aggregate(outline, out)
+            write_beyond_test(entry.folder, {run.seed: rows for run, rows in scored}, [])
+        report_folder.withdraw(outline, out)
+        aggregate(replace(outline, entries=entries), out)
     write_report(out)
+
+
+def _outline(
+    name: str,
+    methods: list[str],
+    baseline: str,
+    found: dict[str, dict[int, Files]],
+    scoring: Scoring,
+) -> Outline:
+    catalogue = Config(stack(None, [], {})).top
+    has_ood = any(files.ood for files in found[baseline].values())
+    tables = own_tables(scoring) | catalogue.tables
+    return Outline(
+        name=name,
+        baseline=baseline,
+        focus="fl+macso",
+        scoring=scoring,
+        datasets=[name],
+        methods=methods,
+        entries=[Entry(name, m, m, m, len(found[m]), Path(), has_ood=has_ood) for m in methods],
+        tables={
+            key: view for key, view in tables.items() if view and view.kind not in NEED_TRAINING
+        },
+        figures={key: view for key, view in catalogue.figures.items() if view},
+    )

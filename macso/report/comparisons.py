@@ -12,7 +12,7 @@ from macso.metrics.inputs import Array
 from macso.report.outline import Entry
 from macso.report.pairs import Question, questions
 from macso.report.results import Outcome, Results
-from macso.report.statistics import Difference, paired
+from macso.report.statistics import MIN_GROUPS, Difference, paired
 from macso.report.verdicts import Stakes, Verdict, judge
 
 COLUMNS = (
@@ -63,7 +63,8 @@ def _stakes(results: Results, outcome: Outcome, name: str, split: str) -> Stakes
     scale = 2 / len(counts) if metric.shrinks_with_classes else 1
     margin = results.outline.margins.get(name, scale * metric.margin)
     rows = sum(counts)
-    return Stakes(metric.higher_is_better, margin, rows if split == "test" else None, scale / rows)
+    one_row = scale / (outcome.groups or rows)
+    return Stakes(metric.higher_is_better, margin, rows if split == "test" else None, one_row)
 
 
 def _family(
@@ -97,9 +98,11 @@ def _family(
             weighted = None
         sides.append((ours, theirs))
         gaps = np.array([first[seed] - second[seed] for seed in seeds])
-        family.append(paired(gaps, weighted, rows=sum(ours.data["counts"]["test"])))
+        family.append(paired(gaps, weighted, sum(ours.data["counts"]["test"]), ours.groups))
     for (ours, theirs), difference, found in zip(sides, family, judge(family, stakes), strict=True):
         verdict = _qualified(found, ours, theirs)
+        if difference.mean == 0 and _are_identical(ours, theirs, question):
+            verdict = Verdict("equivalent", "the predictions are identical", found.p_adjusted)
         yield (
             *(*ours.entry.key, question.calibrator),
             *(*theirs.entry.key[1:], question.baseline_calibrator, split, metric),
@@ -109,7 +112,20 @@ def _family(
         )
 
 
+def _are_identical(ours: Outcome, theirs: Outcome, question: Question) -> bool:
+    """Only the same probabilities give exactly the same NLL and Brier score on every seed."""
+    for metric in ("nll", "brier"):
+        first = ours.by_seed(metric, "test", question.calibrator)
+        second = theirs.by_seed(metric, "test", question.baseline_calibrator)
+        shared = first.keys() & second.keys()
+        if not shared or any(first[seed] != second[seed] for seed in shared):
+            return False
+    return True
+
+
 def _qualified(verdict: Verdict, ours: Outcome, theirs: Outcome) -> Verdict:
+    if ours.groups and ours.groups < MIN_GROUPS:
+        verdict = Verdict("unresolved", f"the test rows are of fewer than {MIN_GROUPS} groups")
     ahead = {"better": ours, "worse": theirs}.get(verdict.word)
     if ahead and ahead.learnt_nothing:
         verdict = replace(

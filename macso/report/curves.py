@@ -1,25 +1,29 @@
 """The selected runs' curves, for TensorBoard."""
 
-import shutil
+import tempfile
+from pathlib import Path
 
-from macso.files import slug
+from macso.files import atomic, write_json
+from macso.report import outputs
 from macso.report.results import Results
 
-FOLDER = "tensorboard"
 CURVES = ("loss", "penalty", "val_accuracy", "val_nll", "val_ece", "val_sce")
 
 
 def write_curves(results: Results) -> None:
     from tensorboard.summary import Writer
 
-    top = results.folder / FOLDER
-    shutil.rmtree(top, ignore_errors=True)
-    top.mkdir()
+    names = []
     for outcome in (outcome for outcome in results.outcomes.values() if outcome.runs):
-        folder = top / slug(outcome.entry.dataset) / slug(outcome.entry.label)
         for seed, history in outcome.history.groupby("seed"):
-            writer = Writer(str(folder / f"seed-{seed}"))
-            for name in (name for name in CURVES if name in history):
-                for epoch, value in zip(history.epoch, history[name], strict=True):
-                    writer.add_scalar(name, value, epoch)
-            writer.close()
+            names.append(outputs.curve_file(outcome.entry, seed))
+            # The writer puts the time in its file's name, and macso's files need known names.
+            with tempfile.TemporaryDirectory() as scratch:
+                writer = Writer(scratch)
+                for name in (name for name in CURVES if name in history):
+                    for epoch, value in zip(history.epoch, history[name], strict=True):
+                        writer.add_scalar(name, value, epoch)
+                writer.close()
+                with atomic(results.folder / names[-1]) as stream:
+                    stream.write(next(Path(scratch).iterdir()).read_bytes())
+    write_json(results.folder / outputs.CURVES, names)

@@ -32,7 +32,8 @@ def write_experiment(
         diagrams = {row["calibrator"]: row["reliability"] for row in tested}
         risks = {row["calibrator"]: row["risks"] for row in tested}
         warnings = evaluation["warnings"] + record.get("warnings", [])
-        summaries.append(RunSummary(seed, folders, record, diagrams, risks, warnings))
+        groups = tested[0].get("groups")
+        summaries.append(RunSummary(seed, folders, record, diagrams, risks, warnings, groups))
     write_csv(folder / "scores.csv", COLUMNS, scores)
     write_csv(folder / "resampled.csv", RESAMPLED_COLUMNS, resampled)
     typed_json.save(folder / "runs.json", ExperimentSummary(search, summaries, diverged, reused))

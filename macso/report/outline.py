@@ -33,6 +33,7 @@ class Entry:
     published: str | None = None  # the paper's data set, if the paper has numbers of this
     has_official: bool = False  # whether its data should be a whole published set
     source_gone: bool = False
+    failure: str = ""  # why its data could not be prepared
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -75,6 +76,8 @@ class Outline:
     select: str | None = None  # None where nothing was trained here
     config: str = ""  # resolved, as YAML
     code: str = ""  # a hash of the report's
+    columns: dict[str, list[tuple[str, str]]] = field(default_factory=dict)  # of each table
+    tensorboard: bool = False
 
     @property
     def calibrators(self) -> tuple[str, ...]:
@@ -106,6 +109,7 @@ class RunSummary:
     reliability: dict[str, list[list[float]]]  # by calibrator
     risks: dict[str, list[float]]  # likewise, at each of the usual coverages
     warnings: list[str]
+    groups: float | None = None  # the effective number, if the test rows come in groups
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,18 @@
 """The files of a study's report. Snakemake must know them before anything is trained."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 from macso.config.schema import Figure, Table
 from macso.evaluation.calibrators import CALIBRATORS, RAW, calibrator_named
 from macso.evaluation.metrics import TAIL_METRICS
 from macso.evaluation.stored import Scoring
-from macso.files import read_json, slug
+from macso.files import slug
 from macso.report.outline import Entry, Outline
 from macso.report.pairs import comparable
 
 SHEET_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
 CAPTIONS = "figures/captions.json"
+CURVES = "tensorboard/curves.json"  # lists the files of the curves, which Snakemake does not know
 SIZES = "sizes.json"  # of the finished report's files, by which a cut one is noticed
 OTHERS = (
     "metrics.csv",
@@ -99,9 +99,13 @@ def all_files(outline: Outline) -> list[str]:
     return [*OTHERS, *table_files(outline), *figure_files(outline)]
 
 
-def withdraw(outline: Outline, folder: Path) -> None:
-    """Delete the last report's files and no others, so that a failure leaves none to mislead."""
-    last = (read_json(folder / "summary.json") or {}).get("files", [])
-    for name in (*last, *all_files(outline), "summary.json"):
-        if (folder / name).resolve().is_relative_to(folder.resolve()):
-            (folder / name).unlink(missing_ok=True)
+def curve_file(entry: Entry, seed: int) -> str:
+    return f"tensorboard/{slug(entry.dataset)}/{slug(entry.label)}/seed-{seed}/events.out.tfevents"
+
+
+def curve_files(outline: Outline) -> list[str]:
+    """Return the files for TensorBoard, if they are asked for."""
+    if not outline.tensorboard:
+        return []
+    seeds = ((e, e.first_seed + n) for e in outline.entries for n in range(e.seeds))
+    return [CURVES, *(curve_file(entry, seed) for entry, seed in seeds)]

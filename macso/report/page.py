@@ -12,6 +12,7 @@ from macso.report import outputs
 from macso.report.answer import Answer, answer
 from macso.report.caveats import caveats
 from macso.report.findings import findings
+from macso.report.folder import seal
 from macso.report.results import Results
 from macso.report.tables.kinds import sheets
 from macso.words import listed
@@ -48,6 +49,7 @@ def write_page(results: Results) -> None:
     write_text(folder / "findings.txt", "\n".join(parts))
     files = [folder / name for name in results.summary.files if name != outputs.SIZES]
     write_json(folder / outputs.SIZES, {str(path): path.stat().st_size for path in files})
+    seal(outline, folder)
 
 
 def _as_text(dataset: str, said: Answer, notes: list[str]) -> str:

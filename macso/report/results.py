@@ -27,9 +27,12 @@ ALL_SEVERITIES = 0
 
 def read_csv(path: Path, **numbers: str) -> pd.DataFrame:
     """All columns are text but those named, so that a method called 007 or NA stays itself."""
-    types = dict.fromkeys(pd.read_csv(path, nrows=0).columns, "category") | numbers
+    texts = [name for name in pd.read_csv(path, nrows=0).columns if name not in numbers]
     blank = {column: [""] for column in numbers}
-    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=blank)
+    # Read as a category, a column that holds only digits would become numbers.
+    types = dict.fromkeys(texts, "str") | numbers
+    table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=blank)
+    return table.astype(dict.fromkeys(texts, "category"))
 
 
 @dataclass(eq=False)
@@ -52,6 +55,11 @@ class Outcome:
     def data(self) -> dict[str, Any]:
         """The classes, counts and notes of the first run's data."""
         return dict(self.runs[0].record["data"])
+
+    @property
+    def groups(self) -> float | None:
+        """The effective number of groups among the test rows, if they come in groups."""
+        return self.runs[0].groups
 
     @cached_property
     def history(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """`macso score`: every metric of a file of predictions."""
 
 import math
+from contextlib import ExitStack
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from macso.evaluation.predictions import Predictions
 from macso.evaluation.stored import Scoring
 from macso.files import atomic, write_table
 from macso.metrics.inputs import Array, TopLabel
+from macso.ownership import own_file
 from macso.waiting import progress
 
 PLOTS = (".png", ".pdf", ".svg")
@@ -30,6 +32,7 @@ def score_file(
     asked: Scoring,
     ood: Path | None = None,
     save: Path | None = None,
+    force: bool = False,
 ) -> dict[str, Any]:
     """The raw scores at the top level, and each calibrator's under `calibrated`."""
     if plot and plot.suffix.lower() not in PLOTS:
@@ -38,8 +41,22 @@ def score_file(
         raise UserError("--calibrators needs --val, to fit them on")
     if save and (not val or save.suffix.lower() not in (".npz", ".csv")):
         raise UserError("--save names an .npz or .csv file, and needs --val to fit a calibrator on")
-    if save and save.resolve() in [path.resolve() for path in (file, val, ood) if path]:
-        raise UserError(f"--save would overwrite {save}")
+    with ExitStack() as outputs:
+        plot, save = (
+            path and outputs.enter_context(own_file(path, (file, val, ood), force))
+            for path in (plot, save)
+        )
+        return _score(file, val, plot, asked, ood, save)
+
+
+def _score(
+    file: Path,
+    val: Path | None,
+    plot: Path | None,
+    asked: Scoring,
+    ood: Path | None,
+    save: Path | None,
+) -> dict[str, Any]:
     if asked.own:
         make_importable(asked.folders)
     bins, own = asked.bins, asked.own_metrics
@@ -60,12 +77,12 @@ def score_file(
     scores, diagrams = {}, {}
     for name in progress((RAW, *fitted), "Scoring"):
         scores[name], diagrams[name] = _score_under(name, fitted, test, unfamiliar, asked)
+    if plot:
+        _draw(plot, diagrams, scores)
     if save:
         first = next(iter(fitted))
         _save(save, test, scoring.calibrated(test, first, fitted).probs)
         notes.append(f"{save} has the predictions under {first}.")
-    if plot:
-        _draw(plot, diagrams, scores)
     found = {"rows": len(test.labels), "bins": bins, **scores.pop(RAW), "notes": notes}
     if "temperature" in fitted:
         found["temperature"] = fitted["temperature"]["temperature"]
@@ -92,12 +109,13 @@ def _score_under(
 
 def _save(path: Path, test: Predictions, probs: Array) -> None:
     """In a form that `score` and `compare` read."""
-    ids: dict[str, Any] = {} if test.ids is None else {"id": test.ids}
+    named = {"id": test.ids, "group": test.groups}
+    ids: dict[str, Any] = {name: values for name, values in named.items() if values is not None}
     if path.suffix.lower() == ".npz":
         with atomic(path) as stream:
             np.savez(stream, probs=probs, labels=test.labels, **ids)
         return
-    columns = {name: values.astype(object) for name, values in ids.items()}
+    columns = {name: values.astype(str).astype(object) for name, values in ids.items()}
     columns["label"] = np.array(test.classes, object)[test.labels]
     names = (f"prob_{name}" for name in test.classes)
     write_table(path, columns | dict(zip(names, probs.T, strict=True)))

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtr, stdtrit
 from macso.metrics.inputs import Array
 
 LEVEL, POWER = 0.05, 0.8
-MIN_SEEDS = 3
+MIN_SEEDS = MIN_GROUPS = 3
 # On a small test set the bootstrap's variance is itself uncertain, most of all for binned errors,
 # where it hangs on the signs of a few bins. At 600 rows, this keeps false verdicts at 5%.
 ROWS_PER_FREEDOM, LEAST_FREEDOM = 50, 4
@@ -59,18 +59,24 @@ class Difference:
         return float(stdtr(self.freedom, (abs(self.mean) - margin) / max(self.error, least_error)))
 
 
-def paired(gaps: Array, resampled: Array | None, rows: float = math.inf) -> Difference:
+def paired(
+    gaps: Array, resampled: Array | None, rows: float = math.inf, groups: float | None = None
+) -> Difference:
     """From each seed's difference, and a row per seed of it under each weighting of the test rows.
 
     Seeds' differences hold the luck of training, and of training with these very rows. The
     weightings show the luck of the rows, less that second part, which would else count twice.
+    ``groups`` is their effective number, if the weightings draw whole groups.
     """
     seeds, mean = len(gaps), float(gaps.mean())
-    if resampled is None:
+    if resampled is None or (groups and groups < MIN_GROUPS):
         return Difference(seeds, mean, math.nan, math.nan, math.nan)
+    if groups:  # drawing few groups understates their variance, as dividing by n does
+        resampled = resampled * math.sqrt(groups / (groups - 1))
     weightings, by_weighting = resampled.shape[1], resampled.mean(0)
     of_rows = float(by_weighting.var(ddof=1))
     rows_freedom = min(weightings - 1, max(LEAST_FREEDOM, rows / ROWS_PER_FREEDOM))
+    rows_freedom = min(rows_freedom, groups - 1) if groups else rows_freedom
     if seeds < MIN_SEEDS:
         return Difference(seeds, mean, math.nan, of_rows, rows_freedom)
     of_seeds = float(gaps.var(ddof=1)) / seeds

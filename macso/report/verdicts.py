@@ -57,7 +57,8 @@ def _verdict(
         return Verdict("equivalent", f"within {stakes.margin:g}", p_differ, p_agree)
     if p_differ <= LEVEL:
         better = (difference.mean > 0) == stakes.higher_is_better
-        return Verdict("better" if better else "worse", "", p_differ, p_agree)
+        reason = "real, but small" if abs(difference.mean) < stakes.margin else ""
+        return Verdict("better" if better else "worse", reason, p_differ, p_agree)
     seeds, factor = to_settle(difference, stakes.margin, family)
     if difference.error < stakes.one_row:  # too few rows for any difference to have shown
         factor = max(factor, 2, 4 * stakes.one_row / (stakes.margin or math.inf))

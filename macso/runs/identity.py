@@ -96,6 +96,7 @@ class Code:
     folders: Folders = ()
     files: tuple[Path, ...] = ()
     decoding: str | None = None  # of its data
+    correction: str | None = None  # sets it apart from a stored run that is known to be wrong
 
     def name(self) -> str:
         """Of the files as they were when first read, or since `forget`."""
@@ -127,6 +128,7 @@ def _name(code: Code) -> str:
     theirs = {name: _theirs(name, code.folders).syntax for name in reached if not is_ours(name)}
     files = [_content(path) for path in code.files]
     beside = {"its files": files or None, "its decoding": code.decoding}
+    beside["its correction"] = code.correction
     return digest(_first_release(ours) | changes(*ours) | theirs | beside)
 
 

@@ -11,6 +11,7 @@ FORMAT = 1
 RECORD = "run.json"  # written last: a run is finished when this is whole
 WEIGHTS = "weights.safetensors"
 PREDICTIONS = "predictions.npz"
+GROUPS = "groups.npz"  # added to a run of 0.2.0, whose predictions lack `test_groups`
 HISTORY = "history.json"
 FAILURE = "failure.json"
 LOCK = ".lock"  # jobs outlive a killed workflow, and studies share runs, so two may want a folder

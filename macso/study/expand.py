@@ -15,6 +15,7 @@ from macso.config.settings import Mistake, check
 from macso.data.identity import Source
 from macso.errors import UserError
 from macso.files import digest, slug
+from macso.migrations.averages import renamed_if_wrong
 from macso.runs.identity import TRAINING, Code
 from macso.runs.run import Run, readable
 from macso.runs.spec import Recipe, RunSpec
@@ -42,7 +43,6 @@ class Expansion:
     study: Study
 
     def experiments(self) -> Iterator[Experiment]:
-        grids.check_grids(self.config, self.name, self.study)
         grids.check_sweep(self.config, self.name, self.study)
         for dataset, method in product(self.study.datasets, self.study.methods):
             for point in grids.sweep_points(self.config, self.study, method):
@@ -159,7 +159,7 @@ class Expansion:
             weights = top.data_dir / "weights" / f"{slug(model.pretrained)}.safetensors"
         of_data = readable(f"{source.origins[0].format}-{model.label}")
         label = readable("+".join(choice.label for choice in of_method))
-        return Run(
+        run = Run(
             spec=spec,
             code=code,
             data=source.folder,
@@ -168,6 +168,7 @@ class Expansion:
             settings_name=digest(source.name, spec.as_named()),
             code_name=code.name(),
         )
+        return renamed_if_wrong(run)
 
     def _files_named(self, texts: list[str]) -> Iterator[Path]:
         """The files and folders that settings name, where macso runs or beside the config."""

@@ -50,6 +50,7 @@ class Experiment:
     setup: str  # equal for experiments on the same data, and the data set's own network and recipe
     members: int = 1  # of an ensemble. Its settings are those that win for a single network.
     select: str = "nll"  # the validation score that chooses its settings
+    compared_seeds: int | None = None  # that all of the data set's methods have trained and ranked
 
     @property
     def key(self) -> tuple[str, str, str]:

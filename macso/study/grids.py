@@ -42,22 +42,33 @@ def _settings(config: Config, methods: list[str]) -> Iterator[tuple[str, str, bo
             yield "recipe", setting, setting in recipes.axes(method.recipe)
 
 
-def check_grids(config: Config, name: str, study: Study) -> None:
-    """A grid for a part that the study uses must replace a list, unless it is handed down."""
+def searched_grids(config: Config, methods: list[str]) -> set[str]:
+    """Return the names, such as `focal.gamma`, of the lists that these methods search."""
+    used = _settings(config, [x for method in methods for x in config.alternatives(method)])
+    return {f"{part}.{setting}" for part, setting, is_list in used if is_list}
+
+
+def check_grids(config: Config, name: str, methods: list[str]) -> None:
+    """Refuse a grid that replaces no list of the study's ``methods``, since it would be ignored.
+
+    A study may still inherit such a grid, if it keeps only some of the methods of its `base`.
+    """
     place = "studies", name, "grids"
-    everywhere = _settings(config, list(config.methods))
-    known = {f"{loss}.{setting}" for loss, setting, is_list in everywhere if is_list}
-    alternatives = [
-        alternative for method in study.methods for alternative in config.alternatives(method)
-    ]
-    used = list(_settings(config, alternatives))
-    losses = {loss for loss, _, _ in used}
-    for key in study.grids or ():
+    known = searched_grids(config, list(config.methods))
+    used = list(_settings(config, [x for method in methods for x in config.alternatives(method)]))
+    entries = [(layer.values.get("studies") or {}).get(name, {}) for layer in config.layers[1:]]
+    written = {key for entry in entries for key in entry.get("grids") or ()}
+    for key in config.studies[name].grids or ():
         if key not in known:
             raise Mistake(place, unknown("grid", key, sorted(known)))
-        loss, _, setting = key.rpartition(".")
-        if name == config.top.study and loss in losses and (loss, setting, True) not in used:
-            raise Mistake(place, f"no method here has a list for {key}; put the list in the method")
+        part, _, setting = key.rpartition(".")
+        has_the_part = name == config.top.study and any(other == part for other, _, _ in used)
+        if (key in written or has_the_part) and (part, setting, True) not in used:
+            raise Mistake(
+                place,
+                f"no method here has a list for {key}, so it would not be searched; put the list "
+                "in the method",
+            )
 
 
 def check_sweep(config: Config, name: str, study: Study) -> None:

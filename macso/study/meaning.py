@@ -3,6 +3,7 @@
 from macso.config.parts import BUILT_IN
 from macso.data.identity import Source
 from macso.runs.spec import Part, RunSpec
+from macso.study.survey import FEATURES
 
 NAMES = {target: name for parts in BUILT_IN.values() for name, (target, _) in parts.items()}
 MIXING = ("mixup", "regmixup", "cutmix")
@@ -26,7 +27,7 @@ def objection(spec: RunSpec, source: Source) -> str | None:
     if origin.format == "20newsgroups" and not source.encoding:
         return f"{algorithm} cannot mix texts, which are numbers of words"
     if algorithm == "cutmix" and (
-        origin.peculiarity == "features" or source.table or source.encoding
+        str(origin.peculiarity).startswith(FEATURES) or source.table or source.encoding
     ):
         return "cutmix cuts boxes from images, and these are feature vectors; use mixup"
     return None

@@ -100,4 +100,8 @@ def outline_of(plan: Plan) -> Outline:
         figures=plan.views("figures", plan.scoring),
         config=yaml.safe_dump(plan.resolved(), sort_keys=False, default_flow_style=None),
         code=_report_code(),
+        columns={
+            name: found for name, found in plan.sources.columns.items() if name in plan.datasets
+        },
+        tensorboard=plan.top.tensorboard,
     )

@@ -22,7 +22,7 @@ from macso.runs import identity
 from macso.runs.run import readable
 from macso.study.expand import Expansion
 from macso.study.experiment import Experiment
-from macso.study.grids import recipe_of, regridded
+from macso.study.grids import check_grids, recipe_of, regridded, searched_grids
 from macso.study.sources import Sources
 
 MAX_RUNS = 100_000
@@ -36,12 +36,14 @@ class Plan:
         self.name = str(config.top.study)
         self.study: Study = config.studies[self.name]
         self.folder = self.top.results_dir / slug(self.name)
+        self.sources = Sources(config)
         self._included: dict[tuple[str, str], dict[str, Study]] = {}
         with config.blame():
             if self.folder.name == "runs":
                 raise Mistake(("study",), "'runs' is the folder of all runs; choose another name")
             self.parts = self._parts(self.name, {}, ())
             self._check_size()
+            self._check_grids()
             self.experiments = self._experiments()
             self.scoring = self._scoring()
             self.criteria = sorted({experiment.select for experiment in self.experiments})
@@ -79,7 +81,10 @@ class Plan:
         runs = repr(experiment.candidates)  # selection.json holds whole runs, with their paths
         shifts = [(shift.source.folder.name, shift.block) for shift in experiment.shifts]
         seeds = experiment.seeds, experiment.search_seeds, experiment.members, experiment.select
-        name = digest(experiment.key, runs, seeds, shifts, experiment.averaged, self._scoring_code)
+        # A stored run may need its table once more, to learn its rows' groups.
+        has_groups = experiment.source.grouped and experiment.source.raw.at_hand
+        scored = shifts, experiment.averaged, has_groups, self._scoring_code
+        name = digest(experiment.key, runs, seeds, experiment.compared_seeds, scored)
         label = readable("-".join(filter(None, experiment.key)))
         return self.folder / "experiments" / f"{label}-{name}".lstrip("-.")
 
@@ -100,7 +105,7 @@ class Plan:
                 name: config.datasets[name].model_dump(mode="json") for name in self.datasets
             },
             "methods": {name: config.methods[name].model_dump(mode="json") for name in methods},
-            "studies": {name: config.studies[name].model_dump(mode="json") for name in self.parts},
+            "studies": {name: self._resolved_study(name) for name in self.parts},
         }
 
     def title_of(self, method: str) -> str:
@@ -139,6 +144,22 @@ class Plan:
             self._included[key] = parts | {name: study}
         return self._included[key]
 
+    def _check_grids(self) -> None:
+        for name in self.parts:
+            check_grids(self.config, name, self._methods_below(name))
+
+    def _methods_below(self, name: str) -> list[str]:
+        """Return the methods of a study and of those that it includes, which its grids apply to."""
+        return [method for part in self._parts(name, {}, ()).values() for method in part.methods]
+
+    def _resolved_study(self, name: str) -> dict[str, Any]:
+        """Leave out the inherited grids that do not apply, since writing those is a mistake."""
+        study = self.config.studies[name].model_dump(mode="json")
+        if study["grids"]:
+            searched = searched_grids(self.config, self._methods_below(name))
+            study["grids"] = {key: x for key, x in study["grids"].items() if key in searched}
+        return study
+
     def _check_size(self) -> None:
         """Counted before anything is expanded, so that a huge study is refused at once."""
         runs, config = 0, self.config
@@ -156,16 +177,19 @@ class Plan:
 
     def _experiments(self) -> list[Experiment]:
         """Parts may share an experiment. It then gets the shifted sets that any of them wants."""
-        sources, found = Sources(self.config), dict[tuple[str, str, str], Experiment]()
+        found: dict[tuple[str, str, str], Experiment] = {}
         for name, part in self.parts.items():
-            for new in Expansion(self.config, sources, name, part).experiments():
+            for new in Expansion(self.config, self.sources, name, part).experiments():
                 old = found.setdefault(new.key, new)
                 if _trainings(old) != _trainings(new):
                     cause = f"runs {new.label} on {new.dataset} in two ways; give one another name"
                     raise Mistake(("studies", name), cause)
                 if len(new.shifts) > len(old.shifts):
                     found[new.key] = new
-        return list(found.values())
+        fewest: dict[str, int] = {}
+        for one in found.values():
+            fewest[one.dataset] = min(fewest.get(one.dataset, one.seeds), one.search_seeds)
+        return [replace(one, compared_seeds=fewest[one.dataset]) for one in found.values()]
 
     def views(self, section: str, scoring: Scoring) -> dict[str, Any]:
         """The `tables` or `figures` to make. An included study's show that study alone."""

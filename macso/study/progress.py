@@ -8,7 +8,7 @@ from macso.config.settings import Mistake
 from macso.data.identity import Source
 from macso.data.sources import Encoding
 from macso.errors import require
-from macso.evaluation import first_release
+from macso.migrations.shifted_scores import earlier_scores
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Experiment, Shift
@@ -70,9 +70,7 @@ class Progress:
         for runs in self.selections[experiment.key].finished():
             if scoring.shifted(runs, source.folder.name):
                 continue
-            if can_be_run(runs, source) or not first_release.has_shifted(
-                runs, source.folder.name, scoring
-            ):
+            if can_be_run(runs, source) or not earlier_scores(runs, source, scoring)["rows"]:
                 return True
         return False
 

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
-from macso.evaluation import first_release, stored
+from macso.data.identity import Source
+from macso.evaluation import stored
 from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scoring
+from macso.migrations.groups import add_groups
+from macso.migrations.shifted_scores import earlier_scores
 from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
 from macso.runs import store
 from macso.runs.run import Run
@@ -17,7 +20,17 @@ def _with_passes(records: list[store.Record]) -> store.Record:
     return records[0] | {"cost": records[0]["cost"] | {"passes": len(records)}}
 
 
-def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Path) -> None:
+def _scores(folders: list[Path], source: Source, scoring: Scoring) -> stored.Scored:
+    """Return one seed's scores. Intervals that ignore its groups would be too narrow to use."""
+    if not source.grouped or add_groups(folders[0], source):
+        return scoring.of(*folders)
+    scored = scoring.of(*folders)
+    return scored | {"rows": stored.without_intervals(scored["rows"])}
+
+
+def write_scores(
+    selection: Selection, seeds: int, source: Source, scoring: Scoring, folder: Path
+) -> None:
     """Of the selected runs that have finished. ``seeds`` is how many are to be judged."""
     runs, diverged = [], 0
     for seed, members in selection.by_seed.items():
@@ -26,7 +39,8 @@ def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Pat
         if any(record["status"] == "diverged" for record in records):
             diverged += 1
         elif len(records) == len(members):
-            runs.append(ScoredRun(seed, folders, _with_passes(records), scoring.of(*folders)))
+            scored = _scores(folders, source, scoring)
+            runs.append(ScoredRun(seed, folders, _with_passes(records), scored))
     # A seed has no run if every setting diverged on the seeds that choose for it.
     search, without = selection.search, seeds - len(selection.by_seed)
     diverged += without if search.complete else min(search.diverged - diverged, without)
@@ -36,11 +50,8 @@ def write_scores(selection: Selection, seeds: int, scoring: Scoring, folder: Pat
 
 def stored_shifted(runs: list[Run], shift: Shift, scoring: Scoring) -> tuple[list[Row], list[str]]:
     """A seed's scores on a shifted or OOD set, if there are any, and the set's notes."""
-    name = shift.source.folder.name
-    if path := scoring.shifted(runs, name):
-        found = stored.load(path)
-    else:
-        found = {"rows": first_release.shifted_rows(runs, name, scoring), "notes": []}
+    path = scoring.shifted(runs, shift.source.folder.name)
+    found = stored.load(path) if path else earlier_scores(runs, shift.source, scoring)
     rows = [row | {"block": shift.block or row["block"]} for row in found["rows"]]
     label = (shift.block or shift.source.origins[0].format).removesuffix("/")
     kind = "OOD" if shift.ood else "shifted"

@@ -103,6 +103,10 @@ def choose(experiment: Experiment, endings: Endings) -> Selection:
             runs += [chosen.run(seed, member) for member in range(experiment.members)]
         if chosen and chosen is not winner:
             otherwise[seed] = chosen.label
+    if len(experiment.candidates) == 1 and experiment.compared_seeds:
+        # Its score is shown beside those of searches, so it must be of the same seeds.
+        shown = _rank(experiment, ended, search[: experiment.compared_seeds])
+        ranking = shown if shown.winner else ranking
     found = Search(
         ranking=[(candidate.label, score) for candidate, score in ranking.scored],
         edges=winner.edges if winner else [],

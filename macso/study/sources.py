@@ -1,6 +1,7 @@
 """The data behind a config's data sets."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from macso.config.merge import Config
@@ -8,9 +9,10 @@ from macso.config.settings import Mistake
 from macso.data.identity import Origin, Source, measured
 from macso.data.sources import ENCODER_WEIGHTS, FORMATS, Download, Encoding, format_of
 from macso.errors import UserError, unknown
-from macso.files import digest, read_json, slug, write_json
+from macso.files import digest, read_json, slug, unless_read_only, write_json
 from macso.runs import identity
 from macso.study.experiment import Shift
+from macso.study.survey import survey
 
 
 class Sources:
@@ -18,6 +20,7 @@ class Sources:
         self.config = config
         self._measured: dict[tuple[str, Path], Origin] = {}  # a user's files are looked at once
         self._encodings: dict[str, Encoding] = {}
+        self.columns: dict[str, list[tuple[str, str]]] = {}  # by data set, how a table's are read
 
     def clean(self, name: str) -> Source:
         """What the networks are trained on."""
@@ -39,7 +42,8 @@ class Sources:
         if not self.config.datasets[name].encoder:
             return raw
         if name not in self._encodings:
-            self._encodings[name] = self._encoding(name)
+            prompt = self.config.datasets[name].prompt
+            self._encodings[name] = replace(self._encoding(name), prompt=prompt)
         origins = (replace(raw.origins[0], reader=identity.of_reader("encoded")),)
         return Source(origins, raw.data_dir, lender=raw, encoding=self._encodings[name])
 
@@ -56,7 +60,9 @@ class Sources:
         encoding = Encoding(encoder, top.data_dir / "encoders" / slug(encoder), memo)
         first, present = read_json(memo), encoding.content()
         if present and not first:
-            write_json(memo, first := present)
+            first = present
+            with unless_read_only():
+                write_json(memo, first)
         return replace(
             encoding, expected=present or first, variant=present if present != first else None
         )
@@ -107,10 +113,8 @@ class Sources:
     def _origin(self, kind: str | None, path: Path | None, *place: str) -> Origin:
         top, place = self.config.top, ("datasets", *place)
         kind = kind or format_of(path or Path())
-        outputs = (folder.resolve() for folder in (top.data_dir, top.results_dir))
-        is_a_folder = kind.endswith("images")
-        if path and is_a_folder and any(f.is_relative_to(path.resolve()) for f in outputs):
-            raise Mistake(place, "data_dir or results_dir lies inside it; run from another folder")
+        if path:
+            self._refuse_outputs_in(path.resolve(), kind.endswith("images"), place)
         reader = identity.of_reader(kind)
         origin = Origin(kind, "", ".".join(place), path or FORMATS[kind].packaged, reader=reader)
         if extent := FORMATS[kind].extent:
@@ -123,12 +127,33 @@ class Sources:
                 name = digest(origin.place, self.config.as_typed[path])
                 memo = top.results_dir / "runs" / "sources" / f"{name}.json"
             try:
-                self._measured[key] = measured(
-                    origin, memo, "shifts" in place[2:], self.config.datasets[place[1]].table()
-                )
+                table = self.config.datasets[place[1]].table()
+                look = partial(survey, shifted="shifts" in place[2:], table=table)
+                origin = measured(origin, memo, look, table)
             except (UserError, OSError) as error:
                 raise Mistake(place, str(error)) from None
+            if origin.columns:  # only the report needs them, so no job's arguments carry them
+                self.columns[place[1]] = [(name, kind) for name, kind in origin.columns]
+            self._measured[key] = replace(origin, columns=())
         return self._measured[key]
+
+    def _refuse_outputs_in(self, source: Path, read_whole: bool, place: tuple[str, ...]) -> None:
+        """A folder of images is read whole. Any other source may have the results below it."""
+        top = self.config.top
+        outputs = {
+            "data_dir": top.data_dir / "prepared",
+            "results_dir": top.results_dir / "runs",
+            "the study's folder": top.results_dir / slug(str(top.study)),
+        }
+        for name, folder in outputs.items():
+            if folder.resolve() == source or (
+                read_whole and folder.resolve().is_relative_to(source)
+            ):
+                raise Mistake(
+                    place,
+                    f"macso would write into it, since {name} lies inside it. Set data_dir and "
+                    "results_dir to folders outside the source.",
+                )
 
     def _downloaded(self, origin: Origin) -> Origin:
         folder = self.config.top.data_dir / "downloads" / origin.format

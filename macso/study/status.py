@@ -4,7 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from macso.data.identity import Source
 from macso.data.sources import ENCODER_WEIGHTS, Download
+from macso.errors import last_error
 from macso.files import read_json
 from macso.runs import store
 from macso.runs.run import Run
@@ -54,6 +56,17 @@ def without_gpu(progress: Progress) -> str | None:
     return None
 
 
+def preparation_failure(source: Source, study: Path) -> str:
+    """Return why the study's last attempt to prepare a data set failed, or "" if it did not."""
+    for step in (step for step in source.lineage() if not step.is_prepared):
+        log = (
+            study / "logs" / ("encode" if step.encoding else "prepare") / f"{step.folder.name}.log"
+        )
+        if cause := last_error(log):
+            return cause
+    return ""
+
+
 def _detail(run: Run, state: str) -> dict[str, Any]:
     ending = read_json(run.folder / (store.FAILURE if state == "failed" else store.RECORD)) or {}
     usual = {
@@ -91,6 +104,10 @@ def describe(progress: Progress, found: dict[str, Any]) -> str:
     for run in found["runs"]:
         lines += [f"{run['state']}: {run['folder']}", f"    {run['cause']}"]
         lines += [f"    log: {run['log']}"] if run["log"] else []
+    sources = {experiment.dataset: experiment.source for experiment in progress.plan.experiments}
+    for dataset, source in sources.items():
+        if cause := preparation_failure(source, progress.plan.folder):
+            lines += [f"failed: the data of {dataset} could not be read", f"    {cause}"]
     if count := found["other_code"]:
         action = (
             "`reuse: true` is set" if progress.plan.top.reuse else "set `reuse: true` to use them"

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+from macso.errors import last_error
 from macso.jobs.watch import NOTE, Watch
 from macso.terminal.tally import Tally
 
@@ -24,7 +25,7 @@ class Account:
         self.on_terminal = sys.stdout.isatty()
         self.began = self.last_line = time.monotonic()
         self.read_to = 0
-        self.causes: set[str] = set()
+        self.causes: list[str] = []
 
     def update(self) -> None:
         if self.watch is None and self.watch_file.exists():
@@ -63,16 +64,16 @@ class Account:
             lines = stream.read().rpartition(b"\n")[0]
         self.read_to += len(lines)
         text = lines.decode(errors="replace")
-        for note in NOTES.findall(text):
+        for note in (note for note in NOTES.findall(text) if note not in watch.opening):
             self._clear()
             print(note, flush=True)
         for name in FAILED_JOB.findall(text):
             log = watch.directory / name
-            cause = _last_error(log) or "Error: a job was killed, or ended without saying why."
+            cause = last_error(log) or "a job was killed, or ended without saying why."
             if cause not in self.causes and len(self.causes) < MOST_ERRORS:
-                self.causes.add(cause)
+                self.causes.append(cause)
                 self._clear()
-                print(f"{cause}\n  Log: {log}", file=sys.stderr, flush=True)
+                print(f"Error: {cause}\n  Log: {log}", file=sys.stderr, flush=True)
 
     def close(self, status: int, stopped: bool) -> None:
         if not stopped:
@@ -86,14 +87,16 @@ class Account:
         elif self.causes:
             print(
                 "The study is unfinished. `macso plan` lists the failed runs, `macso report` "
-                "reports the others, and starting again goes on.",
+                "reports the others, and starting again goes on. What failed:",
+                *(f"  {cause}" for cause in self.causes),
+                sep="\n",
                 file=sys.stderr,
             )
         elif self.tally:
             print("Error: Snakemake stopped. Its last lines:", file=sys.stderr)
             print(*output.splitlines()[-LAST_LINES:], sep="\n", file=sys.stderr)
-        elif status and (cause := _last_error(self.stderr)):
-            print(cause, file=sys.stderr)
+        elif status and (cause := last_error(self.stderr)):
+            print(f"Error: {cause}", file=sys.stderr)
         else:  # the user asked Snakemake for something else, such as a dry run or its graph
             print(output, end="", file=sys.stderr, flush=True)
             print(_text(self.stdout), end="")
@@ -109,9 +112,3 @@ class Account:
 
 def _text(path: Path) -> str:
     return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
-
-
-def _last_error(log: Path) -> str:
-    """macso's own message, which may have several lines."""
-    _, found, cause = f"\n{_text(log)}".rpartition("\nError: ")
-    return f"Error: {cause.strip()}" if found else ""

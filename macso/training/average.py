@@ -22,11 +22,14 @@ class Average(nn.Module):
 
     @cached_property
     def _pairs(self) -> list[tuple[Tensor, Tensor]]:
-        """Weights, and buffers such as batch norm's."""
+        """Weights, and buffers such as batch norm's. A tensor with two names counts once."""
         ours, theirs = (
             n.get_submodule("model").state_dict() for n in (self.network, *self._sources)
         )
-        return [(ours[name], theirs[name]) for name in ours if ours[name].is_floating_point()]
+        names = {
+            (x.data_ptr(), x.numel()): name for name, x in ours.items() if x.is_floating_point()
+        }
+        return [(ours[name], theirs[name]) for name in names.values()]
 
     def include(self, least_weight: float = 0) -> None:
         self.count.add_(1)

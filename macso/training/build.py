@@ -66,13 +66,13 @@ class Network(nn.Module):
         _check_recipe(recipe, data)
         self.standardiser: nn.Module = nn.Identity()
         if data.table:
-            self.standardiser = Tabulator.fitted(
-                splits_for(spec, data).train, data.table["columns"]
-            )
+            self.standardiser = Tabulator.fitted(splits_for(spec, data).train, data.table.columns)
             width = self.standardiser.width
         elif data.dtype == "float32":
             rows = splits_for(spec, data).train
-            self.standardiser = Standardiser.fitted(rows, recipe.mean, recipe.std)
+            self.standardiser = Standardiser.fitted(
+                rows, recipe.mean, recipe.std, bool(data.weights)
+            )
         self.sizes = {"in_channels": channels, "image_size": (height, width)}
         self.model = instantiate(
             spec.model,

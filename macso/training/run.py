@@ -60,6 +60,7 @@ def _store_kept(trainer: Trainer, folder: Path) -> dict[str, Any]:
     weights = {name: t.cpu().contiguous().clone() for name, t in trainer.kept["weights"].items()}
     with atomic(folder / store.WEIGHTS) as stream:
         stream.write(safetensors.torch.save(weights))
+    groups: Any = trainer.test.rows.groups
     with atomic(folder / store.PREDICTIONS) as stream:
         np.savez(
             stream,
@@ -67,6 +68,7 @@ def _store_kept(trainer: Trainer, folder: Path) -> dict[str, Any]:
             val_labels=trainer.val.rows.labels,
             test_logits=test.numpy(),
             test_labels=trainer.test.rows.labels,
+            **({} if groups is None else {"test_groups": groups}),
             **examples(trainer.test.rows, test.numpy()),
         )
     # Selection goes by this. It is not taken from macso.metrics, so that editing those retrains

@@ -64,7 +64,8 @@ def _predictions(
     network: nn.Module, data: Prepared, block: str, device: torch.device
 ) -> Predictions:
     batches = Batches(data.rows(block), device)
-    return Predictions.of_logits(predict(network, batches).cpu().numpy(), batches.rows.labels)
+    logits, rows = predict(network, batches).cpu().numpy(), batches.rows
+    return Predictions.of_logits(logits, rows.labels, rows.groups)
 
 
 def score_shifted(

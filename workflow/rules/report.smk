@@ -92,12 +92,12 @@ rule report:
 
 
 rule tensorboard:
-    """The selected runs' curves."""
+    """The selected runs' curves. Snakemake would empty a folder that is declared as an output."""
     input:
         metrics=f"{STUDY}/metrics.csv",
         summary=f"{STUDY}/summary.json",
     output:
-        directory(f"{STUDY}/tensorboard"),
+        f"{STUDY}/tensorboard/curves.json",
     log:
         f"{STUDY}/logs/tensorboard/all.log",
     localrule: True

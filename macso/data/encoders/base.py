@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from macso.data.encoders.text_settings import TextSettings, read_settings
 from macso.errors import UserError
 
 if TYPE_CHECKING:
@@ -43,11 +44,22 @@ class Encoder(nn.Module):
         return features
 
 
-def encoder_for(name: str, folder: Path, data: "Prepared") -> Encoder:
-    """From the files in ``folder``. Nothing is downloaded, and no code of theirs is run."""
-    from macso.data.encoders import images, texts
+def text_settings(name: str, folder: Path, prompt: str | None) -> TextSettings | None:
+    """Return the settings of a text encoder, and None for an image encoder."""
+    try:
+        return read_settings(folder, prompt) if name.startswith("hf/") else None
+    except UserError as error:
+        raise UserError(f"{name} cannot be used: {error}. Choose another encoder.") from None
 
-    kind = images.ImageEncoder if name.startswith("timm/") else texts.TextEncoder
-    if kind.takes != data.dtype:
+
+def encoder_for(
+    name: str, folder: Path, data: "Prepared", text: TextSettings | None = None
+) -> Encoder:
+    """Load an encoder from the files in ``folder``. Nothing is downloaded, and no code is run."""
+    from macso.data.encoders.images import ImageEncoder
+    from macso.data.encoders.texts import TextEncoder
+
+    if (TextEncoder if text else ImageEncoder).takes != data.dtype:
         raise UserError(f"{name} does not take {data.kind}: timm/ is for images, and hf/ for texts")
-    return kind(name.partition("/")[2], folder)
+    model = name.partition("/")[2]
+    return TextEncoder(model, folder, text) if text else ImageEncoder(model, folder)

@@ -46,6 +46,25 @@ def framing(name: str) -> Callable[[Image.Image], Array]:
     return framed
 
 
+def framing_steps(name: str) -> list[dict[str, Any]]:
+    """Return the resizing and cropping of `framing` in numbers, for those who do without timm."""
+    config = _config(name)
+    height, width = config["input_size"][1:]
+    resized = [math.floor(side / config["crop_pct"]) for side in (height, width)]
+    resize = {"step": "resize", "interpolation": config["interpolation"]}
+    if config["crop_mode"] == "squash":
+        resize |= {"height": resized[0], "width": resized[1]}
+    elif config["crop_mode"] == "center" and height == width:
+        resize |= {"shorter_side": resized[0]}
+    else:
+        fit = "within" if config["crop_mode"] == "border" else "to_cover"
+        resize |= {f"keep_ratio_{fit}": resized}
+    crop = {"step": "centre_crop", "height": height, "width": width}
+    if config["crop_mode"] == "border":
+        crop["padding"] = [round(255 * value) for value in config["mean"]]
+    return [resize, crop]
+
+
 class ImageEncoder(Encoder):
     """From framed uint8 images, with their channels last, to the pooled features."""
 

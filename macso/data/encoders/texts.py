@@ -1,4 +1,4 @@
-"""A Hugging Face transformer as an encoder, pooled as sentence-transformers would."""
+"""A Hugging Face transformer as an encoder, which gives the features of sentence-transformers."""
 
 import math
 from collections.abc import Iterator
@@ -10,78 +10,128 @@ import torch
 from torch import Tensor
 
 from macso.data.encoders.base import Encoder
+from macso.data.encoders.text_settings import TextSettings
 from macso.data.prepared import TEXTS, Array, Prepared, Rows
-from macso.errors import UserError, require
-from macso.files import read_json
+from macso.errors import UserError, first_sentence, require
+from macso.files import read_json, write_json
 
-MOST_TOKENS = 512
-KNOWN_STEPS = ("mode_mean_tokens", "mode_cls_token", "Transformer", "Pooling", "Normalize")
 TEXTS_AT_A_TIME, TOKENS_AT_A_TIME = 4096, 2048
+
+
+def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:
+    """Turn each text's token states into one vector. Any padding must come after the tokens."""
+    weights = mask[..., None].to(states.dtype)
+    if mode == "cls":
+        return states[:, 0]
+    if mode == "max":
+        return states.masked_fill(weights == 0, -1e9).amax(1)
+    if mode == "lasttoken":
+        weights = weights * (weights.cumsum(1) == weights.sum(1, keepdim=True))
+    if mode == "weightedmean":
+        weights = weights * weights.cumsum(1)
+    total = weights.sum(1).clamp_min(1e-9)
+    return (states * weights).sum(1) / (total.sqrt() if mode == "mean_sqrt_len_tokens" else total)
 
 
 class TextEncoder(Encoder):
     takes = TEXTS
 
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, settings: TextSettings) -> None:
         require("text", "transformers")
         import transformers
 
         super().__init__()
+        self.settings = settings
         transformers.logging.disable_progress_bar()
         transformers.logging.set_verbosity_error()
         safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
         try:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
-            self.trunk, loading = transformers.AutoModel.from_pretrained(
+            config = transformers.AutoConfig.from_pretrained(folder, **safely)
+            config.use_cache = False
+            # Of a T5 model, only the encoder half makes features.
+            is_t5 = config.model_type in ("t5", "mt5", "umt5")
+            kind: Any = transformers.AutoModelForTextEncoding if is_t5 else transformers.AutoModel
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+            self.trunk, loading = kind.from_pretrained(
                 folder,
+                config=config,
                 use_safetensors=True,
                 dtype=torch.float32,
                 output_loading_info=True,
                 **safely,
             )
-        except (ValueError, OSError) as error:
-            cause = str(error).strip().splitlines()[0]
+        except Exception as error:  # transformers has errors of many kinds for such a folder
+            cause = first_sentence(error)
             raise UserError(f"{name} cannot be loaded, without code of its own: {cause}") from None
         if missing := [key for key in loading["missing_keys"] if "pooler" not in key]:
             raise UserError(f"the weights of {name} lack {missing[0]}")
-        pooling = read_json(folder / "1_Pooling/config.json") or {}
-        steps = [module["type"] for module in read_json(folder / "modules.json") or ()]
-        modes = [key for key, used in pooling.items() if key.startswith("pooling_mode_") and used]
-        others = [step for step in [*modes, *steps] if not step.endswith(KNOWN_STEPS)]
-        if others or len(modes) > 1:
+        self._try_out(name)
+
+    @torch.no_grad()
+    def _try_out(self, name: str) -> None:
+        tokens = torch.ones(1, 2, dtype=torch.long)
+        try:
+            self.eval()(tokens, tokens)
+        except Exception as error:
             raise UserError(
-                f"{name} needs {(others or modes)[-1]}. macso pools by the mean or the first token "
-                "alone, so choose another encoder."
-            )
-        self.first_token = bool(pooling.get("pooling_mode_cls_token"))
-        self.normalised = any(step.endswith("Normalize") for step in steps)
-        usual = min(self.tokenizer.model_max_length, MOST_TOKENS)
-        self.length = (read_json(folder / "sentence_bert_config.json") or {}).get(
-            "max_seq_length", usual
-        )
+                f"{name} is a {self.trunk.config.model_type} model, which does not turn a text "
+                f"alone into features ({first_sentence(error)}). Choose a text encoder, such as "
+                "hf/sentence-transformers/all-MiniLM-L6-v2."
+            ) from None
+
+    def _tokens(self, texts: list[str]) -> list[list[int]]:
+        texts = [self.settings.prompt + text for text in texts]
+        if self.settings.lower_case:
+            texts = [text.lower() for text in texts]
+        found = self.tokenizer(texts, truncation=True, max_length=self.settings.max_tokens)
+        return list(found["input_ids"])
 
     def batches(self, data: Prepared, rows: Rows) -> Iterator[tuple[Array, dict[str, Tensor]]]:
-        """Of texts of one length, so that no padding costs time or changes a digit."""
+        """A batch holds texts of one length, so that no padding costs time or changes a digit."""
         every, cut = data.texts(), 0
         for places in np.array_split(rows.places, math.ceil(len(rows.places) / TEXTS_AT_A_TIME)):
-            texts = [every[number] for number in rows.inputs[places, 0]]
-            tokens = self.tokenizer(texts, truncation=True, max_length=self.length)["input_ids"]
+            tokens = self._tokens([every[number] for number in rows.inputs[places, 0]])
             lengths = np.array(list(map(len, tokens)))
-            cut += int((lengths == self.length).sum())
+            cut += int((lengths == self.settings.max_tokens).sum())
             for length in np.unique(lengths):
                 alike = np.flatnonzero(lengths == length)
-                parts = min(math.ceil(len(alike) * length / TOKENS_AT_A_TIME), len(alike))
+                parts = min(max(1, math.ceil(len(alike) * length / TOKENS_AT_A_TIME)), len(alike))
                 for some in np.array_split(alike, parts):
-                    ids = torch.tensor([tokens[row] for row in some])
-                    yield places[some], {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+                    # GPT-2 gives an empty text no token at all, so it gets one that is masked.
+                    ids = torch.tensor([tokens[row] or [0] for row in some])
+                    mask = torch.full_like(ids, int(length > 0))
+                    yield places[some], {"input_ids": ids, "attention_mask": mask}
         if cut:
             data.notes.append(
-                f"Texts of which only the first {self.length} tokens are read: "
+                f"Texts of which only the first {self.settings.max_tokens} tokens are read: "
                 f"{cut:,} of {len(rows.places):,}."
             )
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         states = self.trunk(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
-        weights = attention_mask[..., None]
-        pooled = states[:, 0] if self.first_token else (states * weights).sum(1) / weights.sum(1)
-        return torch.nn.functional.normalize(pooled, dim=1) if self.normalised else pooled
+        pooled = torch.cat(
+            [pool(states, attention_mask, mode) for mode in self.settings.pooling], 1
+        )
+        if self.settings.normalise:
+            pooled = torch.nn.functional.normalize(pooled, dim=1)
+        return pooled[:, : self.settings.dimensions]
+
+    def save_tokenizer(self, folder: Path) -> None:
+        """Write a tokenizer.json that cuts, pads and lowers texts as this encoder does."""
+        from tokenizers import Tokenizer, normalizers
+
+        if not self.tokenizer.is_fast:
+            return
+        tokenizer = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+        tokenizer.enable_truncation(
+            self.settings.max_tokens, direction=self.tokenizer.truncation_side
+        )
+        pad_id = self.tokenizer.pad_token_id or 0  # any will do, since padding is masked
+        tokenizer.enable_padding(pad_id=pad_id, pad_token=tokenizer.id_to_token(pad_id))
+        if self.settings.lower_case:
+            steps = [normalizers.Lowercase(), *filter(None, [tokenizer.normalizer])]
+            tokenizer.normalizer = normalizers.Sequence(steps)
+        tokenizer.save(str(folder / "tokenizer.json"))
+        config = read_json(folder / "tokenizer_config.json") or {}
+        limits = {"model_max_length": self.settings.max_tokens, "padding_side": "right"}
+        write_json(folder / "tokenizer_config.json", config | limits)

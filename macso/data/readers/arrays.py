@@ -26,7 +26,7 @@ def kind_of(key: str) -> str | None:
     return kinds[0] if len(kinds) == 1 and len(words(key)) == expected else None
 
 
-def peculiarity(members: Members, _shifted: bool) -> str | None:
+def peculiarity(members: Members) -> str | None:
     """What sets this file apart from plain 8-bit images, if anything."""
     (path,) = members.files.values()
     with zipfile.ZipFile(path) as archive:
@@ -43,7 +43,7 @@ def peculiarity(members: Members, _shifted: bool) -> str | None:
     return None
 
 
-def count_classes(members: Members, _table: None) -> int:
+def count_classes(members: Members) -> int:
     (path,) = members.files.values()
     with np.load(path) as arrays:
         found = [len(np.unique(arrays[key])) for key in arrays if kind_of(key) == "labels"]

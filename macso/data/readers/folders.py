@@ -12,7 +12,6 @@ from macso.data.levels import range_of
 from macso.data.members import Members
 from macso.data.readers.layout import layout_of
 from macso.data.readers.own import class_numbers, note_copies
-from macso.data.sources import TABLE_SUFFIXES
 from macso.data.writer import DARK, Writer
 from macso.errors import UserError
 
@@ -31,7 +30,7 @@ def peculiarity(members: Members, shifted: bool) -> str | None:
     return "deep" if any(is_deep(image) or is_deep_colour(image) for image in images) else None
 
 
-def count_classes(members: Members, _table: None) -> int:
+def count_classes(members: Members) -> int:
     names = [name for name, _ in members if name.lower().endswith(SUFFIXES)]
     return len({label.casefold() for _, label in layout_of(names, False).places.values()})
 
@@ -40,10 +39,7 @@ def read(members: Members, out: Writer) -> None:
     every = [name for name, _ in members if not name.lower().endswith(CLUTTER)]
     places, notes = layout_of([n for n in every if n.lower().endswith(SUFFIXES)], bool(out.clean))
     if not places:
-        has_tables = any(name.lower().endswith(TABLE_SUFFIXES) for name in every)
-        raise UserError(
-            "found no images" + (". For tables, name their `label`." if has_tables else "")
-        )
+        raise UserError("found no images. If the source is a table, name its `label` column.")
     if skipped := [name for name in every if name not in places]:
         out.notes.append(
             f"Files skipped, as not images of a split: {len(skipped)} (such as {skipped[0]})."

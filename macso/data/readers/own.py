@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from macso.data.writer import Writer
 from macso.errors import UserError
@@ -24,7 +25,7 @@ def split_of(name: str) -> str | None:
 
 
 def class_numbers(
-    names: dict[str, list[str]], out: Writer, order: Callable[[str], str] = str
+    names: dict[str, list[str]], out: Writer, order: Callable[[str], Any] = str
 ) -> dict[str, list[int]]:
     """Each split's class names as labels. Sets the classes, unless a clean set has done so."""
     out.stratify, out.official = True, False

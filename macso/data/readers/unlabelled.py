@@ -1,7 +1,6 @@
 """Inputs without labels, be they OOD or to predict on. They take the clean set's size and scale."""
 
 import io
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -63,22 +62,20 @@ def add_array(inputs: Array, out: Writer) -> None:
     add_inputs(BLOCK, inputs, [0] * len(inputs), out)
 
 
-def note_blanks(lines: Sequence[int], out: Writer) -> None:
-    """``lines`` are the numbers of those that were read."""
-    gaps = np.diff(lines) - 1
-    if gaps.any():
-        first = lines[int((gaps > 0).argmax())] + 1
-        out.notes.append(f"Blank lines get no row: {gaps.sum():,} (such as line {first}).")
-
-
 def read_table(members: Members, out: Writer) -> None:
-    from macso.data.readers.tables import add_rows, frame_for  # pandas is slow to import
+    from macso.data.readers import tables  # pandas is slow to import
+    from macso.data.tables import conversion, copies
 
-    if not (out.table and members.source):
+    if not (out.clean and out.table and members.source):
         raise UserError("a table can stand only beside another table")
-    frame = frame_for(members.source, out.table)
-    note_blanks(frame.cells.index, out)
-    add_rows(BLOCK, frame, np.zeros(len(frame), int), out)
+    table = conversion.read_later_file(members.source, out.table)
+    inputs, labels = conversion.convert(table, out.table, out.notes), np.zeros(len(table), int)
+    keys = copies.copy_keys(inputs, labels)
+    tables.add_rows(BLOCK, inputs, labels, keys, out)
+    if out.clean.grouped:
+        groups = tables.groups_in(table, out.table, out.notes, required=False)
+        out.groups[BLOCK] = copies.linked(keys, groups)
+    out.notes += table.notes + tables.empty_row_notes(table)
     _note_familiar(out)
 
 

@@ -1,96 +1,205 @@
-"""Numbers as people type them: with either decimal mark, thousands, currencies and gaps."""
+"""Reads numbers as people type them: with either decimal mark, thousands, units and gaps."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from macso.data.prepared import Array
-from macso.data.tables.frame import Frame
+from macso.data.tables.records import is_text
+from macso.data.tables.schema import Column
+from macso.data.tables.spelling import MISSING, TRUTH
+from macso.data.tables.table import Table
 from macso.errors import UserError
 
-GAPS = ("", "na", "n/a", "nan", "null", "none", "?", "-", "--", "–", "#n/a", "<na>", "missing")
-WITH_POINT = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?%?"
-WITH_COMMA = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[-+]?\d+)?%?"
-ORNAMENTS = "[$€£¥'\u2019 \u00a0\u202f]"
-SAMPLED = 1000  # rows, that tell numbers from categories
+GAPS = (*MISSING, "na", "#n/a", "<na>", "none", "-", "--", "–", "missing")
+UNITS = ("", "%", "$", "€", "£", "¥")
+LARGEST = 1e38  # that float32 holds
+_WHOLE_PART = r"(?:\d+|[1-9]\d{0,2}(?:[THOUSANDS' ]\d{3})+)"
+_DIGITS = rf"^[-+]?(?:{_WHOLE_PART}(?:[MARK]\d*)?|[MARK]\d+)(?:e[-+]?\d+)?$"
+_MAY_BE_A_NUMBER = "^([-+−0-9e.,()%$€£¥'\u2019 \u00a0\u202f]+|true|false)$"
+# Each pattern and its replacement, in this order. They leave digits, marks and a sign.
+_ORNAMENTS = (
+    ("[\u00a0\u202f]", " "),
+    ("\u2019", "'"),
+    ("−", "-"),
+    (r"^'(.*?)'?$", r"\1"),  # how a spreadsheet marks text
+    (r"^([$€£¥]?) ?\((.+)\)$", r"-\1\2"),  # how accountants write a negative number
+    (r"^([-+]?) ?[$€£¥] ?(.*[^%$€£¥])$", r"\1\2"),
+    (r" ?[%$€£¥]$", ""),
+    (r"^([-+]) ", r"\1"),
+    *((f"^{word}$", digit) for word, digit in TRUTH.items()),
+)
 
 
-class Readings(NamedTuple):
-    """Of each row, under either decimal mark; NaN where it is no number so."""
+@dataclass(frozen=True)
+class Readings:
+    """A column's cells as numbers under either decimal mark. NaN is a cell that is no number so."""
 
     with_point: Array
     with_comma: Array
     gap: Array
+    units: Array  # indices into UNITS
+    plain: bool = False  # read by `plain_numbers`, so `with_comma` is only a copy
+
+    @property
+    def words(self) -> Array:
+        """Mark the cells that are neither numbers nor gaps."""
+        return np.isnan(self.with_point) & np.isnan(self.with_comma) & ~self.gap
+
+    @property
+    def values(self) -> Array:
+        return np.where(np.isnan(self.with_point), self.with_comma, self.with_point)
+
+    @property
+    def ambiguous(self) -> Array:
+        """Mark the cells such as 1,200, which are a number under either mark."""
+        return np.abs(self.with_point - self.with_comma) > 0
+
+    @property
+    def marks(self) -> set[str]:
+        """Return the decimal marks that some cell certainly has."""
+        only = {".": np.isnan(self.with_comma), ",": np.isnan(self.with_point)}
+        return {mark for mark, cells in only.items() if (cells & ~self.gap).any()}
 
 
-def _parsed(texts: pd.Series, pattern: str, thousands: str) -> Array:
-    fitting = texts[texts.str.fullmatch(pattern)]
-    digits = fitting.str.replace(thousands, "").str.replace(",", ".").str.removesuffix("%")
-    values = digits.astype(float) / np.where(fitting.str.endswith("%"), 100, 1)
-    return values.reindex(texts.index).to_numpy()
+def plain_numbers(cells: pa.ChunkedArray) -> Array | None:
+    """Return a column that is typed or written as programs write numbers, and else None."""
+    kind = cells.type
+    if is_text(cells):
+        with suppress(pa.ArrowInvalid):
+            return _cast(cells)
+        trimmed = pc.utf8_trim_whitespace(cells)
+        with suppress(pa.ArrowInvalid):
+            return _cast(pc.if_else(pc.is_in(trimmed, pa.array(GAPS)), None, trimmed))
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    if pa.types.is_null(kind) or any(test(kind) for test in tests):
+        return np.asarray(cells.cast(pa.float64(), safe=False))
+    return None
 
 
-def _readings(column: pd.Series) -> Readings:
-    if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(np.float64, na_value=np.nan)
-        return Readings(values, values, np.isnan(values))
-    codes, distinct = pd.factorize(column)
-    texts = pd.Series([*distinct.astype(str), ""], dtype=str).str.strip().str.lower()  # "" for -1
-    gap = texts.isin(GAPS).to_numpy()
-    texts = texts.str.replace(ORNAMENTS, "", regex=True).str.replace("−", "-")
-    texts = texts.str.replace(r"^\((.+)\)$", r"-\1", regex=True).replace(
-        {"true": "1", "false": "0"}
+def _cast(cells: pa.ChunkedArray) -> Array:
+    cells[:100].cast(pa.float64())  # a column of words fails here, and quickly
+    return np.asarray(cells.cast(pa.float64()))
+
+
+def readings_of(cells: pa.ChunkedArray, both_marks: bool = False) -> Readings:
+    """Read a column. With ``both_marks``, even a plain 12.500 is read in both ways."""
+    if not (both_marks and is_text(cells)) and (values := plain_numbers(cells)) is not None:
+        return Readings(values, values, np.isnan(values), np.zeros(len(values), np.int8), True)
+    encoded = pc.dictionary_encode(cells.cast(pa.large_string()).fill_null("").combine_chunks())
+    codes, found = encoded.indices.to_numpy(), readings_of_texts(encoded.dictionary)
+    return Readings(
+        found.with_point[codes], found.with_comma[codes], found.gap[codes], found.units[codes]
     )
-    both = _parsed(texts, WITH_POINT, ","), _parsed(texts, WITH_COMMA, ".")
-    return Readings(both[0][codes], both[1][codes], gap[codes])
 
 
-def is_numeric(column: pd.Series) -> bool:
-    """Four in five of the cells that are not empty; the rest are then mistakes."""
-    filled = column.dropna()
-    point, comma, gap = _readings(filled.iloc[:: 1 + len(filled) // SAMPLED])
-    return bool((np.isnan(point) & np.isnan(comma) & ~gap).sum() <= (~gap).sum() / 5)
+def readings_of_texts(texts: pa.Array | list[str]) -> Readings:
+    texts = pa.array(texts, pa.string()) if isinstance(texts, list) else texts
+    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+    gap, units = np.asarray(pc.is_in(texts, pa.array(GAPS))), np.zeros(len(texts), np.int8)
+    ornate = np.asarray(pc.match_substring_regex(texts, r"[^\d.,-]")) & ~gap
+    if ornate.any():  # words are many in a column of ids, and need none of the work below
+        ornate &= np.asarray(pc.match_substring_regex(texts, _MAY_BE_A_NUMBER))
+        some = texts.filter(ornate)
+        signs = [np.asarray(pc.match_substring(some, unit)) for unit in UNITS[1:]]
+        units[ornate] = np.select(signs, list(range(1, len(UNITS))))
+        for pattern, replacement in _ORNAMENTS:
+            some = pc.replace_substring_regex(some, pattern, replacement)
+        texts = pc.replace_with_mask(texts, pa.array(ornate), some)
+    scale = np.where(units == UNITS.index("%"), 100, 1)
+    return Readings(_parse(texts, ".", ",") / scale, _parse(texts, ",", ".") / scale, gap, units)
 
 
-def _survey(
-    frame: Frame, names: list[str]
-) -> tuple[dict[str, Array], dict[str, Readings], set[str]]:
-    """Each column's values, the readings of those that have two, and the marks that are certain."""
-    found, doubtful, marks = {}, {}, set()
-    for name in names:
-        point, comma, gap = readings = _readings(frame.column(name))
-        found[name] = np.where(np.isnan(point), comma, point)
-        if (bad := ~(np.abs(found[name]) < 1e38) & ~gap).any():
-            raise UserError(
-                f"{frame.where(bad)}: {name} is '{frame.column(name)[bad].iloc[0]}', which is no "
-                "finite number. Mend it, or list a column of codes under `categories`."
-            )
-        marks |= {mark for mark, x in ((".", comma), (",", point)) if (np.isnan(x) & ~gap).any()}
-        if (np.abs(point - comma) > 0).any():
-            doubtful[name] = readings
-    return found, doubtful, marks
+def _parse(texts: pa.Array, mark: str, thousands: str) -> Array:
+    pattern = _DIGITS.replace("MARK", mark).replace("THOUSANDS", thousands)
+    fits = np.asarray(pc.match_substring_regex(texts, pattern))
+    digits, values = texts.filter(fits), np.full(len(texts), np.nan)
+    for old, new in ((thousands, ""), ("'", ""), (" ", ""), (mark, ".")):
+        digits = pc.replace_substring(digits, old, new)
+    values[fits] = np.asarray(digits.cast(pa.float64()))
+    return values
 
 
-def numbers_in(frame: Frame, names: list[str], after_commas: bool) -> tuple[dict[str, Array], bool]:
-    """With NaN for a gap; and whether the decimal mark is a comma.
+def read_numbers(
+    table: Table, columns: dict[int, Column], found: dict[int, Readings], decimal_comma: bool
+) -> tuple[dict[int, Array], bool]:
+    """Return each column's numbers, with NaN for a gap, and whether the file has decimal commas.
 
-    What could be read in two ways goes by the file's other numbers. ``after_commas`` says that the
-    training file had decimal commas, so that 12.500 by itself may be either.
+    ``columns`` and ``found`` go by the index in the table. A cell such as 1,200 goes by the decimal
+    mark of the file's other numbers, or else by the training file, which ``decimal_comma`` is of.
     """
-    found, doubtful, marks = _survey(frame, names)
-    if doubtful or after_commas or "," in marks:  # pandas' numbers do not tell 12.5 from 12.500
-        frame = frame.as_typed()
-        found, doubtful, marks = _survey(frame, names)
-    for name, (point, comma, _) in doubtful.items():
-        differ = np.abs(point - comma) > 0
-        has_commas = (np.abs(point) > np.abs(comma)).any()
-        if len(marks) == 2 or (not marks and (has_commas or after_commas)):
-            cell = frame.column(name)[differ].iloc[0]
+    for index, readings in found.items():
+        if (bad := ~(np.abs(readings.values) < LARGEST) & ~readings.gap).any():
             raise UserError(
-                f"{frame.where(differ)}: {name} is '{cell}', which may be {point[differ][0]:g} or "
-                f"{comma[differ][0]:g}. Save numbers with one decimal mark, and none for thousands."
+                f"{table.quote(index, bad)}, which is no finite number. Correct it or leave it "
+                "empty. If the column holds codes, list it under `categories`."
             )
-        if marks == {","}:
-            found[name] = comma
-    return found, marks == {","}
+        _check_unit(table, index, readings, columns[index].unit)
+    written = [readings for readings in found.values() if not readings.plain]
+    if decimal_comma or any(r.ambiguous.any() or "," in r.marks for r in written):
+        found = {
+            index: readings_of(table.columns[index], both_marks=True) if one.plain else one
+            for index, one in found.items()
+        }
+    marks = {mark for readings in found.values() if not readings.plain for mark in readings.marks}
+    values = {}
+    for index, readings in found.items():
+        mark = _decimal_mark(table, index, readings, marks, decimal_comma, columns[index])
+        values[index] = readings.with_comma if mark == "," else readings.values
+    return values, marks == {","}
+
+
+def _decimal_mark(
+    table: Table,
+    index: int,
+    readings: Readings,
+    marks: set[str],
+    decimal_comma: bool,
+    column: Column,
+) -> str:
+    if readings.plain or not (ambiguous := readings.ambiguous).any():
+        return "."
+    if len(marks) == 1:
+        return next(iter(marks))
+    with_comma = np.abs(readings.with_point) > np.abs(readings.with_comma)
+    # Any script writes a decimal point, so a lone point is never taken for thousands.
+    if decimal_comma:
+        unclear = ambiguous & ~with_comma
+    else:
+        unclear = ambiguous & with_comma & (not column.thousands_comma)
+    if not marks and not unclear.any():
+        return "," if decimal_comma else "."
+    rows = ambiguous if marks else unclear
+    point, comma = readings.with_point[rows][0], readings.with_comma[rows][0]
+    raise UserError(
+        f"{table.quote(index, rows)}, which may be {point:g} or {comma:g}. Save numbers with one "
+        "decimal mark, and none for thousands."
+    )
+
+
+def usual_unit(readings: Readings) -> str:
+    """Return the unit that most of a column's numbers have."""
+    if readings.plain:
+        return ""
+    units = readings.units[~readings.gap & (readings.values != 0)]
+    counts = np.bincount(units, minlength=len(UNITS))
+    if not counts[UNITS.index("%")]:
+        counts[0] = 0  # an amount may lack its currency sign
+    return UNITS[counts.argmax()]
+
+
+def _check_unit(table: Table, index: int, readings: Readings, unit: str | None) -> None:
+    """Refuse 13.99% among plain numbers, the reverse, and euros among dollars."""
+    if unit is None or (not unit and readings.plain):
+        return
+    allowed = {"": [u for u in UNITS if u != "%"], "%": ["%"]}.get(unit, ["", unit])
+    fits = np.isin(readings.units, list(map(UNITS.index, allowed)))
+    if (other := ~fits & ~readings.gap & (readings.values != 0)).any():
+        usual = {"": "plain numbers", "%": "percentages, with a % sign"}.get(unit, f"in {unit}")
+        raise UserError(
+            f"{table.quote(index, other)}, but the training values of this column are {usual}. "
+            "Write all of its values in one way."
+        )

@@ -1,15 +1,18 @@
-"""Scores on shifted sets as macso 0.1.0 stored them, for runs whose data or weights are gone.
+"""Scores on shifted sets as earlier releases stored them, for runs whose data or weights are gone.
 
-Those files were not keyed by their run's content, nor by today's code. So they are used only where
-the scores beside them, on the clean splits, are still what today's code gives.
+Release 0.2.0 read shifted tables by other rules, and its bootstrap knew no groups. The files of
+0.1.0 were not keyed by their run's content, nor by today's code, so they are used only where the
+scores beside them, on the clean splits, are still what today's code gives.
 """
 
 from math import isclose
 from typing import Any
 
+from macso.data.identity import TABLE_LAYOUT, Source
+from macso.evaluation import stored
 from macso.evaluation.calibrators import RAW
 from macso.evaluation.scores import Row
-from macso.evaluation.stored import Scoring
+from macso.evaluation.stored import Scored, Scoring
 from macso.files import digest, read_json
 from macso.runs import store
 from macso.runs.run import Run
@@ -39,12 +42,19 @@ def _read(runs: list[Run], shifted: str, bins: int) -> tuple[Any, list[Row]]:
     return None, []
 
 
-def has_shifted(runs: list[Run], shifted: str, scoring: Scoring) -> bool:
-    return bool(_read(runs, shifted, scoring.bins)[1])
+def earlier_scores(runs: list[Run], shifted: Source, scoring: Scoring) -> Scored:
+    """Return one seed's `rows` of scores, which may be none, and the set's `notes`."""
+    name = shifted.folder.name.removesuffix(f"-{TABLE_LAYOUT}")
+    if not (path := scoring.shifted(runs, name)):
+        return {"rows": _first_release_rows(runs, name, scoring), "notes": []}
+    found = stored.load(path)
+    if shifted.raw.clean and shifted.raw.clean.grouped:
+        found["rows"] = stored.without_intervals(found["rows"])
+    return found
 
 
-def shifted_rows(runs: list[Run], shifted: str, scoring: Scoring) -> list[Row]:
-    """Without the metrics and calibrators that have changed since."""
+def _first_release_rows(runs: list[Run], shifted: str, scoring: Scoring) -> list[Row]:
+    """Leave out the metrics and calibrators that have changed since."""
     then, rows = _read(runs, shifted, scoring.bins)
     if not rows:
         return []

@@ -1,0 +1,85 @@
+"""Tells copies of a row from rows that are equal by chance.
+
+Copies must stay on one side of a split, or the test would reward memory. Rows that are equal only
+because the columns have few values must not, or the test would hold only unseen combinations.
+The two are told apart by how probable a row is if each of its columns is drawn independently.
+"""
+
+import numpy as np
+import pandas as pd
+
+from macso.data.prepared import Array
+
+SURPRISE = 0.1  # equal rows are copies if chance gives a row fewer twins than this
+FEWEST_SINGLES = 10  # that chance must predict, before their absence shows a replicated table
+FEWEST_TO_DEPEND = 10  # rows that must agree, before one column counts as determined by another
+MOST_DETERMINING = 100  # columns that are tried for that
+COMMON = 10  # this many equal rows with different labels are a common case, and not copies
+FEWEST_TEXTS = 20  # distinct ones; with fewer, the texts are categories
+
+
+def input_hashes(inputs: Array | list[str]) -> Array:
+    """Return a number for each row that is equal for equal inputs."""
+    rows = inputs if isinstance(inputs, list) else inputs + np.float32(0)  # -0 becomes 0
+    return pd.util.hash_pandas_object(pd.DataFrame(rows), index=False).to_numpy()
+
+
+def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
+    """Return a number for each row that is equal for copies, and for no other rows."""
+    hashes = input_hashes(inputs)
+    pattern, distinct = pd.factorize(hashes)
+    if len(distinct) == len(hashes):
+        return hashes
+    counts, first = np.bincount(pattern), np.unique(pattern, return_index=True)[1]
+    if isinstance(inputs, list):
+        are_copies = np.full(len(distinct), len(distinct) >= FEWEST_TEXTS)
+    else:
+        chance = _probabilities(inputs[first])
+        are_copies = (len(distinct) * chance < SURPRISE) | _is_replicated(counts, chance)
+    mixed = np.bincount(pattern, labels != labels[first][pattern]) > 0
+    are_copies &= ~(mixed & (counts >= COMMON))
+    return np.where(are_copies[pattern], hashes, pd.util.hash_array(np.arange(len(hashes))))
+
+
+def _is_replicated(counts: Array, chance: Array) -> bool:
+    """Return whether far fewer rows occur only once than chance would leave so."""
+    expected = (counts * np.exp(-counts.sum() * chance)).sum()
+    return bool(expected >= FEWEST_SINGLES and (counts == 1).sum() < expected / 4)
+
+
+def _probabilities(distinct: Array) -> Array:
+    """Return the product of each row's values' shares, over the columns that add information.
+
+    A column that another one determines, as a town does its country, adds none.
+    """
+    codes = np.array(
+        [pd.factorize(column, use_na_sentinel=False)[0] for column in distinct.T], np.int32
+    )
+    size, chance = len(distinct), np.ones(len(distinct))
+    waiting = list(np.argsort(-codes.max(1), kind="stable"))
+    for step in range(len(codes)):
+        if not waiting or size * chance.max() < SURPRISE:
+            break
+        values = codes[waiting.pop(0)]
+        chance *= np.bincount(values)[values] / size
+        if step < MOST_DETERMINING and size - values.max() > FEWEST_TO_DEPEND:
+            twin = np.unique(values, return_index=True)[1][values]
+            waiting = [other for other in waiting if not _agrees(codes[other], twin)]
+    return chance
+
+
+def _agrees(values: Array, twin: Array) -> bool:
+    """Return whether each row has the value of its twin. A first look at a few is quicker."""
+    return bool((values[-100:] == values[twin[-100:]]).all() and (values == values[twin]).all())
+
+
+def linked(keys: Array, groups: Array | None) -> Array:
+    """Number the sets of rows that must stay together: copies, groups, and groups with a copy."""
+    copies, distinct = pd.factorize(keys)
+    if groups is None or len(distinct) == len(keys):
+        return copies if groups is None else groups
+    from scipy.sparse import coo_array, csgraph
+
+    size = len(distinct) + groups.max() + 1
+    links = coo_array((np.ones(len(keys), bool), (copies, len(distinct) + groups)), (size, size))
+    return csgraph.connected_components(links, directed=False)[1][copies]

@@ -1,0 +1,248 @@
+"""Learns a table's schema from its training file. No later file is guessed at."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from macso.data.precision import require_float32
+from macso.data.prepared import Array
+from macso.data.sources import Columns
+from macso.data.tables import suspects
+from macso.data.tables.numbers import (
+    Readings,
+    plain_numbers,
+    read_numbers,
+    readings_of,
+    readings_of_texts,
+    usual_unit,
+)
+from macso.data.tables.records import is_text
+from macso.data.tables.schema import Column, LabelType, Schema
+from macso.data.tables.spelling import MISSING, category_key, folded, loose_key
+from macso.data.tables.table import Table
+from macso.errors import UserError
+from macso.words import listed
+
+USUAL_LABELS = ("label", "target", "class", "y")
+MAX_CATEGORIES, MAX_IN_ALL = 1000, 20_000
+FEW_NUMBERS = 10  # distinct ones; with no more than these, a column may be a scale of levels
+SAMPLED_ROWS = 1000
+AN_ID = "nearly every row has its own value, as with an id"
+
+
+def read_training_file(path: Path, asked: Columns) -> Table:
+    """Read the file, and make sure that what serves as its header is one."""
+    labels = [asked.label] if asked.label else USUAL_LABELS
+    table = Table.read(path, [*labels, *filter(None, (asked.text, asked.group, *asked.categories))])
+    if not table.typed and _header_is_a_row(table, asked.label):
+        # A row with a cell such as Y may have passed for the header, though there is a real one.
+        table = Table.read(path, [])
+        if _header_is_a_row(table, asked.label):
+            raise UserError(
+                f"the header is missing: its first line ({', '.join(table.names[:6])}) looks like "
+                "a row of data. Add a first line that names the columns."
+            )
+    return table
+
+
+def _header_is_a_row(table: Table, label: str | None) -> bool:
+    """Return whether the names are like their columns' values, and none is a word over numbers."""
+    names = table.names
+    if names in ([str(start + n) for n in range(len(names))] for start in (0, 1)):
+        return False  # how pandas names columns by default
+    as_numbers, alike = readings_of_texts(names), []
+    sample = [
+        [cell.strip() for cell in cells[:SAMPLED_ROWS].to_pylist()] for cells in table.columns
+    ]
+    rows = [row for row in zip(*sample, strict=True) if list(row) != names]  # it may be repeated
+    for index, (name, *below) in enumerate(zip(names, *rows, strict=True)):
+        readings = readings_of_texts(below)
+        if as_numbers.gap[index] or readings.gap.all():
+            alike.append(False)
+        elif readings.words.mean() < 0.5:
+            low, high = (
+                np.nanmin([*readings.values, np.inf]),
+                np.nanmax([*readings.values, -np.inf]),
+            )
+            if not low - 5 * (high - low) <= as_numbers.values[index] <= high + 5 * (high - low):
+                return False
+            alike.append(True)
+        else:
+            alike.append(folded(name) in map(folded, below))
+    named = [index for index, name in enumerate(names) if folded(name) in _label_names(label)]
+    return any(alike) and all(alike[index] for index in named)
+
+
+def _label_names(label: str | None) -> tuple[str, ...]:
+    return (folded(label),) if label else USUAL_LABELS
+
+
+def _label_index(table: Table, asked: Columns) -> int:
+    if asked.label:
+        return table.index(asked.label)
+    found = [index for index in table.find(USUAL_LABELS) if index is not None]
+    if len(found) != 1:
+        raise UserError(
+            f"say which column is the `label`. There are {', '.join(table.names[:30])}."
+        )
+    return found[0]
+
+
+def _label_type(table: Table, index: int) -> LabelType:
+    """Return the type that the labels have in a Parquet file, or that pandas gives them in CSV."""
+    texts = table.cells(index).texts
+    if table.typed and is_text(table.columns[index]):
+        return "text"
+    if all(text.lower() in ("true", "false") for text in texts):
+        return "boolean"
+    whole = all(re.fullmatch(r"[-+]?(0|[1-9][0-9]*)(\.0{0,2})?", text) for text in texts)
+    return "integer" if whole else "text"
+
+
+def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema, dict[str, Array]]:
+    """Return the schema, and the numbers that were read on the way, by their column's name."""
+    label = _label_index(table, asked)
+    text, group = (table.index(name) if name else None for name in (asked.text, asked.group))
+    left_out = {table.names[table.index(name)]: "it is listed under `drop`" for name in asked.drop}
+    as_categories = set(map(table.index, asked.categories))
+    others = [
+        index
+        for index, name in enumerate(table.names)
+        if index not in (label, text, group) and name not in left_out
+    ]
+    if any(not table.names[index] and any(table.cells(index).texts) for index in others):
+        notes.append("A column without a name is left out.")
+    # In the order of their names, so that their order in the file makes no difference.
+    names = sorted(filter(None, (table.names[n] for n in others)), key=lambda x: (loose_key(x), x))
+    schema = Schema(
+        label=table.names[label],
+        columns=[],
+        text=None if text is None else table.names[text],
+        group=None if group is None else table.names[group],
+        label_type=_label_type(table, label),
+        left_out=left_out,
+    )
+    if text is not None:
+        if names:
+            notes.append(f"Only the text is used, and not {listed(names)}.")
+        return replace(schema, left_out=left_out | dict.fromkeys(names, "only the text is")), {}
+    columns, readings, ids = {}, {}, []
+    for name, index in zip(names, table.find(names), strict=True):
+        assert index is not None
+        found = None if index in as_categories else _as_numbers(table, index)
+        if index not in as_categories and _is_an_id(table, index, found):
+            ids.append(name)
+        elif found is None:
+            columns[index] = _category_column(table, index)
+        else:
+            columns[index] = Column(name, "number", unit=usual_unit(found))
+            readings[index] = found
+    _check_columns(list(columns.values()), ids)
+    numbers, decimal_comma = read_numbers(table, columns, readings, decimal_comma=False)
+    for index, values in numbers.items():
+        require_float32(values, table.names[index])
+        has_commas = not readings[index].plain and _has_a_comma(table, index)
+        column = replace(columns[index], thousands_comma=has_commas and not decimal_comma)
+        columns[index] = with_range(column, values)
+    notes += _column_notes(table, columns, ids)
+    schema = replace(
+        schema,
+        columns=list(columns.values()),
+        decimal_comma=decimal_comma,
+        left_out=left_out | dict.fromkeys(ids, AN_ID),
+    )
+    return schema, {table.names[index]: values for index, values in numbers.items()}
+
+
+def _has_a_comma(table: Table, index: int) -> bool:
+    return bool(pc.any(pc.match_substring_regex(table.columns[index], r"\d,\d{3}\b")).as_py())
+
+
+def with_range(column: Column, values: Array) -> Column:
+    if np.isnan(values).all():
+        return replace(column, kind="empty", low=None, high=None)
+    return replace(column, low=float(np.nanmin(values)), high=float(np.nanmax(values)))
+
+
+def _as_numbers(table: Table, index: int) -> Readings | None:
+    """Return the column's readings, or None if it holds categories.
+
+    A column of numbers with some words among them counts as numbers, and is then refused.
+    """
+    cells = table.columns[index]
+    if index in table.categorical or not (is_text(cells) or plain_numbers(cells) is not None):
+        return None
+    found = readings_of(cells)
+    if table.typed and is_text(cells) and found.plain and not found.gap.all():
+        return None if (found.values[~found.gap] % 1 == 0).all() else found  # codes, as zip codes
+    if found.plain or not (words := found.words).any():
+        return found
+    codes, texts = table.cells(index)
+    distinct_words = [texts[code] for code in np.unique(codes[words])]
+    distinct_numbers = len(np.unique(codes[~words & ~found.gap]))
+    if distinct_numbers > FEW_NUMBERS and words.sum() <= (~found.gap).sum() / 5:
+        return found
+    if distinct_numbers <= FEW_NUMBERS and all(map(_is_a_range, distinct_words)):
+        return None
+    return found if 4 * len(distinct_words) <= distinct_numbers else None
+
+
+def _is_a_range(text: str) -> bool:
+    """Return whether it is a level such as `5+`, `1 - 10%` or `6 or more`."""
+    return bool(re.fullmatch(r"\d+%? ?(\+|or more|(-|–|to) ?\d+%?)", text))
+
+
+def _category_column(table: Table, index: int) -> Column:
+    """Each category keeps the spelling in which it first occurs."""
+    spellings: dict[str, str] = {}
+    for text in table.cells(index).texts:
+        spellings.setdefault(category_key(text), text)
+    categories = sorted(spellings.values(), key=lambda text: (loose_key(text), text))
+    # pandas reads `None` as a missing value, so a DataFrame of this file has that in its place.
+    missing = next((text for text in (*MISSING, "None") if text in categories), None)
+    return Column(table.names[index], "category", categories, missing)
+
+
+def _is_an_id(table: Table, index: int, found: Readings | None) -> bool:
+    if found is not None:
+        return found.plain and suspects.numbers_are_ids(table.names[index], found.values)
+    codes, texts = table.cells(index)
+    filled = len(codes) - (int((codes == texts.index("")).sum()) if "" in texts else 0)
+    distinct = len(texts) if len(texts) > MAX_IN_ALL else len(set(map(loose_key, texts)))
+    return suspects.texts_are_ids(distinct, filled)
+
+
+def _check_columns(columns: list[Column], ids: list[str]) -> None:
+    if not columns:
+        hint = f" If {ids[0]} is text, name it as `text`, with an `encoder`." if ids else ""
+        raise UserError(f"no column is left to learn from.{hint}")
+    most = max(columns, key=lambda column: len(column.categories))
+    in_all = sum(len(column.categories) for column in columns)
+    if len(most.categories) > MAX_CATEGORIES or in_all > MAX_IN_ALL:
+        raise UserError(
+            f"{most.name} has {len(most.categories):,} categories; the limit is "
+            f"{MAX_CATEGORIES:,} for a column and {MAX_IN_ALL:,} in all. Merge the rare ones, or "
+            "`drop` it."
+        )
+
+
+def _column_notes(table: Table, columns: dict[int, Column], ids: list[str]) -> list[str]:
+    notes = [f"Left out, since {AN_ID}: {listed(ids)}."] if ids else []
+    for index, column in columns.items():
+        if suspects.has_an_ids_name(column.name):
+            notes.append(
+                f"The column {column.name} looks like an id, but is used. See `group` and `drop`."
+            )
+        if column.kind == "number" and not table.typed:
+            first = table.columns[index][:SAMPLED_ROWS].to_pylist()
+            if code := next((cell for cell in first if re.fullmatch(r"0\d\d+", cell)), None):
+                notes.append(
+                    f"The column {column.name} is read as numbers, though {code} looks like a "
+                    "code. If it holds codes, list it under `categories`."
+                )
+    if empty := [column.name for column in columns.values() if column.kind == "empty"]:
+        notes.append(f"Empty in the training file, and so without effect: {listed(empty[:10])}.")
+    return notes

@@ -1,0 +1,34 @@
+"""Finds the runs whose weights release 0.2.0 averaged wrongly.
+
+It moved the average of a tensor once for each of its names, so only a network that uses one layer
+under two names was affected. Only the stored weights tell whether a network does.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from macso.runs import store
+from macso.runs.run import Run
+
+
+def renamed_if_wrong(run: Run) -> Run:
+    """Return the run under another name, if a wrong one is stored under its usual name."""
+    if not run.spec.average:
+        return run
+    record = store.finished(run.folder)
+    if not (record and record["versions"]["macso"] == "0.2.0" and _shares_a_tensor(run)):
+        return run
+    code = replace(run.code, correction="shared layers are averaged once")
+    return replace(run, code=code, code_name=code.name())
+
+
+def _shares_a_tensor(run: Run) -> bool:
+    try:
+        with safe_open(run.folder / store.WEIGHTS, "numpy") as weights:
+            tensors = [weights.get_tensor(name) for name in weights.keys()]  # noqa: SIM118
+    except (FileNotFoundError, SafetensorError, TypeError):
+        return not run.spec.model.built_in  # it cannot be told, so a user's network trains anew
+    trained = [x.tobytes() for x in tensors if x.dtype.kind == "f" and x.size and np.ptp(x) > 0]
+    return len(set(trained)) < len(trained)

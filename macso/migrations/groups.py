@@ -1,0 +1,28 @@
+"""Gives the runs of release 0.2.0 their test rows' groups, which later runs store themselves."""
+
+from pathlib import Path
+
+import numpy as np
+
+from macso.data.identity import Source
+from macso.data.prepare import prepare
+from macso.data.splits import fixed_split
+from macso.evaluation import stored
+from macso.files import atomic
+from macso.runs import store
+
+
+def add_groups(folder: Path, source: Source) -> bool:
+    """Store the groups beside a run of a grouped table. Return False if they cannot be known."""
+    arrays = stored.arrays(folder)
+    if "test_groups" in arrays:
+        return True
+    if not source.raw.at_hand:
+        return False
+    test = fixed_split(prepare(source.raw))[1]
+    # Under `reuse`, the run may be of another reading of the table.
+    if test.groups is None or not np.array_equal(test.labels, arrays["test_labels"]):
+        return False
+    with atomic(folder / store.GROUPS) as stream:
+        np.savez(stream, test_groups=test.groups)
+    return True

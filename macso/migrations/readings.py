@@ -1,0 +1,127 @@
+"""Finds the users' data sets that release 0.2.0 read wrongly.
+
+A stored run still counts if its data is read today as it was then. Otherwise the data gets a
+decoding variant, which is part of a run's name, and so its runs are trained anew.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from macso.data.prepared import Array
+from macso.data.readers.arrays import kind_of
+from macso.data.readers.own import split_of
+from macso.data.readers.tables import Contents, Split
+from macso.data.sources import Columns
+from macso.data.tables import copies
+from macso.data.tables.conversion import category_numbers
+from macso.data.tables.inference import AN_ID
+from macso.data.tables.numbers import readings_of_texts
+from macso.data.tables.records import is_text
+from macso.data.tables.schema import Column
+from macso.data.tables.spelling import loose_key
+from macso.data.tables.table import Table
+
+# If only this many rows hold a column's other values, a run may have trained without any of them.
+FEW_ROWS = 4
+SAMPLED = 1000
+
+
+def table_is_read_differently(found: Contents, asked: Columns) -> bool:
+    schema, train = found.schema, found.splits["train"]
+    if any(name.startswith("#") or "\n" in name for name in train.table.names):
+        return True  # it took the sign for a comment's, and read a header from a single line
+    if any(re.fullmatch(r"-?0\d+|\d+\.000", name) for name in found.classes):
+        return True  # it took these classes for numbers
+    declared = {train.table.names[train.table.index(name)] for name in asked.categories}
+    categories = [column for column in schema.columns if column.kind == "category"]
+    ids = [name for name, reason in schema.left_out.items() if reason == AN_ID]
+    return (
+        any(_has_dots_for_gaps(train.table, c.name) for c in schema.columns if c not in categories)
+        or any(_was_numbers(train.table, c.name) for c in categories if c.name not in declared)
+        or any(_was_numbers(train.table, name, is_id=True) for name in ids)
+        or any(_had_other_indices(s.table, c) for s in found.splits.values() for c in categories)
+        or _table_may_be_constant(found)
+        or _was_split_differently(train)
+    )
+
+
+def _has_dots_for_gaps(table: Table, name: str) -> bool:
+    cells = table.columns[table.index(name)]
+    return is_text(cells) and bool(pc.any(pc.equal(pc.ascii_trim_whitespace(cells), ".")).as_py())
+
+
+def _was_numbers(table: Table, name: str, is_id: bool = False) -> bool:
+    """It ignored a column's type, and dropped spaces and apostrophes wherever they stood."""
+    cells = table.columns[table.index(name)]
+    texts = [str(cell).strip() for cell in pc.unique(cells)[:SAMPLED].drop_null().to_pylist()]
+    bare = [re.sub("[$€£¥'\u2019 \u00a0\u202f]", "", text) for text in texts]
+    if readings_of_texts(bare).words.any():
+        return False
+    # Plain whole numbers were left out as ids then too, unless they were typed as text.
+    return not is_id or bare != texts or (table.typed and is_text(cells))
+
+
+def _had_other_indices(table: Table, column: Column) -> bool:
+    """It matched categories by `loose_key` alone."""
+    then = sorted(set(map(loose_key, column.categories)))
+    index_then = {key: index for index, key in enumerate(then)}
+    texts = table.cells(table.index(column.name)).texts
+    return [index_then.get(loose_key(x), -1) for x in texts] != category_numbers(texts, column)
+
+
+def _table_may_be_constant(found: Contents) -> bool:
+    train, *later = found.splits.values()
+    for place, column in enumerate(found.schema.columns):
+        values = [np.asarray(split.inputs)[:, place] for split in (train, *later)]
+        if column.kind == "empty":
+            filled = (
+                split.table.cells(index).texts
+                for split in later
+                if (index := split.table.find([column.name])[0]) is not None
+            )
+            if not all(readings_of_texts(texts).gap.all() for texts in filled):
+                return True
+        elif _may_be_constant(values[0], values[1:], train.groups):
+            return True
+    return False
+
+
+def features_may_be_constant(arrays: dict[str, Array]) -> bool:
+    """Take the arrays of a user's `.npz` file of feature vectors."""
+    inputs = {split_of(key) or "train": x for key, x in arrays.items() if kind_of(key) == "inputs"}
+    train = inputs.pop("train")
+    return any(
+        _may_be_constant(values, [other[:, place].astype(np.float32) for other in inputs.values()])
+        for place, values in enumerate(train.T.astype(np.float32, order="C"))
+    )
+
+
+def _may_be_constant(train: Array, later: list[Array], groups: Array | None = None) -> bool:
+    """Return whether a column may be constant or empty in a run's training rows, but not elsewhere.
+
+    The other values then reached weights that had never been trained.
+    """
+    filled = ~np.isnan(train)
+    if not filled.any():
+        return False
+
+    def are_few(rows: Array) -> bool:
+        return (rows.sum() if groups is None else len(pd.unique(groups[rows]))) <= FEW_ROWS
+
+    usual = pd.Series(train[filled][:SAMPLED]).mode()[0]
+    unusual = filled & (train != usual)
+    varies = unusual.any() or any((np.abs(values - usual) > 0).any() for values in later)
+    return bool(varies and are_few(unusual)) or (not filled.all() and are_few(filled))
+
+
+def _was_split_differently(train: Split) -> bool:
+    """It kept groups together; or else all equal rows, unless they were half of the table."""
+    then = train.groups
+    if then is None:
+        then, distinct = pd.factorize(copies.input_hashes(train.inputs))
+        if len(distinct) < len(then) / 2:
+            then = np.arange(len(then))
+    return not np.array_equal(pd.factorize(then)[0], pd.factorize(train.together)[0])

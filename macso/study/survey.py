@@ -1,0 +1,59 @@
+"""What planning must know of a user's own files before they are prepared."""
+
+from dataclasses import replace
+
+from macso.data.identity import Origin
+from macso.data.sources import FORMATS, Columns
+from macso.files import load_arrays
+
+FEATURES = "features"  # starts the decoding variant of feature vectors
+
+
+def survey(origin: Origin, shifted: bool, table: Columns | None) -> Origin:
+    """Return the origin with its number of classes, its decoding variant and a table's traits.
+
+    Files that cannot be read get a variant too, so that no stored run passes for a result of them.
+    `prepare` then gives the cause, and holds up no other data set.
+    """
+    if not FORMATS[origin.format].own or (origin.format == "table" and shifted):
+        return origin
+    try:
+        if origin.format == "table":
+            return _table(origin, table or Columns())
+        return _arrays(origin, shifted) if origin.format == "arrays" else _images(origin, shifted)
+    except Exception:  # each decoder has its own errors for damaged input
+        return replace(origin, peculiarity="refused")
+
+
+def _table(origin: Origin, asked: Columns) -> Origin:
+    from macso.data.readers import tables  # pandas is slow to import
+    from macso.migrations.readings import table_is_read_differently
+
+    found = tables.load(origin.members(), asked)
+    variant = "strict" if table_is_read_differently(found, asked) else None
+    origin = replace(origin, peculiarity=variant, columns=tuple(found.schema.describe()))
+    return replace(origin, classes=len(found.classes), grouped=found.grouped)
+
+
+def _arrays(origin: Origin, shifted: bool) -> Origin:
+    from macso.data.readers import arrays
+
+    variant = arrays.peculiarity(origin.members())
+    if shifted:
+        return replace(origin, peculiarity=variant)
+    if variant == FEATURES:
+        from macso.migrations.readings import features_may_be_constant
+
+        (path,) = origin.files().values()
+        if features_may_be_constant(load_arrays(path)):
+            variant = f"{FEATURES} that may be constant"
+    return replace(origin, peculiarity=variant, classes=arrays.count_classes(origin.members()))
+
+
+def _images(origin: Origin, shifted: bool) -> Origin:
+    from macso.data.readers import folders
+
+    classes = 0 if shifted else folders.count_classes(origin.members())
+    return replace(
+        origin, peculiarity=folders.peculiarity(origin.members(), shifted), classes=classes
+    )
