@@ -99,3 +99,12 @@ def test_a_copied_test_file_gets_a_note(tmp_path, group):
     assert any(
         "copies of training rows, which flatters the scores: 50 of 50" in n for n in data.notes
     )
+
+
+def test_copies_that_would_join_all_groups_are_left_out(tmp_path):
+    table = pd.concat([noise()] * 3).assign(patient=np.random.default_rng(0).integers(60, size=600))
+    data = read(tmp_path, table, group="patient")
+    rows = data.rows("train")
+    assert [shared_with_training(data, seed) for seed in range(3)] == [0, 0, 0]
+    assert len(np.unique(rows.inputs, axis=0)) == 200 and len(set(rows.groups)) > 50
+    assert any(f"too many groups: {600 - len(rows.labels)} " in note for note in data.notes)

@@ -44,6 +44,7 @@ def table_is_read_differently(found: Contents, asked: Columns) -> bool:
         or any(_was_numbers(train.table, name, is_id=True) for name in ids)
         or any(_had_other_indices(s.table, c) for s in found.splits.values() for c in categories)
         or _table_may_be_constant(found)
+        or any(split.left_out for split in found.splits.values())
         or _was_split_differently(train)
     )
 

@@ -35,11 +35,22 @@ class Split:
     labels: Array  # indices into the `classes` of its Contents
     groups: Array | None  # by the `group` column alone
     keys: Array  # equal for copies, also between files
+    left_out: int = 0  # rows of the table that the arrays above lack
 
     @property
     def together(self) -> Array:
         """Number the sets of rows that must stay on one side of a split."""
         return copies.linked(self.keys, self.groups)
+
+    def without(self, rows: Array) -> "Split":
+        kept = np.flatnonzero(~rows)
+        inputs = (
+            [self.inputs[n] for n in kept] if isinstance(self.inputs, list) else self.inputs[kept]
+        )
+        groups = None if self.groups is None else self.groups[kept]
+        return Split(
+            self.table, inputs, self.labels[kept], groups, self.keys[kept], int(rows.sum())
+        )
 
     @property
     def has_copies(self) -> bool:
@@ -187,7 +198,16 @@ def _find_copies(splits: dict[str, Split], notes: list[str]) -> None:
     ends = np.cumsum([len(split.labels) for split in splits.values()])
     for (name, split), part in zip(splits.items(), np.split(keys, ends[:-1]), strict=True):
         split.keys = part
-        if (repeated := pd.Series(part).duplicated().to_numpy()).any():
+        if (
+            split.groups is not None
+            and (surplus := copies.surplus_copies(part, split.groups)).any()
+        ):
+            splits[name] = split.without(surplus)
+            notes.append(
+                "Copies of a row in another group, which are left out because they would join too "
+                f"many groups: {surplus.sum():,} (such as {split.table.where(surplus)})."
+            )
+        elif (repeated := pd.Series(part).duplicated().to_numpy()).any():
             where = f" of the {name} file" if len(splits) > 1 else ""
             notes.append(
                 f"Rows{where} that are copies of an earlier row, and stay on its side of every "

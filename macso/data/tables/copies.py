@@ -15,6 +15,7 @@ FEWEST_SINGLES = 10  # that chance must predict, before their absence shows a re
 FEWEST_TO_DEPEND = 10  # rows that must agree, before one column counts as determined by another
 MOST_DETERMINING = 100  # columns that are tried for that
 COMMON = 10  # this many equal rows with different labels are a common case, and not copies
+MOST_LINKED = 0.1  # the share of the rows that copies may join into one group
 FEWEST_TEXTS = 20  # distinct ones; with fewer, the texts are categories
 
 
@@ -83,3 +84,15 @@ def linked(keys: Array, groups: Array | None) -> Array:
     size = len(distinct) + groups.max() + 1
     links = coo_array((np.ones(len(keys), bool), (copies, len(distinct) + groups)), (size, size))
     return csgraph.connected_components(links, directed=False)[1][copies]
+
+
+def surplus_copies(keys: Array, groups: Array) -> Array:
+    """Mark the copies to leave out, if they would link so many groups that no split is possible.
+
+    Those are the copies in other groups than their original's. Usually no row is marked.
+    """
+    largest = np.bincount(linked(keys, groups)).max()
+    if largest <= max(np.bincount(groups).max(), MOST_LINKED * len(keys)):
+        return np.zeros(len(keys), bool)
+    _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(groups != groups[first][pattern])
