@@ -100,7 +100,9 @@ def time_decoding(name: str) -> None:
     from macso.jobs.data import obtain
     from macso.study.plan import Plan
 
-    (experiment,) = Plan(Config(stack("s.yaml", [], {}))).experiments
+    config = Config(stack("s.yaml", [], {}))
+    timed(f"survey {name}", partial(Plan, config))  # planning reads a user's files once
+    (experiment,) = Plan(config).experiments
     source = experiment.source
     timed(f"decode {name}", partial(obtain, source.lender or source))
     if source.encoding:

@@ -108,11 +108,15 @@ def _may_be_constant(train: Array, later: list[Array], groups: Array | None = No
     filled = ~np.isnan(train)
     if not filled.any():
         return False
+    usual = pd.Series(train[filled][:SAMPLED]).mode()[0]
 
     def are_few(rows: Array) -> bool:
-        return (rows.sum() if groups is None else len(pd.unique(groups[rows]))) <= FEW_ROWS
+        if groups is None:
+            return int(np.count_nonzero(rows)) <= FEW_ROWS
+        return all(
+            len(pd.unique(groups[part][rows[part]])) <= FEW_ROWS for part in np.s_[:SAMPLED, :]
+        )
 
-    usual = pd.Series(train[filled][:SAMPLED]).mode()[0]
     unusual = filled & (train != usual)
     varies = unusual.any() or any((np.abs(values - usual) > 0).any() for values in later)
     return bool(varies and are_few(unusual)) or (not filled.all() and are_few(filled))
@@ -125,4 +129,4 @@ def _was_split_differently(train: Split) -> bool:
         then, distinct = pd.factorize(copies.input_hashes(train.inputs))
         if len(distinct) < len(then) / 2:
             then = np.arange(len(then))
-    return not np.array_equal(pd.factorize(then)[0], pd.factorize(train.together)[0])
+    return not np.array_equal(then, train.together)  # both are numbered in the order of the rows

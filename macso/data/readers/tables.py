@@ -193,7 +193,9 @@ def _check_groups(splits: dict[str, Split], name: str, schema: Schema) -> None:
 def _find_copies(splits: dict[str, Split], notes: list[str]) -> None:
     """Set each split's `keys`. All files are looked at together, since copies may span them."""
     parts = [split.inputs for split in splits.values()]
-    inputs = list(chain(*parts)) if isinstance(parts[0], list) else np.concatenate(parts)
+    inputs = parts[0]
+    if len(parts) > 1:
+        inputs = list(chain(*parts)) if isinstance(inputs, list) else np.concatenate(parts)
     keys = copies.copy_keys(inputs, np.concatenate([split.labels for split in splits.values()]))
     ends = np.cumsum([len(split.labels) for split in splits.values()])
     for (name, split), part in zip(splits.items(), np.split(keys, ends[:-1]), strict=True):
@@ -238,13 +240,16 @@ def read(members: Members, out: Writer) -> None:
     if out.clean:  # a shifted set takes the clean set's spelling of the classes
         numbers = match_categories(classes, out.classes)
         classes = [out.classes[n] if n >= 0 else x for n, x in zip(numbers, classes, strict=True)]
-    present = {name: np.unique(split.labels) for name, split in found.splits.items()}
+    grouped = out.clean.grouped if out.clean else found.grouped
+    present = {
+        name: np.flatnonzero(np.bincount(split.labels)) for name, split in found.splits.items()
+    }
     names = {name: [classes[label] for label in labels] for name, labels in present.items()}
     final = class_numbers(names, out, order=lambda name: (loose_key(name), name))
     for name, split in found.splits.items():
         labels = np.array(final[name])[np.searchsorted(present[name], split.labels)]
         add_rows(name, split.inputs, labels, split.keys, out)
-        if out.clean.grouped if out.clean else found.grouped:
+        if grouped:
             out.groups[name] = split.together
         if name == "train":
             out.notes = _giveaways(split, found.schema) + out.notes + _rare_classes(labels, out)

@@ -62,8 +62,7 @@ def convert(
         if column.kind == "category"
     }
     absent = np.full(len(table), np.nan)
-    columns = [found.get(column.name, absent).astype(np.float32) for column in schema.columns]
-    return np.column_stack(columns)
+    return np.array([found.get(column.name, absent) for column in schema.columns], np.float32).T
 
 
 def _later_numbers(

@@ -7,6 +7,7 @@ The two are told apart by how probable a row is if each of its columns is drawn 
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from macso.data.prepared import Array
 
@@ -21,8 +22,20 @@ FEWEST_TEXTS = 20  # distinct ones; with fewer, the texts are categories
 
 def input_hashes(inputs: Array | list[str]) -> Array:
     """Return a number for each row that is equal for equal inputs."""
-    rows = inputs if isinstance(inputs, list) else inputs + np.float32(0)  # -0 becomes 0
-    return pd.util.hash_pandas_object(pd.DataFrame(rows), index=False).to_numpy()
+    if isinstance(inputs, list):
+        return pd.util.hash_array(np.array(inputs, object))
+    hashes = np.zeros(len(inputs), np.uint64)
+    for column in inputs.T:
+        hashes ^= (column + np.float32(0)).view(np.uint32)  # adding 0 turns -0 into 0
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(32)
+    return hashes
+
+
+def first_rows(codes: Array) -> Array:
+    """Return the row in which each code first occurs. They must be numbered in that order."""
+    highest = np.maximum.accumulate(codes)
+    return np.searchsorted(highest, np.arange(highest[-1] + 1))
 
 
 def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
@@ -31,11 +44,11 @@ def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
     pattern, distinct = pd.factorize(hashes)
     if len(distinct) == len(hashes):
         return hashes
-    counts, first = np.bincount(pattern), np.unique(pattern, return_index=True)[1]
+    counts, first = np.bincount(pattern), first_rows(pattern)
     if isinstance(inputs, list):
         are_copies = np.full(len(distinct), len(distinct) >= FEWEST_TEXTS)
     else:
-        chance = _probabilities(inputs[first])
+        chance = _probabilities([column[first] for column in inputs.T])
         are_copies = (len(distinct) * chance < SURPRISE) | _is_replicated(counts, chance)
     mixed = np.bincount(pattern, labels != labels[first][pattern]) > 0
     are_copies &= ~(mixed & (counts >= COMMON))
@@ -48,30 +61,28 @@ def _is_replicated(counts: Array, chance: Array) -> bool:
     return bool(expected >= FEWEST_SINGLES and (counts == 1).sum() < expected / 4)
 
 
-def _probabilities(distinct: Array) -> Array:
-    """Return the product of each row's values' shares, over the columns that add information.
+def _probabilities(columns: list[Array]) -> Array:
+    """Return the product of the shares of each distinct row's values.
 
-    A column that another one determines, as a town does its country, adds none.
+    A column that another one determines, as a town does its country, is left out.
     """
-    codes = np.array(
-        [pd.factorize(column, use_na_sentinel=False)[0] for column in distinct.T], np.int32
-    )
-    size, chance = len(distinct), np.ones(len(distinct))
-    waiting = list(np.argsort(-codes.max(1), kind="stable"))
+    codes = [pc.dictionary_encode(column).indices.to_numpy() for column in columns]
+    size, chance = len(codes[0]), np.ones(len(codes[0]))
+    waiting = sorted(range(len(codes)), key=lambda column: -codes[column].max())
     for step in range(len(codes)):
         if not waiting or size * chance.max() < SURPRISE:
             break
         values = codes[waiting.pop(0)]
-        chance *= np.bincount(values)[values] / size
+        chance *= (np.bincount(values) / size)[values]
         if step < MOST_DETERMINING and size - values.max() > FEWEST_TO_DEPEND:
-            twin = np.unique(values, return_index=True)[1][values]
-            waiting = [other for other in waiting if not _agrees(codes[other], twin)]
+            first = first_rows(values)
+            waiting = [x for x in waiting if not _is_determined(codes[x], values, first)]
     return chance
 
 
-def _agrees(values: Array, twin: Array) -> bool:
-    """Return whether each row has the value of its twin. A first look at a few is quicker."""
-    return bool((values[-100:] == values[twin[-100:]]).all() and (values == values[twin]).all())
+def _is_determined(values: Array, by: Array, first: Array) -> bool:
+    """Return whether rows that agree in ``by`` agree in ``values``. A few rows usually tell."""
+    return all((values[rows] == values[first[by[rows]]]).all() for rows in np.s_[-100:, :])
 
 
 def linked(keys: Array, groups: Array | None) -> Array:
@@ -83,7 +94,7 @@ def linked(keys: Array, groups: Array | None) -> Array:
 
     size = len(distinct) + groups.max() + 1
     links = coo_array((np.ones(len(keys), bool), (copies, len(distinct) + groups)), (size, size))
-    return csgraph.connected_components(links, directed=False)[1][copies]
+    return pd.factorize(csgraph.connected_components(links, directed=False)[1][copies])[0]
 
 
 def surplus_copies(keys: Array, groups: Array) -> Array:
@@ -94,5 +105,5 @@ def surplus_copies(keys: Array, groups: Array) -> Array:
     largest = np.bincount(linked(keys, groups)).max()
     if largest <= max(np.bincount(groups).max(), MOST_LINKED * len(keys)):
         return np.zeros(len(keys), bool)
-    _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-    return np.asarray(groups != groups[first][pattern])
+    pattern = pd.factorize(keys)[0]
+    return np.asarray(groups != groups[first_rows(pattern)][pattern])

@@ -162,9 +162,10 @@ def _has_a_comma(table: Table, index: int) -> bool:
 
 
 def with_range(column: Column, values: Array) -> Column:
-    if np.isnan(values).all():
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if np.isnan(low):
         return replace(column, kind="empty", low=None, high=None)
-    return replace(column, low=float(np.nanmin(values)), high=float(np.nanmax(values)))
+    return replace(column, low=low, high=high)
 
 
 def _as_numbers(table: Table, index: int) -> Readings | None:

@@ -51,6 +51,8 @@ class Readings:
 
     @property
     def values(self) -> Array:
+        if self.plain:
+            return self.with_point
         return np.where(np.isnan(self.with_point), self.with_comma, self.with_point)
 
     @property
@@ -132,7 +134,8 @@ def read_numbers(
     mark of the file's other numbers, or else by the training file, which ``decimal_comma`` is of.
     """
     for index, readings in found.items():
-        if (bad := ~(np.abs(readings.values) < LARGEST) & ~readings.gap).any():
+        values = readings.values
+        if (bad := ~(((values < LARGEST) & (values > -LARGEST)) | readings.gap)).any():
             raise UserError(
                 f"{table.quote(index, bad)}, which is no finite number. Correct it or leave it "
                 "empty. If the column holds codes, list it under `categories`."
@@ -145,11 +148,11 @@ def read_numbers(
             for index, one in found.items()
         }
     marks = {mark for readings in found.values() if not readings.plain for mark in readings.marks}
-    values = {}
+    numbers = {}
     for index, readings in found.items():
         mark = _decimal_mark(table, index, readings, marks, decimal_comma, columns[index])
-        values[index] = readings.with_comma if mark == "," else readings.values
-    return values, marks == {","}
+        numbers[index] = readings.with_comma if mark == "," else readings.values
+    return numbers, marks == {","}
 
 
 def _decimal_mark(

@@ -61,7 +61,10 @@ def read_text(path: Path) -> bytes:
 
 
 def count_line_breaks(text: bytes) -> int:
-    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+    feeds = int(
+        np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    )  # quicker than `count`
+    return feeds + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 
 
 def possible_headers(text: bytes, separators: str = SEPARATORS) -> Iterator[Header]:

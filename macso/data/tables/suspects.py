@@ -9,7 +9,7 @@ from macso.data.prepared import Array
 
 FEWEST_ROWS = 20  # to judge by
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|index|unnamed: \d+)$)|[a-z]I[dD]$|^__index_level")
-BINS = 200
+BINS, SAMPLED_ROWS = 200, 50_000
 
 
 def has_an_ids_name(name: str) -> bool:
@@ -19,9 +19,12 @@ def has_an_ids_name(name: str) -> bool:
 def numbers_are_ids(name: str, values: Array) -> bool:
     """Whole, all different, and either named so or nearly consecutive."""
     rows = len(values)
-    if rows < FEWEST_ROWS or not (values % 1 == 0).all() or len(pd.unique(values)) < 0.9 * rows:
+    span = np.ptp(values) + 1
+    if rows < FEWEST_ROWS or not span >= 0.9 * rows:
         return False
-    return has_an_ids_name(name) or bool(np.ptp(values) < 1.1 * rows)
+    if not (has_an_ids_name(name) or span < 1.1 * rows + 1):
+        return False
+    return bool((values % 1 == 0).all()) and len(pd.unique(values)) >= 0.9 * rows
 
 
 def texts_are_ids(distinct: int, rows: int) -> bool:
@@ -30,6 +33,9 @@ def texts_are_ids(distinct: int, rows: int) -> bool:
 
 def gives_away(values: Array, is_category: bool, labels: Array) -> bool:
     """Whether the column alone removes 95% of the errors of always naming the commonest class."""
+    if len(labels) > SAMPLED_ROWS:
+        sample = np.random.RandomState(0).randint(len(labels), size=SAMPLED_ROWS)
+        values, labels = values[sample], labels[sample]
     rows, bins = len(labels), min(BINS, len(labels) // 10)
     groups, distinct = pd.factorize(values, use_na_sentinel=False)
     if len(distinct) > rows // 5 and is_category:

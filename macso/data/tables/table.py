@@ -60,8 +60,8 @@ class Table:
             return cls._from_parquet(path)
         text = records.read_text(path)
         header = _best_header(text, wanted)
-        breaks = records.count_line_breaks(text[: len(text) - 1])
-        _check_size(breaks + 1 - header.last_line, len(header.names))
+        lines = records.count_line_breaks(text) + (not text.endswith((b"\r", b"\n")))
+        _check_size(lines - header.last_line, len(header.names))
         return cls.from_text(text, header)
 
     @classmethod
