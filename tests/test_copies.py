@@ -24,6 +24,12 @@ def shared_with_training(data, seed=0):
     return np.mean([row.tobytes() in seen for rows in others for row in rows.inputs[rows.places]])
 
 
+def oversampled_flags():
+    table = noise(300, 11, levels=2).drop_duplicates([f"x{n}" for n in range(11)])
+    rare = table[:35].assign(label=1).sample(265, replace=True, random_state=0)
+    return pd.concat([table[35:].assign(label=0), rare])
+
+
 COPIED = {
     "three times": pd.concat([noise()] * 3),
     "twenty times": pd.concat([noise()] * 20),
@@ -32,6 +38,7 @@ COPIED = {
     "two columns": pd.concat([noise(columns=2)] * 3),
     "20 flags": pd.concat([noise(levels=2)] * 3),
     "9 flags": pd.concat([noise(columns=9, levels=2)] * 3),
+    "oversampled flags": oversampled_flags(),
     "drawn with replacement": noise().sample(600, replace=True, random_state=0),
 }
 
@@ -52,6 +59,14 @@ def test_tripled_noise_scores_as_chance(tmp_path, group):
     assert memory.score(test.inputs[test.places], test.labels) == pytest.approx(0.5, abs=0.1)
     if group:
         assert not set(table.patient.iloc[train.places]) & set(table.patient.iloc[test.places])
+
+
+def test_a_record_number_hides_no_copy(tmp_path):
+    numbers = np.random.default_rng(0).choice(5000, 600, replace=False) + 10_000
+    train, _, test = split(
+        read(tmp_path, pd.concat([noise()] * 3).assign(no=numbers)), 0, None, 0.1
+    )
+    assert not set(train.places % 200) & set(test.places % 200)
 
 
 def with_derived_columns():
@@ -80,8 +95,12 @@ def symptoms():
         (with_derived_columns(), 0.99),
         (with_inactive_rows(), 0.3),
         (symptoms(), 0.9),
+        (
+            noise(2000, 8, levels=2).assign(label=lambda table: table.iloc[:, :8].sum(axis=1) % 2),
+            0.9,
+        ),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_rows_that_are_equal_by_chance_are_split_like_any_others(tmp_path, table, least):
     assert shared_with_training(read(tmp_path, table)) >= least

@@ -12,6 +12,7 @@ from test_tables import CLEAN, ROWS, patients, read
 
 from macso.data.features import Standardiser, Tabulator
 from macso.data.sources import Columns, format_of
+from macso.data.tables.table import Table
 from macso.errors import UserError
 
 
@@ -242,3 +243,60 @@ def test_a_workbook_and_an_unlabelled_test_file_are_explained(tmp_path):
     for test in (patients().drop(columns="label"), patients().assign(label="")):
         with pytest.raises(UserError, match="test.csv: it has no labels .* `macso predict`"):
             read_pair(tmp_path, patients(), test)
+
+
+@pytest.mark.parametrize("unit", ["", " €"])
+def test_points_for_thousands_are_not_taken_for_decimals(tmp_path, unit):
+    prices = [f"{price}{unit}" for price in ("950", "1.050", "12.300", "80")]
+    table = with_column(prices)
+    with pytest.raises(UserError, match=r"line 3: x is '1\.050.*may be 1\.05 or 1050"):
+        read(tmp_path, table[["x", "label"]].to_csv(sep=";", index=False))
+    assert column_of(read(tmp_path, table), "x")[:2] == pytest.approx([950, 1.05])
+
+
+@pytest.mark.parametrize(
+    ("cells", "first", "note"),
+    [
+        (["none", 1, 2, 3], np.nan, "line 2: x is 'none', which counts as an empty cell"),
+        (["\\N", 1, 2], np.nan, "which counts as an empty cell"),
+        ([" $-   ", "$1.50", "$2.25"], 0, ""),
+        ([f"{kilos} kg" for kilos in range(60, 90)], "60 kg", "x is read as categories"),
+        (["caf\ufffd", "tea"], "caf\ufffd", ""),
+    ],
+)
+def test_unusual_cells_are_read_and_explained(tmp_path, cells, first, note):
+    data = read(tmp_path, with_column(cells))
+    np.testing.assert_equal(column_of(data, "x")[0], first)
+    assert note in " ".join(data.notes)
+
+
+def test_a_decimal_comma_that_another_column_decides_gets_a_note(tmp_path):
+    table = with_column(["61,756", "1,514"]).assign(answers=np.resize(["1,2", "1,3"], 400))
+    notes = read(tmp_path, table[["x", "answers", "label"]]).notes
+    assert any("x is '61,756', which is read as 61.756" in note for note in notes)
+
+
+def test_a_label_column_may_be_named_after_a_class(tmp_path):
+    table = patients()[["town"]].assign(fraud=np.resize(["Fraud", "Legit"], 200))
+    assert read(tmp_path, table, label="fraud").classes == ["Fraud", "Legit"]
+
+
+def test_a_single_letter_among_texts_is_one_cell(tmp_path):
+    table = with_column(["late", "fine"])[["x", "label"]]
+    table.loc[5, "x"] = "Hi,\nMy order is late.\nThanks,\nBob"
+    assert column_of(read(tmp_path, table), "x") == table.x.tolist()
+
+
+def test_doubled_carriage_returns_make_no_empty_rows(tmp_path):
+    data = read(tmp_path, CLEAN.replace("\n", "\r\r\n"))
+    assert not any("Empty rows" in note for note in data.notes)
+
+
+def test_unusual_types_of_pandas_are_spelt_as_in_csv(tmp_path):
+    frame = pd.DataFrame({"month": pd.period_range("2020-01", periods=2, freq="M")})
+    frame["half"] = np.array([0.5, 1.5], np.float16)
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame["sparse"] = pd.arrays.SparseArray([0, 3])
+    expected = [["2020-01", "2020-02"], ["0.5", "1.5"], ["0", "3"]]
+    for table in (Table.from_memory(frame), Table.read(tmp_path / "t.parquet", [])):
+        assert list(map(table.texts, range(len(table.names)))) == expected[: len(table.names)]

@@ -8,6 +8,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from macso.data.prepared import Array
@@ -39,7 +40,7 @@ def table_is_read_differently(found: Contents, asked: Columns) -> bool:
     categories = [column for column in schema.columns if column.kind == "category"]
     ids = [name for name, reason in schema.left_out.items() if reason == AN_ID]
     return (
-        any(_has_dots_for_gaps(train.table, c.name) for c in schema.columns if c not in categories)
+        any(_has_new_spellings(train.table, c.name) for c in schema.columns if c not in categories)
         or any(_was_numbers(train.table, c.name) for c in categories if c.name not in declared)
         or any(_was_numbers(train.table, name, is_id=True) for name in ids)
         or any(_had_other_indices(s.table, c) for s in found.splits.values() for c in categories)
@@ -49,9 +50,15 @@ def table_is_read_differently(found: Contents, asked: Columns) -> bool:
     )
 
 
-def _has_dots_for_gaps(table: Table, name: str) -> bool:
+def _has_new_spellings(table: Table, name: str) -> bool:
+    """Return whether a column of numbers has a gap or a zero that 0.2.0 did not read as such."""
     cells = table.columns[table.index(name)]
-    return is_text(cells) and bool(pc.any(pc.equal(pc.ascii_trim_whitespace(cells), ".")).as_py())
+    if not is_text(cells):
+        return False
+    spellings = pa.array([".", "\\N", "\\n", "#NULL!", "#null!", "-"])
+    bare = pc.utf8_trim(cells, " \t$€£¥")
+    plain_dash = pc.equal(pc.ascii_trim_whitespace(cells), "-")
+    return bool(pc.any(pc.and_not(pc.is_in(bare, spellings), plain_dash)).as_py())
 
 
 def _was_numbers(table: Table, name: str, is_id: bool = False) -> bool:

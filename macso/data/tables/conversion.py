@@ -12,6 +12,7 @@ import numpy as np
 
 from macso.data.prepared import Array
 from macso.data.tables.numbers import UNITS, read_numbers, readings_of
+from macso.data.tables.records import is_empty
 from macso.data.tables.schema import Column, Schema
 from macso.data.tables.spelling import MISSING, match_categories
 from macso.data.tables.table import Table
@@ -56,6 +57,11 @@ def convert(
         numbers = _later_numbers(table, present, schema.decimal_comma, notes)
     if gaps := [name for name, values in numbers.items() if np.isnan(values).any()]:
         notes.append(f"Empty cells count as the training rows' mean in {listed(gaps[:10])}.")
+    for name in gaps[:10]:
+        index, missing = table.index(name), np.isnan(numbers[name])
+        missing[missing] = ~is_empty(table.columns[index].filter(missing))
+        if missing.any():
+            notes.append(f"At {table.quote(index, missing)}, which counts as an empty cell.")
     found = numbers | {
         column.name: _category_indices(table, index, column, notes)
         for index, column in present.items()

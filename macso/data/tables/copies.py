@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from macso.data.prepared import Array
+from macso.data.tables.suspects import FEWEST_ROWS
 
 SURPRISE = 0.1  # equal rows are copies if chance gives a row fewer twins than this
 FEWEST_SINGLES = 10  # that chance must predict, before their absence shows a replicated table
@@ -17,6 +18,7 @@ FEWEST_TO_DEPEND = 10  # rows that must agree, before one column counts as deter
 MOST_DETERMINING = 100  # columns that are tried for that
 COMMON = 10  # this many equal rows with different labels are a common case, and not copies
 MOST_LINKED = 0.1  # the share of the rows that copies may join into one group
+OVERSAMPLED = 2.5  # chance must predict this many times the distinct rows that a class has
 FEWEST_TEXTS = 20  # distinct ones; with fewer, the texts are categories
 
 
@@ -40,6 +42,8 @@ def first_rows(codes: Array) -> Array:
 
 def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
     """Return a number for each row that is equal for copies, and for no other rows."""
+    if not isinstance(inputs, list):
+        inputs = _without_record_numbers(inputs)
     hashes = input_hashes(inputs)
     pattern, distinct = pd.factorize(hashes)
     if len(distinct) == len(hashes):
@@ -52,7 +56,37 @@ def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
         are_copies = (len(distinct) * chance < SURPRISE) | _is_replicated(counts, chance)
     mixed = np.bincount(pattern, labels != labels[first][pattern]) > 0
     are_copies &= ~(mixed & (counts >= COMMON))
-    return np.where(are_copies[pattern], hashes, pd.util.hash_array(np.arange(len(hashes))))
+    copied = are_copies[pattern]
+    if not isinstance(inputs, list) and not copied.all():
+        copied |= _in_oversampled_classes(inputs, pattern, labels)
+    return np.where(copied, hashes, pd.util.hash_array(np.arange(len(hashes))))
+
+
+def _without_record_numbers(inputs: Array) -> Array:
+    """Leave out the columns in which each row has its own whole number, since they hide copies."""
+
+    def is_record_number(column: Array) -> bool:
+        parts = column[:1000], column  # the first rows usually tell
+        return all((x % 1 == 0).all() and len(pd.unique(x)) == len(x) for x in parts)
+
+    kept = [not is_record_number(column) for column in inputs.T]
+    return inputs[:, kept] if any(kept) and not all(kept) and len(inputs) >= FEWEST_ROWS else inputs
+
+
+def _in_oversampled_classes(inputs: Array, pattern: Array, labels: Array) -> Array:
+    """Mark the classes that hold few distinct rows many times, where chance would give many."""
+    pairs = pd.factorize(pattern * (labels.max() + 1) + labels)[0]
+    counts, first = np.bincount(pairs), first_rows(pairs)
+    oversampled = []
+    for label, own in pd.Series(first).groupby(labels[first]).indices.items():
+        if counts[own].sum() < OVERSAMPLED * len(own):
+            continue
+        chance = _probabilities(list(inputs[first[own]].T))
+        twins = np.maximum(counts[own].sum() * chance, 1e-9)
+        expected_distinct = (counts[own] * -np.expm1(-twins) / twins).sum()
+        if expected_distinct >= OVERSAMPLED * len(own) and _is_replicated(counts[own], chance):
+            oversampled.append(label)
+    return np.isin(labels, oversampled)
 
 
 def _is_replicated(counts: Array, chance: Array) -> bool:

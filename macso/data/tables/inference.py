@@ -17,6 +17,7 @@ from macso.data.tables.numbers import (
     read_numbers,
     readings_of,
     readings_of_texts,
+    refuse_points_for_thousands,
     usual_unit,
 )
 from macso.data.tables.records import is_text
@@ -36,11 +37,12 @@ AN_ID = "nearly every row has its own value, as with an id"
 def read_training_file(path: Path, asked: Columns) -> Table:
     """Read the file, and make sure that what serves as its header is one."""
     labels = [asked.label] if asked.label else USUAL_LABELS
-    table = Table.read(path, [*labels, *filter(None, (asked.text, asked.group, *asked.categories))])
-    if not table.typed and _header_is_a_row(table, asked.label):
+    wanted = [*labels, *filter(None, (asked.text, asked.group, *asked.categories))]
+    table = Table.read(path, wanted)
+    if not table.typed and _header_is_a_row(table, wanted):
         # A row with a cell such as Y may have passed for the header, though there is a real one.
         table = Table.read(path, [])
-        if _header_is_a_row(table, asked.label):
+        if _header_is_a_row(table, wanted):
             raise UserError(
                 f"the header is missing: its first line ({', '.join(table.names[:6])}) looks like "
                 "a row of data. Add a first line that names the columns."
@@ -48,12 +50,13 @@ def read_training_file(path: Path, asked: Columns) -> Table:
     return table
 
 
-def _header_is_a_row(table: Table, label: str | None) -> bool:
+def _header_is_a_row(table: Table, wanted: list[str]) -> bool:
     """Return whether the names are like their columns' values, and none is a word over numbers."""
     names = table.names
     if names in ([str(start + n) for n in range(len(names))] for start in (0, 1)):
         return False  # how pandas names columns by default
     as_numbers, alike = readings_of_texts(names), []
+    has_numbers = names_a_category = False
     sample = [
         [cell.strip() for cell in cells[:SAMPLED_ROWS].to_pylist()] for cells in table.columns
     ]
@@ -70,14 +73,14 @@ def _header_is_a_row(table: Table, label: str | None) -> bool:
             if not low - 5 * (high - low) <= as_numbers.values[index] <= high + 5 * (high - low):
                 return False
             alike.append(True)
+            has_numbers = True
         else:
             alike.append(folded(name) in map(folded, below))
-    named = [index for index, name in enumerate(names) if folded(name) in _label_names(label)]
+            names_a_category |= not alike[-1] and len(set(below)) <= len(below) / 2
+    if names_a_category and not has_numbers:
+        return False
+    named = [index for index, name in enumerate(names) if folded(name) in map(folded, wanted)]
     return any(alike) and all(alike[index] for index in named)
-
-
-def _label_names(label: str | None) -> tuple[str, ...]:
-    return (folded(label),) if label else USUAL_LABELS
 
 
 def _label_index(table: Table, asked: Columns) -> int:
@@ -142,12 +145,28 @@ def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema
             readings[index] = found
     _check_columns(list(columns.values()), ids)
     numbers, decimal_comma = read_numbers(table, columns, readings, decimal_comma=False)
+    if not decimal_comma:
+        refuse_points_for_thousands(table, numbers)
     for index, values in numbers.items():
         require_float32(values, table.names[index])
         has_commas = not readings[index].plain and _has_a_comma(table, index)
         column = replace(columns[index], thousands_comma=has_commas and not decimal_comma)
         columns[index] = with_range(column, values)
     notes += _column_notes(table, columns, ids)
+    for index, found in readings.items():
+        if decimal_comma and not found.plain and not found.marks and found.ambiguous.any():
+            notes.append(
+                f"At {table.quote(index, found.ambiguous)}, which is read as "
+                f"{numbers[index][found.ambiguous][0]:g}, since other columns have decimal commas."
+            )
+    for index in columns.keys() - readings.keys() - as_categories - set(table.categorical):
+        numeric = [text for text in columns[index].categories if text[:1].isdigit()]
+        if len(numeric) > max(FEW_NUMBERS, len(columns[index].categories) / 2):
+            notes.append(
+                f"The column {table.names[index]} is read as categories, though most of its values "
+                f"start with a digit, as '{numeric[0]}' does. If it measures something, save it "
+                "as plain numbers."
+            )
     schema = replace(
         schema,
         columns=list(columns.values()),

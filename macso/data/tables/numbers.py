@@ -14,7 +14,7 @@ from macso.data.tables.spelling import MISSING, TRUTH
 from macso.data.tables.table import Table
 from macso.errors import UserError
 
-GAPS = (*MISSING, "na", "#n/a", "<na>", "none", "-", "--", "–", "missing")
+GAPS = (*MISSING, *map(str.lower, MISSING), "none", "-", "--", "–", "missing")
 UNITS = ("", "%", "$", "€", "£", "¥")
 LARGEST = 1e38  # that float32 holds
 _WHOLE_PART = r"(?:\d+|[1-9]\d{0,2}(?:[THOUSANDS' ]\d{3})+)"
@@ -26,6 +26,7 @@ _ORNAMENTS = (
     ("\u2019", "'"),
     ("−", "-"),
     (r"^'(.*?)'?$", r"\1"),  # how a spreadsheet marks text
+    (r"^[$€£¥] *-$|^- *€$", "0"),  # how accountants write zero
     (r"^([$€£¥]?) ?\((.+)\)$", r"-\1\2"),  # how accountants write a negative number
     (r"^([-+]?) ?[$€£¥] ?(.*[^%$€£¥])$", r"\1\2"),
     (r" ?[%$€£¥]$", ""),
@@ -138,7 +139,8 @@ def read_numbers(
         if (bad := ~(((values < LARGEST) & (values > -LARGEST)) | readings.gap)).any():
             raise UserError(
                 f"{table.quote(index, bad)}, which is no finite number. Correct it or leave it "
-                "empty. If the column holds codes, list it under `categories`."
+                "empty. If a training file's column holds codes, list it under `categories` or "
+                "`drop`."
             )
         _check_unit(table, index, readings, columns[index].unit)
     written = [readings for readings in found.values() if not readings.plain]
@@ -175,12 +177,33 @@ def _decimal_mark(
         unclear = ambiguous & with_comma & (not column.thousands_comma)
     if not marks and not unclear.any():
         return "," if decimal_comma else "."
-    rows = ambiguous if marks else unclear
+    raise _ambiguity(table, index, readings, ambiguous if marks else unclear)
+
+
+def _ambiguity(table: Table, index: int, readings: Readings, rows: Array) -> UserError:
     point, comma = readings.with_point[rows][0], readings.with_comma[rows][0]
-    raise UserError(
+    return UserError(
         f"{table.quote(index, rows)}, which may be {point:g} or {comma:g}. Save numbers with one "
         "decimal mark, and none for thousands."
     )
+
+
+def refuse_points_for_thousands(table: Table, numbers: dict[int, Array]) -> None:
+    """Refuse a training column such as 950 and 1.050, unless another number has a decimal point."""
+    suspects = [
+        index
+        for index, values in numbers.items()
+        if is_text(table.columns[index]) and 100 <= np.fmax.reduce(np.abs(values)) < 1000
+    ]
+    for index in suspects:
+        values = numbers[index]
+        first = readings_of(table.columns[index][:1000], both_marks=True)
+        if first.marks or not (values % 1 > 0).any():
+            continue
+        found = {other: readings_of(table.columns[other], both_marks=True) for other in numbers}
+        has_no_point = ~found[index].ambiguous & (np.abs(values) >= 100)
+        if has_no_point.any() and not any(one.marks for one in found.values() if not one.plain):
+            raise _ambiguity(table, index, found[index], found[index].ambiguous)
 
 
 def usual_unit(readings: Readings) -> str:

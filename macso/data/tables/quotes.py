@@ -54,7 +54,7 @@ def refuse_swallowed_rows(
         count = 0
         for row in filter(None, rows):
             familiar = sum(
-                repeated[other, text] > 1
+                (repeated[other, text] > 1 and text != "")
                 or text in values_of(other)
                 or (has_numbers(other) and bool(_NUMBER.fullmatch(text)))
                 for other, text in row

@@ -25,6 +25,7 @@ from macso.errors import UserError
 MAX_BYTES = 2**32
 HEADER_WITHIN_LINES, HEADER_WITHIN_BYTES = 50, 2**22
 SEPARATORS = ",;\t|"
+NOT_UTF8 = "\uffff"  # replaces an invalid byte, which is refused only in a column that is used
 LINE_BREAK = r"\r\n|\r|\n"
 
 
@@ -57,7 +58,11 @@ def read_text(path: Path) -> bytes:
     if content.tell() > MAX_BYTES:
         raise UserError(f"it has more than {MAX_BYTES:,} bytes, which is the limit")
     text = content.getvalue()
-    return text if text.isascii() else text.decode("utf-8-sig", errors="replace").encode()
+    if re.match(rb"[^\n]*\r\r\n", text):  # as Python's csv module may write it on Windows
+        text = text.replace(b"\r\r\n", b"\r\n")
+    if text.isascii():
+        return text
+    return re.sub("[\udc80-\udcff]", NOT_UTF8, text.decode("utf-8-sig", "surrogateescape")).encode()
 
 
 def count_line_breaks(text: bytes) -> int:

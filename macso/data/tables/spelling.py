@@ -7,7 +7,10 @@ from collections.abc import Callable, Sequence
 
 TRUTH = {"true": "1", "false": "0"}
 # How programs write a missing value. Letter case counts, since `Na` is sodium.
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", ".")
+MISSING = (
+    *("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NAN", "nan"),
+    *("NULL", "Null", "null", "#NULL!", "\\N", "?", "."),
+)
 _WHOLE = re.compile(r"(?:\+|(-))?([0-9]+)([.,]0*)?")
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d:\d\d)(?:\.0+)?")
 

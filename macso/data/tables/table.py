@@ -1,6 +1,7 @@
 """A table's cells by column, from a CSV file, a Parquet file or a DataFrame."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -78,10 +79,16 @@ class Table:
         # Parquet has no type for a categorical of numbers, so pandas notes it beside the data.
         described = (table.schema.pandas_metadata or {}).get("columns", [])
         noted = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
-        found = cls._from_arrow(table.column_names, table.columns, noted)
+        columns = table.columns
+        for one in (one for one in described if one["numpy_type"].startswith("period")):
+            periods = table.select([one["field_name"]]).to_pandas().reset_index()[one["name"]]
+            columns[table.column_names.index(one["field_name"])] = _as_arrow(periods)
+        found = cls._from_arrow(table.column_names, columns, noted)
         filled = records.without_empty_rows(
             Records(found.columns, found.lines, found.positions, [])
         )
+        if dropped := len(found) - 1 - filled.positions[-1]:
+            filled.notes.append(f"Empty rows at the end, which are left out: {dropped:,}.")
         return cls(found.names, *filled, typed=True, categorical=found.categorical)
 
     @classmethod
@@ -187,10 +194,14 @@ def _best_header(text: bytes, wanted: Sequence[str]) -> Header:
 
 
 def _as_arrow(cells: pd.Series) -> pa.ChunkedArray:
-    try:
+    if isinstance(cells.dtype, pd.SparseDtype):
+        cells = cells.sparse.to_dense()
+    found = None
+    with suppress(pa.ArrowException, OverflowError):  # the cells are of several types
         found = pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # the cells are of several types
-        found = pa.array(cells.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    if found is None or isinstance(found.type, pa.BaseExtensionType):  # such as pandas' periods
+        texts = cells.astype(object).map(str, na_action="ignore")
+        found = pa.array(texts, pa.string(), from_pandas=True)
     return found if isinstance(found, pa.ChunkedArray) else pa.chunked_array([found])
 
 
@@ -198,6 +209,8 @@ def _as_text(cells: pa.ChunkedArray, name: str) -> Cells:
     """Spell typed cells as they would be in a CSV file."""
     if pa.types.is_nested(cells.type):
         raise UserError(f"the column '{name}' holds lists or records, not single values")
+    if pa.types.is_float16(cells.type):
+        cells = cells.cast(pa.float32())
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
     distinct = pc.unique(cells)
@@ -205,7 +218,7 @@ def _as_text(cells: pa.ChunkedArray, name: str) -> Cells:
     if pa.types.is_floating(cells.type) or pa.types.is_binary(cells.type):
         distinct = distinct.cast(pa.string())  # a float32 keeps its short spelling
     texts = ["" if value is None else str(value).strip() for value in distinct.to_pylist()]
-    if "\ufffd" in "".join([name, *texts]):
+    if records.NOT_UTF8 in "".join([name, *texts]):
         raise UserError(f"the column '{name}' is not UTF-8 text. Save it as CSV (UTF-8).")
     merged, stripped = pd.factorize(np.array(texts, object))
     return Cells(merged[codes], stripped.tolist())
