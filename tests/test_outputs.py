@@ -107,8 +107,10 @@ def test_a_study_deletes_only_its_own_files(made):
 
 def test_an_edit_of_a_report_is_kept(made):
     (table := STUDY / "tables/test.tex").write_text("my caption")
+    (STUDY / "summary.json").write_text("my notes"), (STUDY / "plan.json").write_text("my plan")
     made.run()
     assert "tabular" in table.read_text()
+    assert sorted(x.read_text() for x in STUDY.glob("edited/*.json")) == ["my notes", "my plan"]
     assert [path.read_text() for path in STUDY.glob("edited/test-*.tex")] == ["my caption"]
 
 
@@ -151,6 +153,30 @@ def test_an_export_spares_another_tools_model_and_an_edited_card(made):
         with pytest.raises(UserError, match=cause):
             command("export", "mine.yaml", "--out", card)
         assert Path(card, "README.md").read_text() == "mine"
+
+
+def test_an_export_spares_an_edited_description_and_predictions_in_its_folder(made):
+    command("predict", "out/model", "new.csv", "--out", "out/model/predicted.csv")
+    with pytest.raises(UserError, match=r"predicted\.csv is no part of the model"):
+        command(*COMMANDS["export"])
+    Path("out/model/predicted.csv").unlink()
+    (finder := Path("out/model/.DS_Store")).write_text("icons")
+    command(*COMMANDS["export"])
+    assert finder.read_text() == "icons"
+    content = json.loads((path := Path("out/model/model.json")).read_text())
+    path.write_text(json.dumps(content | {"fitted": {"temperature": 2.0}}))
+    with pytest.raises(UserError, match=r"model\.json was changed after"):
+        command(*COMMANDS["export"])
+
+
+def test_compare_keeps_its_report_apart_from_the_predictions(made):
+    with pytest.raises(UserError, match="must be another folder"):
+        command("compare", "preds", "--out", "preds")
+    command("compare", "preds", "--out", "preds/report")
+    command(*COMMANDS["compare"])
+    assert (
+        Path("out/compared/metrics.csv").read_text() == Path("preds/report/metrics.csv").read_text()
+    )
 
 
 def test_an_export_through_a_link_replaces_its_target(made):

@@ -10,7 +10,7 @@ import onnx
 import pandas as pd
 import pytest
 import test_encoders
-from PIL import Image
+from PIL import Image, ImageOps
 from studies import ROOT, Project
 from test_export import assert_close, command, shipped, through_onnx
 from test_tables import patients
@@ -170,7 +170,12 @@ def test_the_exported_tokenizer_alone_feeds_the_onnx_file(project):
 def follow(steps, image):
     """With Pillow alone, as the manual describes the steps."""
     for step in steps:
-        if step["step"] == "convert":
+        if step["step"] == "turn_upright":
+            image = ImageOps.exif_transpose(image)
+        elif step["step"] == "put_on_white":
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        elif step["step"] == "convert":
             image = image.convert(step["mode"])
         elif step["step"] == "resize":
             size = step.get("width"), step.get("height")

@@ -24,6 +24,8 @@ STEPS = {
     ", counted from 1. Drop unknown words, keep the last 1,000, and pad with zeros in front.",
     "scale_to_8_bits": "Scale an image of more than 8 bits so that {black:g} is 0 and {white:g} is "
     "255, and clip it.",
+    "turn_upright": "Turn each image upright, as its EXIF data says.",
+    "put_on_white": "Put an image that has transparent parts on a white background.",
     "convert": "Convert each image to Pillow's mode {mode}.",
     "centre_crop": "Crop the centre to height {height} and width {width}.",
 }

@@ -9,7 +9,7 @@ from macso.data.encoders.text_settings import TextSettings
 from macso.data.prepared import Prepared
 from macso.data.tables.schema import Schema
 from macso.errors import UserError, cause_of
-from macso.files import file_digest, read_json, write_text
+from macso.files import digest, file_digest, read_json, write_text
 from macso.migrations.models import from_format_1
 from macso.ownership import is_within
 
@@ -50,7 +50,13 @@ class Manifest:
         return Prepared(folder, self.class_names, official=False, stratify=False, **given)
 
     def save(self, folder: Path) -> None:
-        write_text(folder / NAME, json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n")
+        content = {"format": FORMAT, **asdict(self)}
+        write_text(folder / NAME, json.dumps(content | {"checksum": digest(content)}, indent=1))
+
+    @staticmethod
+    def was_edited(folder: Path) -> bool:
+        content = read_json(folder / NAME)
+        return "checksum" in content and content.pop("checksum") != digest(content)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -62,6 +68,7 @@ class Manifest:
             raise UserError(
                 f"{folder} has format {found}, but this macso reads up to {FORMAT}. Upgrade it."
             )
+        content.pop("checksum", None)
         try:
             if not all(map(is_within, content["files"])):
                 raise LookupError("it names a file outside the folder")

@@ -100,9 +100,10 @@ def _steps(model: Model) -> list[dict[str, Any]]:
         return [{"step": "arrange_columns", "names": like.table.input_names}]
     if like.kind != "images":
         return []
-    steps: list[dict[str, Any]] = []
+    steps: list[dict[str, Any]] = [{"step": "turn_upright"}]
     if like.levels:
         steps.append({"step": "scale_to_8_bits", "black": like.levels[0], "white": like.levels[1]})
+    steps.append({"step": "put_on_white"})
     if not like.framed_for:
         height, width, channels = like.shape
         steps.append({"step": "convert", "mode": "L" if channels == 1 else "RGB"})

@@ -1,5 +1,7 @@
 """The folder that `macso export` writes: it must be new, empty, or an earlier export."""
 
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +9,10 @@ from pathlib import Path
 
 from macso.deploy.manifest import NAME, Manifest
 from macso.errors import UserError
-from macso.ownership import Checksums, Outputs
+from macso.ownership import RECORDS, Checksums, Outputs
+
+FINDER_FILE = ".DS_Store"  # which macOS leaves in any folder that it has shown
+RECORD = re.compile(rf"{re.escape(RECORDS)}/[^/]+\.file\.json")  # of predictions that lay here
 
 
 def check_target(out: Path) -> None:
@@ -22,8 +27,13 @@ def check_target(out: Path) -> None:
     outputs = Outputs(folder, written)
     paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     names = sorted(path.relative_to(folder).as_posix() for path in paths)
+    names = [name for name in names if name != FINDER_FILE and not RECORD.fullmatch(name)]
+    for name in outputs.foreign(names):
+        if (folder / RECORDS / f"{name}.file.json").exists():
+            raise UserError(f"{out / name} is no part of the model, and would be lost. Move it.")
     outputs.refuse_foreign(names, "Name another folder as --out.")
-    if edited := outputs.edited():
+    edited = [NAME] if written and Manifest.was_edited(folder) else outputs.edited()
+    if edited:
         raise UserError(
             f"{out / edited[0]} was changed after macso wrote it. Delete it, or name another "
             "folder as --out."
@@ -40,6 +50,8 @@ def replacing(out: Path) -> Iterator[Path]:
         new.mkdir()
         yield new
         check_target(out)
+        if (target / FINDER_FILE).is_file():
+            shutil.copy(target / FINDER_FILE, new)
         try:
             if target.exists():
                 target.rename(old)

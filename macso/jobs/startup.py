@@ -54,6 +54,8 @@ def reconcile(listing: Listing, outline: Outline) -> bool:
     for source in listing.progress.sources:
         if not source.is_prepared:
             _delete(source.folder / INDEX)
+    if read_json(plan := listing.plan.folder / "plan.json") is None:
+        _delete(plan)
     summary = read_json(listing.plan.folder / "summary.json") or {}
     written = summary.get("sizes", {}) | (read_json(listing.plan.folder / outputs.SIZES) or {})
     sizes = {Path(name): size for name, size in written.items()}

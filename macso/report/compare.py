@@ -19,6 +19,7 @@ from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scoring
 from macso.metrics.inputs import Array
 from macso.metrics.resampled import numbered
+from macso.ownership import RECORDS
 from macso.report import folder as report_folder
 from macso.report.aggregate import aggregate
 from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
@@ -73,7 +74,13 @@ def _find(root: Path, out: Path) -> dict[str, dict[int, Files]]:
     """By method and seed."""
     if not root.is_dir():
         raise UserError(f"{root}: no such folder")
-    methods = [folder for folder in _folders(root) if folder.resolve() != out.resolve()]
+    if root.resolve() == out.resolve():
+        raise UserError(f"--out must be another folder than {root}, which holds the predictions")
+    methods = [
+        folder
+        for folder in _folders(root)
+        if folder.resolve() != out.resolve() and not (folder / RECORDS / "report.json").exists()
+    ]
     if len(methods) < 2:
         raise UserError(f"{root} must have a folder for each of two or more methods: {LAYOUT}")
     # A method's folder without seeds' folders in it is one seed.

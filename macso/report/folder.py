@@ -44,4 +44,5 @@ def withdraw(outline: Outline, folder: Path) -> None:
 
 def seal(outline: Outline, folder: Path) -> None:
     """Record the finished report's checksums, by which a later edit is noticed."""
-    _outputs(folder).seal([*all_files(outline), *([CONFIG] if outline.config else [])])
+    of_a_study = [CONFIG, "plan.json"] if outline.config else []
+    _outputs(folder).seal([*all_files(outline), "summary.json", *of_a_study])
