@@ -15,7 +15,7 @@ from harness import parser, seconds, show
 
 from macso.data.download import fetch
 from macso.data.sources import Download
-from macso.files import file_digest
+from macso.system.files import file_digest
 
 
 class Handler(SimpleHTTPRequestHandler):

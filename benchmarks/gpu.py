@@ -16,7 +16,7 @@ from typing import Any
 
 from harness import CORES, DEVICE, ON_GPU, parser
 
-from macso.errors import explained
+from macso.system.errors import explained
 from macso.training.probe import probe, torch_build
 from macso.training.record import describe
 

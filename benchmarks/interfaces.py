@@ -67,7 +67,7 @@ def time_scoring(rows: int) -> None:
     from macso.evaluation import scores
     from macso.evaluation.calibrators import CALIBRATORS
     from macso.evaluation.metrics import METRICS
-    from macso.evaluation.predictions import Predictions
+    from macso.predictions.base import Predictions
 
     scores.resample(Predictions.of_logits(*made_up(100, 37, 0)), 15)  # for its imports
     logits, labels = made_up(rows, 37, 0)

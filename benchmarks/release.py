@@ -45,9 +45,9 @@ def score_a_run(side: str, rows: int, classes: int) -> None:
     """Clean, and on the 25 generated sets; raw and scaled, with all that each release measures."""
     val, test, start = made_up(rows // 2, classes, 0), made_up(rows, classes, 1), 0.0
     if side == "new":
-        from macso.allocator import keep_freed_memory
         from macso.evaluation import scores
-        from macso.evaluation.predictions import Predictions
+        from macso.predictions.base import Predictions
+        from macso.system.allocator import keep_freed_memory
 
         keep_freed_memory()
     else:

@@ -10,7 +10,7 @@ from cited import BASELINE, COLUMNS, HERE, KEY, Column, claims
 from macso.evaluation.metrics import BUILT_IN_METRICS
 from macso.report.statistics import MIN_SEEDS
 from macso.report.tables.formats import markdown_text
-from macso.words import listed
+from macso.system.phrases import listed
 
 PAGE = HERE.parent / "docs/results.md"
 # The studies that judge the claims.

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from macso import __version__, load
-from macso.allocator import keep_freed_memory
-from macso.errors import UserError, explained, require
-from macso.words import counted
+from macso.system.allocator import keep_freed_memory
+from macso.system.errors import UserError, explained, require
+from macso.system.phrases import counted
 
 if TYPE_CHECKING:
     from macso.config.layers import Layer
@@ -74,11 +74,11 @@ def _progress(target: str, options: list[str] | None) -> "Progress":
 def _scoring(
     bins: int, calibrators: list[str] | None, metrics: list[str] | None, for_verdicts: bool
 ) -> "Scoring":
-    from macso.errors import unknown
     from macso.evaluation.calibrators import CALIBRATORS
     from macso.evaluation.metrics import own_metric
-    from macso.evaluation.own import is_own
     from macso.evaluation.stored import Scoring
+    from macso.system.errors import unknown
+    from macso.system.user_code import is_own
 
     names = dict.fromkeys(name.strip() for text in calibrators or () for name in text.split(","))
     for name in names:
@@ -292,7 +292,7 @@ def predict(
     """Write each input's most probable class, and its calibrated probabilities."""
     from macso.deploy.manifest import Manifest
     from macso.migrations.reports import are_predictions
-    from macso.ownership import own_file
+    from macso.system.ownership import own_file
 
     if out.suffix.lower() != ".csv":
         raise UserError(f"--out must name a .csv file, not {out}")

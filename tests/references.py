@@ -30,12 +30,12 @@ from macso.data.writer import Writer
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import METRICS
-from macso.evaluation.predictions import Predictions, pooled
-from macso.files import digest
 from macso.metrics import softmax
 from macso.metrics.resampled import weightings
+from macso.predictions.base import Predictions, pooled
 from macso.runs.identity import TRAINING
 from macso.runs.spec import Part, Recipe, RunSpec
+from macso.system.files import digest
 from macso.training import shift
 from macso.training.build import Network, instantiate
 from macso.training.run import train

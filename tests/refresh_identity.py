@@ -17,8 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # this checkout's code, what
 import numpy as np
 from references import REFERENCES
 
-from macso.files import digest
 from macso.runs import identity
+from macso.system.files import digest
 
 RECORDED = Path(__file__).with_name("references.json")
 

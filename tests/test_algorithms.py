@@ -16,8 +16,8 @@ from macso import losses
 from macso.config.parts import BUILT_IN, grid
 from macso.data.prepared import Rows
 from macso.data.splits import long_tailed, split
-from macso.errors import UserError
 from macso.runs.spec import Part
+from macso.system.errors import UserError
 from macso.training import run
 from macso.training.device import Execution
 from macso.training.loop import Trainer

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from macso.checks import study as checks
 from macso.cli import app
-from macso.errors import UserError
 from macso.study import space
+from macso.system.errors import UserError
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import pytest
 
 from macso.config.layers import stack
 from macso.config.merge import Config
-from macso.errors import UserError
 from macso.jobs.launch import Launch
 from macso.study.plan import Plan
 from macso.study.progress import Progress
+from macso.system.errors import UserError
 
 
 def keys(plan):

@@ -10,7 +10,7 @@ from dialects import write_table
 from macso.data.identity import Origin
 from macso.data.readers.tables import load
 from macso.data.sources import Columns
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 
 def loaded(path, text):

@@ -13,7 +13,7 @@ import yaml
 from PIL import Image
 
 from macso.data.prepare import prepare
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 
 def texts(project, **more):

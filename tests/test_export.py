@@ -22,9 +22,9 @@ from macso.cli import app
 from macso.data.prepared import Prepared
 from macso.data.splits import fixed_split
 from macso.deploy.choice import choose
-from macso.errors import UserError
 from macso.evaluation.scores import calibrated
 from macso.evaluation.stored import predictions
+from macso.system.errors import UserError
 
 # Autograd counts the devices at its first use. After an ONNX export it would count a made-up GPU,
 # and later tests of this process could no longer fork.

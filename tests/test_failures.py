@@ -7,10 +7,10 @@ from test_metrics import calibrated
 
 from macso import metrics
 from macso.evaluation import scores
-from macso.evaluation.predictions import Predictions
 from macso.metrics import augrc, aurc, failure_auroc, fpr95, ood_auroc, softmax
 from macso.metrics.inputs import TopLabel
 from macso.metrics.resampled import weightings
+from macso.predictions.base import Predictions
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import pytest
 from studies import Project, output_of
 
 from macso.config.layers import stack
-from macso.errors import UserError
 from macso.jobs.handout import do_job
 from macso.jobs.launch import Launch
+from macso.system.errors import UserError
 
 GATED = """
 import os, pathlib, time, torch

@@ -14,12 +14,12 @@ import pytest
 import torch
 from studies import ROOT, output_of
 
-from macso import locks
 from macso.checks.study import before_the_jobs
 from macso.data.prepare import prepare
-from macso.errors import UserError
 from macso.jobs import gpus, selfchecks
 from macso.jobs.machine import Machine
+from macso.system import locks
+from macso.system.errors import UserError
 from macso.training import choice, probe
 from macso.training.probe import Gpu
 from macso.training.selfcheck import Comparison

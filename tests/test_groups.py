@@ -8,12 +8,12 @@ import pytest
 from test_compare import compared
 from test_tables import patients
 
-from macso.errors import UserError
 from macso.evaluation import scores
 from macso.evaluation.metrics import METRICS
-from macso.evaluation.predictions import Predictions
 from macso.metrics import resampled
+from macso.predictions.base import Predictions
 from macso.report.statistics import paired
+from macso.system.errors import UserError
 
 ROWS, SEEDS = 1000, 5
 

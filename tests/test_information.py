@@ -13,8 +13,8 @@ from sklearn.datasets import load_breast_cancer
 from test_own_data import save
 
 from macso.data.splits import split
-from macso.errors import UserError
 from macso.runs.spec import Part, Recipe, RunSpec
+from macso.system.errors import UserError
 from macso.training.build import Network
 
 GREY, LABELS = noisy_images(60, channels=1)

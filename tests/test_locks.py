@@ -9,14 +9,14 @@ import time
 
 import pytest
 
-from macso import locks
+from macso.system import locks
 
 HOLDER = """
 import errno, fcntl, pathlib, socket, sys, time
 def no_flock(*_):
     raise OSError(errno.ENOSYS, "Function not implemented")
 fcntl.flock, socket.gethostname = no_flock, lambda: "another-node"
-from macso import locks
+from macso.system import locks
 locks.LEASE_SECONDS = 1
 with locks.locked(pathlib.Path(sys.argv[1])):
     print("held", flush=True)

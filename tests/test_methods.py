@@ -17,9 +17,9 @@ from studies import ROOT
 
 from macso.config.layers import stack
 from macso.config.merge import Config
-from macso.errors import UserError
 from macso.posthoc import TemperatureScaling
 from macso.study.plan import Plan
+from macso.system.errors import UserError
 
 OWN = """
 import numpy as np

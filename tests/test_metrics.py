@@ -17,7 +17,6 @@ from macso import metrics
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import METRICS
-from macso.evaluation.predictions import Predictions
 from macso.metrics import adaptive_ece, classwise_ece, ece, noise_floor, sce, smooth_ece, softmax
 from macso.posthoc import (
     DirichletCalibration,
@@ -25,6 +24,7 @@ from macso.posthoc import (
     StructuredVectorScaling,
     TemperatureScaling,
 )
+from macso.predictions.base import Predictions
 
 EVERY = [resolve_name(metric.target) for metric in METRICS.values()]
 

@@ -17,7 +17,7 @@ from test_export import command
 from test_faults import wait_for
 from test_tables import patients
 
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 STUDY = Path("results/tiny")
 

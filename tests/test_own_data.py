@@ -7,7 +7,7 @@ from conftest import noisy_images, prepared_from
 from PIL import Image
 
 from macso.data.splits import split
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 
 def save(folder, names):

@@ -16,7 +16,7 @@ from test_export import assert_close, command, shipped, through_onnx
 from test_tables import patients
 
 import macso
-from macso.errors import UserError, first_sentence
+from macso.system.errors import UserError, first_sentence
 
 pytestmark = pytest.mark.filterwarnings("ignore:Empty cells")
 

@@ -20,8 +20,8 @@ from macso.data.readers import cifar_c
 from macso.data.readers.newsgroups import body
 from macso.data.sources import FORMATS
 from macso.data.splits import split
-from macso.errors import UserError
-from macso.files import digest
+from macso.system.errors import UserError
+from macso.system.files import digest
 
 CLEAN = {"cifar10-c": "cifar10", "cifar100-c": "cifar100", "tiny-imagenet-c": "tiny-imagenet"}
 FASHION = Path("/usr/share/datasets/fashion-mnist")

@@ -9,8 +9,8 @@ import pytest
 from conftest import noisy_images
 
 from macso import metrics
-from macso.errors import UserError
 from macso.posthoc import TemperatureScaling
+from macso.system.errors import UserError
 
 GRID = {"methods": {"mine": {"penalty": {"beta": [0.1, 1, 30]}}}}
 OWN_CODE = """

@@ -13,7 +13,7 @@ from test_tables import CLEAN, ROWS, patients, read
 from macso.data.features import Standardiser, Tabulator
 from macso.data.sources import Columns, format_of
 from macso.data.tables.table import Table
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 
 def column_of(data, name, block="train"):

@@ -15,7 +15,7 @@ from macso.data.prepared import Prepared
 from macso.data.sources import Columns
 from macso.data.splits import split
 from macso.data.tables import table as tables
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 CLEAN = "age,pay,town,label\n30,1200.5,Oslo,yes\n41,,Rome,no\n52,-3,Oslo,no\n63,0.25,,yes\n"
 ROWS = [[30, 1200.5, 1], [41, np.nan, 2], [52, -3, 1], [63, 0.25, 0]]  # towns: "", oslo, rome

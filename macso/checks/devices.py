@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from macso.apart import apart
 from macso.checks.finding import Finding
-from macso.errors import UserError
 from macso.jobs import gpus
 from macso.jobs.gpus import Card
 from macso.jobs.machine import ON_THE_CPU, Machine
+from macso.system.errors import UserError
+from macso.system.subprocesses import apart
 
 
 def _try_each(cards: list[Card]) -> list[tuple[bool, str]]:

@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 from macso.checks.finding import Finding
-from macso.locks import excludes
 from macso.study import space
 from macso.study.progress import Progress
-from macso.words import in_bytes, listed
+from macso.system.locks import excludes
+from macso.system.phrases import in_bytes, listed
 
 SETTINGS = ("data_dir", "results_dir")
 

@@ -4,7 +4,7 @@ import subprocess
 
 from macso.checks.finding import Finding
 from macso.jobs.listing import Listing
-from macso.words import listed
+from macso.system.phrases import listed
 
 SECONDS = 30
 

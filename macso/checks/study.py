@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from macso.checks import devices, folders, mirrors, scheduler
 from macso.checks.finding import Finding
-from macso.errors import UserError
 from macso.jobs import gpus
 from macso.jobs.listing import Listing
 from macso.jobs.watch import NOTE
 from macso.study import status
+from macso.system.errors import UserError
 
 
 def _asks_for_gpus(listing: Listing) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 MAX_BYTES, MAX_VALUES = 1_000_000, 200_000
 TARGET = "MACSO_TARGET"  # the variable by which `macso run` names a study or a file

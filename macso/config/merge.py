@@ -9,7 +9,7 @@ from macso.config.layers import Layer
 from macso.config.parts import BUILT_IN, ROLES, grid
 from macso.config.schema import Dataset, Method, Study, Top
 from macso.config.settings import Mistake, at_home, check
-from macso.errors import UserError, unknown
+from macso.system.errors import UserError, unknown
 
 SECTIONS = {"datasets": "data set", "methods": "method", "studies": "study"}
 PATHS = ("source", "glove_source", "encoder_source", "corruptions_source", "shifts", "ood")

@@ -20,10 +20,10 @@ from macso.config.settings import (
     Share,
     check,
 )
-from macso.errors import unknown
-from macso.evaluation.own import is_own
 from macso.runs.spec import Part
-from macso.words import a_or_an
+from macso.system.errors import unknown
+from macso.system.phrases import a_or_an
+from macso.system.user_code import is_own
 
 MAX_GRID = 10_000
 TIMM = "macso.models.named:named"

@@ -20,11 +20,11 @@ from macso.config.settings import (
     at_home,
 )
 from macso.data.sources import DOWNLOADS, Columns, format_of
-from macso.errors import unknown
 from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.evaluation.metrics import BUILT_IN_METRICS
-from macso.evaluation.own import is_own
 from macso.runs.spec import Recipe
+from macso.system.errors import unknown
+from macso.system.user_code import is_own
 
 
 def _one_of(kind: str, names: Collection[str]) -> AfterValidator:

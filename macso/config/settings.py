@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from macso.errors import UserError, unknown
+from macso.system.errors import UserError, unknown
 
 
 def _not_a_flag(value: object) -> object:

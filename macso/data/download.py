@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from macso.data.mirror import CHUNK_BYTES, Mirror, PastTheEnd, Refusal, Reply, ask
 from macso.data.sources import ENCODER_FILES, ENCODER_WEIGHTS, Download, Encoding, partial_path
-from macso.errors import UserError
-from macso.files import atomic, file_digest
-from macso.locks import locked
-from macso.words import in_bytes
+from macso.system.errors import UserError
+from macso.system.files import atomic, file_digest
+from macso.system.locks import locked
+from macso.system.phrases import in_bytes
 
 
 class Partial:

@@ -9,8 +9,8 @@ from typing import Any
 from macso.data.members import Members, locate
 from macso.data.prepared import Prepared
 from macso.data.sources import FORMATS, Columns, Download, Encoding
-from macso.errors import UserError
-from macso.files import digest, file_digest, read_json, unless_read_only, write_json
+from macso.system.errors import UserError
+from macso.system.files import digest, file_digest, read_json, unless_read_only, write_json
 
 SURVEYED = (
     "peculiarity",

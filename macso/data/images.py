@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from macso.data.prepared import Array
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 # Not all that Pillow opens: some of its formats run outside programs.
 DECODERS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from macso.data.prepared import Array
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 SAMPLED = 1024  # values of each image, at least
 OUTLIERS = 1e-4  # the share of values at either end that may be left out of the range

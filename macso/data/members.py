@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO
 
 from macso.data.sources import EVERYTHING, Format
-from macso.errors import UserError
-from macso.waiting import logged_progress
+from macso.system.errors import UserError
+from macso.system.progress_bars import logged_progress
 
 DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.decompress, ".xz": lzma.decompress}
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz")

@@ -18,7 +18,7 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from macso import __version__
-from macso.words import in_time
+from macso.system.phrases import in_time
 
 TRIES = 7  # in a row that bring no new byte; the pauses between them double from one second
 LONGEST_PAUSE = 3600  # seconds

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from macso.data.prepared import Array
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 
 def require_float32(column: Array, name: str) -> None:

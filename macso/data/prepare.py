@@ -11,9 +11,9 @@ from macso.data.members import Members
 from macso.data.prepared import Prepared
 from macso.data.sources import FORMATS, Encoding
 from macso.data.writer import Writer
-from macso.errors import UserError
-from macso.files import unless_read_only, write_json
-from macso.locks import locked
+from macso.system.errors import UserError
+from macso.system.files import unless_read_only, write_json
+from macso.system.locks import locked
 
 
 def prepare(source: Source, device: str = "cpu") -> Prepared:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from macso.data.tables.schema import Schema
-from macso.files import read_json, whole
+from macso.system.files import read_json, whole
 
 Array = np.ndarray[Any, Any]
 INDEX = "index.json"

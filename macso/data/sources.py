@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from macso.data.encoders.text_settings import newer_settings
-from macso.files import digest, file_digest
+from macso.system.files import digest, file_digest
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 # Tables that macso recognises only so that it can say how to convert them.

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 if TYPE_CHECKING:
     from macso.data.prepared import Prepared, Rows

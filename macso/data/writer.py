@@ -17,8 +17,8 @@ from macso.data.levels import Scaler
 from macso.data.prepared import INDEX, TEXTS, Array, Prepared
 from macso.data.sources import Columns
 from macso.data.tables.schema import Schema
-from macso.errors import UserError
-from macso.files import write_json
+from macso.system.errors import UserError
+from macso.system.files import write_json
 
 DARK, BLACK = 64, 8  # of 255
 

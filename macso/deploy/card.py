@@ -13,7 +13,7 @@ from macso.report.skill import scores_to_beat
 from macso.report.tables.formats import Number, Row, Sheet, markdown, markdown_text
 from macso.runs import store
 from macso.study.progress import Progress
-from macso.words import listed
+from macso.system.phrases import listed
 
 SHOWN = ("accuracy", "nll", "brier", "ece", "aurc")
 MOST_NAMES = 30

@@ -3,14 +3,14 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from macso.errors import UserError, unknown
 from macso.evaluation.calibrators import CALIBRATORS, RAW, SCALED
 from macso.evaluation.stored import Scoring
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Experiment
 from macso.study.progress import Progress
-from macso.words import listed
+from macso.system.errors import UserError, unknown
+from macso.system.phrases import listed
 
 
 class Choice(NamedTuple):

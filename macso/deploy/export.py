@@ -25,12 +25,12 @@ from macso.deploy.choice import Choice
 from macso.deploy.manifest import CARD, CODE, ENCODER, NAME, ONNX, WEIGHTS, Label, Manifest
 from macso.deploy.model import Model
 from macso.deploy.target import replacing
-from macso.errors import UserError
-from macso.files import file_digest, write_json, write_text
 from macso.jobs import data as data_jobs
 from macso.jobs.evaluate import restored
 from macso.runs import identity
 from macso.study.progress import Progress
+from macso.system.errors import UserError
+from macso.system.files import file_digest, write_json, write_text
 from macso.training.build import Network, splits_for
 
 INPUTS = ("shape", "dtype", "levels", "framed_for")  # of a prepared set

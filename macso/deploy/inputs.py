@@ -19,8 +19,8 @@ from macso.data.tables.conversion import convert, read_later_file
 from macso.data.tables.schema import Schema
 from macso.data.tables.table import Table
 from macso.data.writer import Writer
-from macso.errors import UserError
 from macso.metrics.inputs import as_array
+from macso.system.errors import UserError
 
 OF_PLAIN_TEXTS = Schema("label", [], text="text")  # for a model that was not trained on a table
 

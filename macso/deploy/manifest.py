@@ -8,10 +8,10 @@ from typing import Any, Self
 from macso.data.encoders.text_settings import TextSettings
 from macso.data.prepared import Prepared
 from macso.data.tables.schema import Schema
-from macso.errors import UserError, cause_of
-from macso.files import digest, file_digest, read_json, write_text
 from macso.migrations.models import from_format_1
-from macso.ownership import is_within
+from macso.system.errors import UserError, cause_of
+from macso.system.files import digest, file_digest, read_json, write_text
+from macso.system.ownership import is_within
 
 FORMAT = 2
 NAME, WEIGHTS, ENCODER, CODE = "model.json", "weights.safetensors", "encoder", "code"

@@ -19,13 +19,13 @@ from macso.data.writer import Writer
 from macso.deploy import inputs as raw_inputs
 from macso.deploy import network
 from macso.deploy.manifest import ENCODER, Label, Manifest
-from macso.errors import UserError, cause_of, unknown
 from macso.evaluation.calibrators import CALIBRATORS, RAW
-from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import calibrated
-from macso.files import write_table
+from macso.predictions.base import Predictions
+from macso.system.errors import UserError, cause_of, unknown
+from macso.system.files import write_table
+from macso.system.progress_bars import progress
 from macso.training.inference import predict
-from macso.waiting import progress
 
 VALUES_AT_A_TIME = 2**21  # between two steps of the progress bar
 

@@ -15,9 +15,9 @@ from macso.config.parts import BUILT_IN, TIMM
 from macso.data.batches import Transform
 from macso.data.features import Standardiser, Tabulator
 from macso.deploy.manifest import CODE, WEIGHTS, Manifest
-from macso.errors import UserError
-from macso.evaluation.own import blaming, make_importable
 from macso.runs.spec import Part
+from macso.system.errors import UserError
+from macso.system.user_code import blaming, make_importable
 from macso.training.build import instantiate
 from macso.training.shift import Ensemble
 

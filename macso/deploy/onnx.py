@@ -14,7 +14,7 @@ from macso.data.prepared import TEXTS
 from macso.data.readers.newsgroups import WORD
 from macso.deploy.manifest import ENCODER
 from macso.deploy.model import Model
-from macso.errors import UserError, first_sentence
+from macso.system.errors import UserError, first_sentence
 
 OPSET = 20
 NAMES = {"images": "images", "tables": "rows", "feature vectors": "features", "texts": "tokens"}

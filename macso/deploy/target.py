@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from macso.deploy.manifest import NAME, Manifest
-from macso.errors import UserError
-from macso.ownership import RECORDS, Checksums, Outputs
+from macso.system.errors import UserError
+from macso.system.ownership import RECORDS, Checksums, Outputs
 
 FINDER_FILE = ".DS_Store"  # which macOS leaves in any folder that it has shown
 RECORD = re.compile(rf"{re.escape(RECORDS)}/[^/]+\.file\.json")  # of predictions that lay here

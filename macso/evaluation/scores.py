@@ -13,8 +13,6 @@ import numpy as np
 from macso import metrics
 from macso.evaluation.calibrators import CALIBRATORS, RAW, SCALED, calibrator_named
 from macso.evaluation.metrics import BY_GROUP, FLOORS, METRICS, Metric
-from macso.evaluation.own import blaming
-from macso.evaluation.predictions import Predictions
 from macso.metrics import ood
 from macso.metrics.failures import risk_coverage
 from macso.metrics.floor import top_label_floor
@@ -22,6 +20,8 @@ from macso.metrics.inputs import Array, TopLabel, top_label
 from macso.metrics.ranking import Ranking
 from macso.metrics.resampled import effective_groups
 from macso.posthoc.saving import parameters_of
+from macso.predictions.base import Predictions
+from macso.system.user_code import blaming
 
 Fitted = dict[str, Any]  # a built-in calibrator's parameters, as JSON holds them; a user's itself
 Row = dict[str, Any]  # a split, a calibrator, and their `scores` and `resampled` scores by metric

@@ -11,15 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from macso.errors import UserError
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS, SCALED
 from macso.evaluation.metrics import METRICS, Metric
-from macso.evaluation.own import make_importable
-from macso.evaluation.predictions import Predictions, pooled
-from macso.files import atomic, digest, load_arrays, read_json, unless_read_only, whole, write_json
+from macso.predictions.base import Predictions, pooled
 from macso.runs import identity, store
 from macso.runs.run import Run
+from macso.system.errors import UserError
+from macso.system.files import (
+    atomic,
+    digest,
+    load_arrays,
+    read_json,
+    unless_read_only,
+    whole,
+    write_json,
+)
+from macso.system.user_code import make_importable
 
 Scored = dict[str, Any]  # `rows` of scores, and what else was found in making them
 

@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from macso import typed_json
 from macso.data.identity import Source
 from macso.data.prepared import Prepared
-from macso.errors import UserError
 from macso.evaluation import stored
 from macso.evaluation.stored import Scoring
-from macso.files import read_json
 from macso.jobs.machine import Machine, data_of, import_code
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study import scores
 from macso.study.experiment import Experiment, Shift
 from macso.study.selection import SELECTION, Endings, Selection, choose
+from macso.system import typed_json
+from macso.system.errors import UserError
+from macso.system.files import read_json
 
 if TYPE_CHECKING:
     import torch

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import product, takewhile
 from pathlib import Path
 
-from macso.files import slug
-from macso.locks import first_free
+from macso.system.files import slug
+from macso.system.locks import first_free
 
 VARIABLE = "CUDA_VISIBLE_DEVICES"
 NO_DEVICES = 6  # nvidia-smi's exit status

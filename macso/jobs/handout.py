@@ -13,9 +13,9 @@ from typing import Any
 
 from pydantic import validate_call
 
-from macso.allocator import keep_freed_memory
-from macso.errors import UserError, cause_of
-from macso.files import read_json
+from macso.system.allocator import keep_freed_memory
+from macso.system.errors import UserError, cause_of
+from macso.system.files import read_json
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from macso import typed_json
 from macso.config.layers import Layer
 from macso.config.merge import Config
-from macso.files import read_json
 from macso.jobs import gpus, startup, watch
 from macso.jobs.handout import Handout, Job
 from macso.jobs.listing import Listing
@@ -21,6 +19,8 @@ from macso.study import status
 from macso.study.outline import outline_of
 from macso.study.plan import Plan
 from macso.study.progress import Progress
+from macso.system import typed_json
+from macso.system.files import read_json
 
 
 class Launch:

@@ -13,7 +13,6 @@ from macso.config.schema import USUAL_MINUTES
 from macso.data.identity import Source
 from macso.data.prepared import INDEX
 from macso.data.sources import ENCODER_WEIGHTS
-from macso.files import digest
 from macso.jobs.handout import Job
 from macso.jobs.machine import Machine
 from macso.runs.run import Run, readable
@@ -23,6 +22,7 @@ from macso.study.packing import minutes_per_run, packed
 from macso.study.progress import Progress
 from macso.study.selection import SELECTION
 from macso.study.status import without_gpu
+from macso.system.files import digest
 
 Key = tuple[str, str, str]  # of an experiment
 ONLY_READS = {"threads": 1, "gpu": 0, "mem_mb": 2000, "runtime": 30}

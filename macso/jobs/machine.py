@@ -10,12 +10,12 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 from macso.data.prepared import Prepared
-from macso.errors import UserError
-from macso.evaluation.own import make_importable
 from macso.jobs import gpus
 from macso.runs import identity
 from macso.runs.run import Run
 from macso.runs.syntax import is_ours
+from macso.system.errors import UserError
+from macso.system.user_code import make_importable
 
 if TYPE_CHECKING:
     import torch

@@ -6,16 +6,16 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from macso import typed_json, waiting
-from macso.errors import UserError
-from macso.files import write_text
-from macso.ownership import remove_if_empty
 from macso.report import folder as report_folder
 from macso.report.outline import Outline
 from macso.study import scores
 from macso.study.outline import outline_of
 from macso.study.progress import Progress
 from macso.study.status import preparation_failure
+from macso.system import progress_bars, typed_json
+from macso.system.errors import UserError
+from macso.system.files import write_text
+from macso.system.ownership import remove_if_empty
 
 # What the workflow writes under `trainings/` and `experiments/`.
 HASHED = re.compile(r"(.*-)?[0-9a-f]{12}")
@@ -106,7 +106,7 @@ def report_so_far(progress: Progress) -> None:
             )
             for entry in outline.entries
         ]
-        for entry in waiting.progress(entries, "Scoring"):
+        for entry in progress_bars.progress(entries, "Scoring"):
             selection, experiment = progress.selections[entry.key], experiments[entry.key]
             source, shifts = experiment.source, experiment.shifts
             scores.write_scores(selection, entry.seeds, source, study.scoring, entry.folder)

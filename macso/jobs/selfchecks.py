@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from macso.data.prepared import Prepared
-from macso.files import digest, read_json, write_json
 from macso.jobs.machine import Machine, data_of
-from macso.locks import locked
 from macso.runs import identity
 from macso.runs.run import Run
 from macso.runs.spec import RunSpec
+from macso.system.files import digest, read_json, write_json
+from macso.system.locks import locked
 from macso.training import choice, selfcheck
 from macso.training.choice import Check
 from macso.training.device import Execution

@@ -14,9 +14,9 @@ import snakemake_executor_plugin_slurm as plugin
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
-from macso.files import write_text
 from macso.jobs.watch import NOTE
-from macso.words import in_time
+from macso.system.files import write_text
+from macso.system.phrases import in_time
 
 FORGOTTEN = "FORGOTTEN"  # by the controller, and not accounted for: its outputs will tell
 AGAIN = "Start again, and its runs go on from their last epoch."

@@ -9,11 +9,11 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from macso.data.prepared import INDEX
-from macso.files import read_json, write_json
 from macso.jobs.listing import Listing
 from macso.report import outputs
 from macso.report.outline import Entry, Outline
 from macso.study.selection import SELECTION
+from macso.system.files import read_json, write_json
 
 
 def _scored(entry: Entry) -> list[Path]:

@@ -7,13 +7,13 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from macso.apart import apart
 from macso.jobs import data
 from macso.jobs.listing import machine_of
 from macso.jobs.machine import Machine, data_of, import_code
 from macso.runs.run import Run
 from macso.study.estimate import kind_of
 from macso.study.progress import Progress
+from macso.system.subprocesses import apart
 
 
 def time_epochs(progress: Progress) -> dict[str, dict[str, Any]]:

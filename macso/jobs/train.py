@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from macso import typed_json
-from macso.apart import apart
-from macso.errors import UserError
-from macso.evaluation.predictions import Predictions
 from macso.evaluation.stored import Scoring
-from macso.files import write_json
 from macso.jobs import gpus
 from macso.jobs.machine import Machine, data_of, import_code, import_ours
-from macso.locks import locked
+from macso.predictions.base import Predictions
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.selection import Selection, endings_of
-from macso.words import counted
+from macso.system import typed_json
+from macso.system.errors import UserError
+from macso.system.files import write_json
+from macso.system.locks import locked
+from macso.system.phrases import counted
+from macso.system.subprocesses import apart
 
 if TYPE_CHECKING:
     from macso.training.probe import Gpu

@@ -8,8 +8,8 @@ from macso.data.identity import Source
 from macso.data.prepare import prepare
 from macso.data.splits import fixed_split
 from macso.evaluation import stored
-from macso.files import atomic
 from macso.runs import store
+from macso.system.files import atomic
 
 
 def add_groups(folder: Path, source: Source) -> bool:

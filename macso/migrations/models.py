@@ -7,8 +7,8 @@ from typing import Any
 from macso.data.encoders.text_settings import TextSettings
 from macso.data.tables.schema import Column, Schema
 from macso.data.tables.spelling import loose_key
-from macso.errors import UserError
-from macso.files import file_digest, read_json, whole
+from macso.system.errors import UserError
+from macso.system.files import file_digest, read_json, whole
 
 CARD_OPENING = b"# A classifier for "
 

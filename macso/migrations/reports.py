@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from macso.files import inert, read_json
+from macso.system.files import inert, read_json
 
 _REPORT = r"(metrics|comparisons|runs)\.csv|report\.html|findings\.txt|sizes\.json|config\.yaml"
 _REPORT_FILE = re.compile(rf"{_REPORT}|(tables|figures)/[^/]+")

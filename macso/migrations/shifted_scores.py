@@ -13,9 +13,9 @@ from macso.evaluation import stored
 from macso.evaluation.calibrators import RAW
 from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scored, Scoring
-from macso.files import digest, read_json
 from macso.runs import store
 from macso.runs.run import Run
+from macso.system.files import digest, read_json
 
 EVALUATION_CODE, SHIFT_CODE = "42ee3acdab46", "9e249d1b3ab1"
 # Those that a study could have.

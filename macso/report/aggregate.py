@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from macso import typed_json
 from macso.evaluation import tidy
-from macso.files import atomic, inert, read_json, write_csv
 from macso.report import comparisons, outputs
 from macso.report.outline import Entry, ExperimentSummary, Outline, Summary
 from macso.report.results import NAMES, Results
+from macso.system import typed_json
+from macso.system.files import atomic, inert, read_json, write_csv
 
 RUN_COLUMNS = (*NAMES, "seed", "member", "settings", "folder")
 

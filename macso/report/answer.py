@@ -13,7 +13,7 @@ from macso.evaluation.metrics import METRICS
 from macso.report.results import Outcome, Results
 from macso.report.statistics import MIN_SEEDS
 from macso.report.verdicts import remedy
-from macso.words import counted, listed
+from macso.system.phrases import counted, listed
 
 # A win in one of these is a reason to change. Each further metric would be one more chance of a
 # false win, so wins in the others are told but not acted on.

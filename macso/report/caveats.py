@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from macso.report.results import Outcome, Results
-from macso.words import counted, listed
+from macso.system.phrases import counted, listed
 
 MOST_NOTES = 15
 LEAST_GAP = 0.05  # between two splits' class shares, that is worth a note

@@ -11,15 +11,14 @@ import numpy as np
 
 from macso.config.layers import stack
 from macso.config.merge import Config
-from macso.errors import UserError, unknown
-from macso.evaluation import reading, scores
+from macso.evaluation import scores
 from macso.evaluation.calibrators import usual_calibrators
-from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scoring
 from macso.metrics.inputs import Array
 from macso.metrics.resampled import numbered
-from macso.ownership import RECORDS
+from macso.predictions import reading
+from macso.predictions.base import Predictions
 from macso.report import folder as report_folder
 from macso.report.aggregate import aggregate
 from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
@@ -27,7 +26,9 @@ from macso.report.outline import Entry, Outline, Search
 from macso.report.outputs import own_tables
 from macso.report.whole import write_report
 from macso.runs import store
-from macso.waiting import progress
+from macso.system.errors import UserError, unknown
+from macso.system.ownership import RECORDS
+from macso.system.progress_bars import progress
 
 BASELINES = ("nll", "baseline", "ce", "cross-entropy", "cross_entropy")
 SUFFIXES = (".npz", ".csv", ".tsv", ".txt", *reading.LOADERS)

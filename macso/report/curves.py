@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from macso.files import atomic, write_json
 from macso.report import outputs
 from macso.report.results import Results
+from macso.system.files import atomic, write_json
 
 CURVES = ("loss", "penalty", "val_accuracy", "val_nll", "val_ece", "val_sce")
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from macso.evaluation.calibrators import RAW, with_calibrator
 from macso.report.results import Results
-from macso.words import listed
+from macso.system.phrases import listed
 
 LEADS = {"test": "On the test set", "shift": "Under shift", "ood": "On OOD inputs"}
 

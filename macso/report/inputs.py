@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from macso import typed_json
 from macso.evaluation.scores import Row
 from macso.evaluation.tidy import COLUMNS, RESAMPLED_COLUMNS, corruption_of, tidy, tidy_resampled
-from macso.files import write_csv, write_json
 from macso.report.outline import ExperimentSummary, RunSummary, Search
+from macso.system import typed_json
+from macso.system.files import write_csv, write_json
 
 
 class ScoredRun(NamedTuple):

@@ -6,9 +6,9 @@ from macso.config.schema import Figure, Table
 from macso.evaluation.calibrators import CALIBRATORS, RAW, calibrator_named
 from macso.evaluation.metrics import TAIL_METRICS
 from macso.evaluation.stored import Scoring
-from macso.files import slug
 from macso.report.outline import Entry, Outline
 from macso.report.pairs import comparable
+from macso.system.files import slug
 
 SHEET_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
 CAPTIONS = "figures/captions.json"

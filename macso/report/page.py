@@ -7,7 +7,6 @@ from pathlib import Path
 
 from jinja2 import Template
 
-from macso.files import read_json, slug, write_json, write_text
 from macso.report import outputs
 from macso.report.answer import Answer, answer
 from macso.report.caveats import caveats
@@ -15,7 +14,8 @@ from macso.report.findings import findings
 from macso.report.folder import seal
 from macso.report.results import Results
 from macso.report.tables.kinds import sheets
-from macso.words import listed
+from macso.system.files import read_json, slug, write_json, write_text
+from macso.system.phrases import listed
 
 NAMED_CLASSES = 20
 SPLITS = {"train": "training", "val": "validation", "test": "test"}

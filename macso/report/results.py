@@ -11,14 +11,14 @@ from typing import Any
 
 import pandas as pd
 
-from macso import typed_json
 from macso.config.schema import View
-from macso.errors import UserError, unknown
 from macso.evaluation.calibrators import RAW, SCALED
-from macso.files import inert, read_json
 from macso.report.outline import Entry, ExperimentSummary, RunSummary, Summary
 from macso.report.skill import scores_to_beat
 from macso.runs import store
+from macso.system import typed_json
+from macso.system.errors import UserError, unknown
+from macso.system.files import inert, read_json
 
 NAMES = ["dataset", "method", "variant"]
 SPLITS = {"val": "validation set", "test": "test set", "shift": "shifted test sets"}

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from macso import metrics
-from macso.errors import UserError
-from macso.evaluation import reading
 from macso.evaluation import scores as scoring
 from macso.evaluation.calibrators import RAW, calibrator_named, usual_calibrators, with_calibrator
 from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS
-from macso.evaluation.own import make_importable
-from macso.evaluation.predictions import Predictions
 from macso.evaluation.stored import Scoring
-from macso.files import atomic, write_table
 from macso.metrics.inputs import Array, TopLabel
-from macso.ownership import own_file
-from macso.waiting import progress
+from macso.predictions import reading
+from macso.predictions.base import Predictions
+from macso.system.errors import UserError
+from macso.system.files import atomic, write_table
+from macso.system.ownership import own_file
+from macso.system.progress_bars import progress
+from macso.system.user_code import make_importable
 
 PLOTS = (".png", ".pdf", ".svg")
 

@@ -14,26 +14,26 @@ from typing import Any
 
 from macso.data.members import walk
 from macso.data.sources import FORMATS
-from macso.files import digest, file_digest, read_json
 from macso.runs import syntax
 from macso.runs.syntax import Folders, is_ours
+from macso.system.files import digest, file_digest, read_json
 
 SHIPPED = Path(__file__).with_name("identity.json")
 FIRST_RELEASE = Path(__file__).with_name("first-release.json")
 TRAINING = "macso.training.run"
 # These hold messages, logs, addresses, and lists of names that count by their values.
 NEUTRAL = (
-    "macso.allocator",
-    "macso.errors",
-    "macso.files",
-    "macso.locks",
-    "macso.waiting",
-    "macso.words",
+    "macso.system.allocator",
+    "macso.system.errors",
+    "macso.system.files",
+    "macso.system.locks",
+    "macso.system.progress_bars",
+    "macso.system.phrases",
     "macso.data.identity",
     "macso.data.sources",
     "macso.evaluation.calibrators",
     "macso.evaluation.metrics",
-    "macso.evaluation.own",
+    "macso.system.user_code",
     "macso.runs.store",
     "macso.training.history",
     "macso.training.record",

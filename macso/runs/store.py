@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from macso.errors import UserError
-from macso.files import file_digest, read_json, whole
+from macso.system.errors import UserError
+from macso.system.files import file_digest, read_json, whole
 
 FORMAT = 1
 RECORD = "run.json"  # written last: a run is finished when this is whole

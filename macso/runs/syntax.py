@@ -14,8 +14,8 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from macso.errors import UserError
-from macso.files import digest, file_digest, read_json, write_json
+from macso.system.errors import UserError
+from macso.system.files import digest, file_digest, read_json, write_json
 
 LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 THIS_CODE = Path(__file__).read_bytes()

@@ -12,13 +12,13 @@ from macso.data.identity import Source
 from macso.data.sources import FORMATS
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
-from macso.evaluation.predictions import Predictions
-from macso.files import digest
+from macso.predictions.base import Predictions
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Experiment
 from macso.study.progress import Progress
-from macso.words import counted
+from macso.system.files import digest
+from macso.system.phrases import counted
 
 # Of a kind of run: `epoch_seconds`, `bytes`, `rows` by split, `classes`, and a `basis` in words.
 Cost = dict[str, Any]

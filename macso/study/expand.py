@@ -13,8 +13,6 @@ from macso.config.parts import ROLES, GridPoint, grid
 from macso.config.schema import USUAL_CRITERION, Dataset, Method, Study
 from macso.config.settings import Mistake, check
 from macso.data.identity import Source
-from macso.errors import UserError
-from macso.files import digest, slug
 from macso.migrations.averages import renamed_if_wrong
 from macso.runs.identity import TRAINING, Code
 from macso.runs.run import Run, readable
@@ -23,6 +21,8 @@ from macso.study import grids
 from macso.study.experiment import Candidate, Experiment
 from macso.study.meaning import objection
 from macso.study.sources import Sources
+from macso.system.errors import UserError
+from macso.system.files import digest, slug
 
 USUAL_SEARCH_SEEDS = 2
 

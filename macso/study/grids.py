@@ -9,7 +9,7 @@ from macso.config.merge import Config, merge
 from macso.config.parts import ROLES, kind_of
 from macso.config.schema import RECIPE, Method, Study
 from macso.config.settings import Mistake
-from macso.errors import unknown
+from macso.system.errors import unknown
 
 Point = dict[str, Any]  # one value for each swept setting
 

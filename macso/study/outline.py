@@ -11,12 +11,12 @@ from macso.config.schema import USUAL_CRITERION, Method
 from macso.data.sources import FORMATS
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import BUILT_IN_METRICS
-from macso.files import digest, file_digest
 from macso.report import published
 from macso.report.outline import Entry, Outline
 from macso.runs import identity
 from macso.study.experiment import Experiment
 from macso.study.plan import Plan
+from macso.system.files import digest, file_digest
 
 # Digests, so that an edit to config.yaml cannot pass for the paper's recipe.
 PAPERS_RECIPES = {

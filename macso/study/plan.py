@@ -11,12 +11,9 @@ from macso.config.merge import Config
 from macso.config.parts import ROLES
 from macso.config.schema import Method, Study
 from macso.config.settings import Mistake
-from macso.errors import UserError, unknown
 from macso.evaluation.calibrators import usual_calibrators
 from macso.evaluation.metrics import own_metric
-from macso.evaluation.own import is_own
 from macso.evaluation.stored import Scoring, scaled_nll_code
-from macso.files import digest, slug
 from macso.report.outputs import own_tables
 from macso.runs import identity
 from macso.runs.run import readable
@@ -24,6 +21,9 @@ from macso.study.expand import Expansion
 from macso.study.experiment import Experiment
 from macso.study.grids import check_grids, recipe_of, regridded, searched_grids
 from macso.study.sources import Sources
+from macso.system.errors import UserError, unknown
+from macso.system.files import digest, slug
+from macso.system.user_code import is_own
 
 MAX_RUNS = 100_000
 INHERITED = ("seeds", "search_seeds", "shift", "grids", "select")

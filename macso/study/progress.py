@@ -7,13 +7,13 @@ from pathlib import Path
 from macso.config.settings import Mistake
 from macso.data.identity import Source
 from macso.data.sources import Encoding
-from macso.errors import require
 from macso.migrations.shifted_scores import earlier_scores
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Experiment, Shift
 from macso.study.plan import Plan
 from macso.study.selection import choose, endings_of
+from macso.system.errors import require
 
 
 def can_be_run(runs: list[Run], source: Source) -> bool:

@@ -8,11 +8,11 @@ from macso.config.merge import Config
 from macso.config.settings import Mistake
 from macso.data.identity import Origin, Source, measured
 from macso.data.sources import ENCODER_WEIGHTS, FORMATS, Download, Encoding, format_of
-from macso.errors import UserError, unknown
-from macso.files import digest, read_json, slug, unless_read_only, write_json
 from macso.runs import identity
 from macso.study.experiment import Shift
 from macso.study.survey import survey
+from macso.system.errors import UserError, unknown
+from macso.system.files import digest, read_json, slug, unless_read_only, write_json
 
 
 class Sources:

@@ -6,14 +6,14 @@ from typing import Any
 
 from macso.data.identity import Source
 from macso.data.sources import ENCODER_WEIGHTS, Download
-from macso.errors import last_error
-from macso.files import read_json
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.estimate import estimate
 from macso.study.packing import rough_seconds
 from macso.study.progress import Progress
-from macso.words import counted, in_bytes, in_time, listed
+from macso.system.errors import last_error
+from macso.system.files import read_json
+from macso.system.phrases import counted, in_bytes, in_time, listed
 
 STATES = ("finished", "diverged", "partial", "failed", "damaged", "waiting")
 MOST_CPU_SECONDS = 48 * 3600  # a study of more training than this needs GPUs

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from macso.data.identity import Origin
 from macso.data.sources import FORMATS, Columns
-from macso.files import load_arrays
+from macso.system.files import load_arrays
 
 FEATURES = "features"  # starts the decoding variant of feature vectors
 

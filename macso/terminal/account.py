@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from macso.errors import last_error
 from macso.jobs.watch import NOTE, Watch
+from macso.system.errors import last_error
 from macso.terminal.tally import Tally
 
 SECONDS_BETWEEN_LINES = 20  # at first, when not on a terminal; later a tenth of the time so far
@@ -29,7 +29,7 @@ class Account:
 
     def update(self) -> None:
         if self.watch is None and self.watch_file.exists():
-            from macso import typed_json
+            from macso.system import typed_json
 
             self.watch = typed_json.load(self.watch_file, Watch)
         if self.watch is None:

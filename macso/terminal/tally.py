@@ -7,7 +7,7 @@ from pathlib import Path
 
 from macso.jobs.watch import Awaited, Watch
 from macso.runs import store
-from macso.words import in_time
+from macso.system.phrases import in_time
 
 BAR, BAR_SECONDS = re.compile(r"((?:downloading|decoding|encoding)[^:\n]*): +(\d+(?:%| files))"), 30
 
@@ -22,8 +22,8 @@ class Tally:
 
     def _folders(self, run: Awaited) -> list[Path] | None:
         """The run's folder; none if no setting could win; None if that is not yet decided."""
-        from macso import typed_json
         from macso.study.selection import Selection
+        from macso.system import typed_json
 
         if run.folder:
             return [self.watch.directory / run.folder]

@@ -12,7 +12,7 @@ from torch import nn
 from macso.data.batches import Transform
 from macso.data.features import Standardiser, Tabulator
 from macso.data.splits import Splits, split
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 if TYPE_CHECKING:
     from macso.data.prepared import Prepared

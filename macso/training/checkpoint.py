@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from macso.files import atomic
 from macso.runs.store import CHECKPOINTS
+from macso.system.files import atomic
 
 
 def save(folder: Path, state: dict[str, Any]) -> None:

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from macso.apart import Failed, apart
 from macso.data.prepared import Prepared
 from macso.runs.spec import Part, RunSpec
+from macso.system.phrases import in_time
+from macso.system.subprocesses import Failed, apart
 from macso.training import selfcheck
 from macso.training.build import splits_for
 from macso.training.device import Execution, set_up
 from macso.training.selfcheck import Comparison
-from macso.words import in_time
 
 SECONDS = 900  # after which a self-check counts as hung
 QUICKEST_COMPILING = 20  # seconds: a shorter run cannot gain

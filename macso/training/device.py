@@ -9,10 +9,10 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from macso.allocator import keep_freed_memory
 from macso.data.batches import Batches
 from macso.data.prepared import Prepared
 from macso.runs.spec import RunSpec
+from macso.system.allocator import keep_freed_memory
 from macso.training.loop import Trainer
 
 WARM_UP_STEPS = 3

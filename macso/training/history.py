@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from macso import metrics
-from macso.files import write_json
 from macso.runs import store
+from macso.system.files import write_json
 from macso.training.loop import Trainer
 
 PROBE_ROWS = 128

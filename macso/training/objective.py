@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from macso.errors import UserError
+from macso.system.errors import UserError
 from macso.training import build
 from macso.training.step import Step
 

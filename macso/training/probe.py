@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from macso.apart import Failed, apart
-from macso.errors import UserError
+from macso.system.errors import UserError
+from macso.system.subprocesses import Failed, apart
 
 SECONDS = 120  # a cold node loads cuDNN from network storage
 OLDER_BUILD = "install torch and torchvision built for CUDA 12.6 (cu126; see docs/clusters.md)"

@@ -15,9 +15,9 @@ import torch
 
 import macso
 from macso.data.prepared import Prepared, Rows
-from macso.files import write_json
 from macso.runs import store
 from macso.runs.spec import RunSpec
+from macso.system.files import write_json
 from macso.training.device import Execution
 from macso.training.history import History
 from macso.training.loop import Trainer

@@ -10,9 +10,9 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from macso.data.prepared import Prepared
-from macso.files import atomic
 from macso.runs import store
 from macso.runs.spec import RunSpec
+from macso.system.files import atomic
 from macso.training import checkpoint
 from macso.training.device import Execution, build_trainer
 from macso.training.history import History

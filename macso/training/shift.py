@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from macso.data.batches import Batches
 from macso.data.prepared import Array, Prepared
 from macso.data.splits import fixed_split
-from macso.errors import UserError
-from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import NONE, Fitted, Own, Row, score_ood, score_split
 from macso.metrics import log_softmax
+from macso.predictions.base import Predictions
+from macso.system.errors import UserError
 from macso.training.build import Network
 from macso.training.inference import predict
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 if TYPE_CHECKING:
     from macso.training.objective import Objective

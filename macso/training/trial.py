@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 
 from macso.data.prepared import Prepared
-from macso.errors import UserError
 from macso.runs.spec import RunSpec
+from macso.system.errors import UserError
 from macso.training.loop import Trainer
 from macso.training.record import describe
 

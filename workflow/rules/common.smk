@@ -5,10 +5,10 @@ import shlex
 from pathlib import Path
 
 import macso
-from macso import typed_json
+from macso.system import typed_json
 from macso.checks.study import before_the_jobs
 from macso.config.layers import TARGET, of_module, stack
-from macso.errors import explained
+from macso.system.errors import explained
 from macso.jobs import lifeline, scheduling, slurm, warm
 from macso.jobs.handout import Handout
 from macso.jobs.launch import Launch

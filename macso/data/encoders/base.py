@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from macso.data.encoders.text_settings import TextSettings, read_settings
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 if TYPE_CHECKING:
     from macso.data.prepared import Array, Prepared, Rows

@@ -16,7 +16,7 @@ from macso.data.encoders.base import Encoder
 from macso.data.images import as_image
 from macso.data.prepared import Array, Prepared, Rows
 from macso.data.sources import ENCODER_WEIGHTS
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 IMAGES_AT_A_TIME = 32
 

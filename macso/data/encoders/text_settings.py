@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from macso.errors import UserError
-from macso.files import read_json
+from macso.system.errors import UserError
+from macso.system.files import read_json
 
 USUAL_TOKENS = 512  # for a model that has no sentence-transformers files
 NO_LIMIT = 10**6  # a tokenizer without a limit states an absurd one

@@ -12,8 +12,8 @@ from torch import Tensor
 from macso.data.encoders.base import Encoder
 from macso.data.encoders.text_settings import TextSettings
 from macso.data.prepared import TEXTS, Array, Prepared, Rows
-from macso.errors import UserError, first_sentence, require
-from macso.files import read_json, write_json
+from macso.system.errors import UserError, first_sentence, require
+from macso.system.files import read_json, write_json
 
 TEXTS_AT_A_TIME, TOKENS_AT_A_TIME = 4096, 2048
 

@@ -12,8 +12,8 @@ from macso.data.precision import require_float32
 from macso.data.prepared import Array
 from macso.data.readers.own import class_numbers, note_copies, split_of, words
 from macso.data.writer import Writer
-from macso.errors import UserError
-from macso.files import load_arrays
+from macso.system.errors import UserError
+from macso.system.files import load_arrays
 
 KINDS = {"images": "inputs", "x": "inputs", "labels": "labels", "y": "labels"}
 CHANNELS = (1, 3)

@@ -9,7 +9,7 @@ import numpy as np
 
 from macso.data.members import Members
 from macso.data.writer import Writer
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 # name: split, rows, start of the md5
 CIFAR10 = {

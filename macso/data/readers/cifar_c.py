@@ -6,7 +6,7 @@ import numpy as np
 
 from macso.data.members import Members
 from macso.data.writer import Writer
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 # The start of each file's md5, in CIFAR-10-C and in CIFAR-100-C.
 MD5 = {

@@ -5,7 +5,7 @@ import numpy as np
 from macso.data.members import Members
 from macso.data.prepared import Array
 from macso.data.writer import Writer
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 CLASSES = "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot"
 # Rows and md5 once unzipped: copies are zipped in different ways, and MNIST has the same names.

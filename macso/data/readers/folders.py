@@ -13,7 +13,7 @@ from macso.data.members import Members
 from macso.data.readers.layout import layout_of
 from macso.data.readers.own import class_numbers, note_copies
 from macso.data.writer import DARK, Writer
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 LARGEST_DEFAULT_SIZE = 64
 CLUTTER = ("thumbs.db", "desktop.ini")

@@ -17,7 +17,7 @@ from macso.data.members import Members
 from macso.data.prepared import Array
 from macso.data.splits import fixed_split
 from macso.data.writer import Writer
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 CHUNK_VALUES = 2**24
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from macso.data.readers.own import SPLITS, split_of, words
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 PICTURES = {"image", "images", "img", "imgs"}
 ANNOTATIONS = {"mask", "masks", "label", "labels", "annotation", "annotations", "gt"}

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from macso.data.members import Members
 from macso.data.writer import Writer
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 # The paper's 5,216 training images are those of Kaggle's copy, which moves these 16 elsewhere.
 DROPPED = {

@@ -9,8 +9,8 @@ import numpy as np
 from macso.data.members import Members
 from macso.data.prepared import Array
 from macso.data.writer import Writer
-from macso.errors import UserError
-from macso.files import write_json
+from macso.system.errors import UserError
+from macso.system.files import write_json
 
 WORDS, LENGTH, POSTS, VALIDATION = 20_000, 1000, 19_997, 900
 WORD = re.compile(r"""[^!"#$%&()*+,\-./:;<=>?@\[\\\]^_`{|}~\s]+""")  # as Keras splits text

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from macso.data.writer import Writer
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -20,8 +20,8 @@ from macso.data.tables.schema import Schema
 from macso.data.tables.spelling import MISSING, category_key, loose_key, match_categories
 from macso.data.tables.table import Table
 from macso.data.writer import Writer
-from macso.errors import UserError
-from macso.words import listed
+from macso.system.errors import UserError
+from macso.system.phrases import listed
 
 MAX_CLASSES = 1000
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from macso.data.members import Members
 from macso.data.writer import Writer
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 
 def _require(out: Writer, block: str, per_class: int) -> None:

@@ -11,8 +11,8 @@ from macso.data.readers.arrays import add_inputs, kind_of
 from macso.data.readers.folders import CLUTTER
 from macso.data.splits import fixed_split
 from macso.data.writer import Writer
-from macso.errors import UserError
-from macso.files import load_arrays
+from macso.system.errors import UserError
+from macso.system.files import load_arrays
 
 BLOCK, ROWS_AT_A_TIME = "test", 1024
 

@@ -16,8 +16,8 @@ from macso.data.tables.records import is_empty
 from macso.data.tables.schema import Column, Schema
 from macso.data.tables.spelling import MISSING, match_categories
 from macso.data.tables.table import Table
-from macso.errors import UserError
-from macso.words import listed
+from macso.system.errors import UserError
+from macso.system.phrases import listed
 
 UNSEEN = -1  # the index of a category that the training file lacks
 FAR = 0.5  # beyond the training range, as a share of its width

@@ -24,8 +24,8 @@ from macso.data.tables.records import is_text
 from macso.data.tables.schema import Column, LabelType, Schema
 from macso.data.tables.spelling import MISSING, category_key, folded, loose_key
 from macso.data.tables.table import Table
-from macso.errors import UserError
-from macso.words import listed
+from macso.system.errors import UserError
+from macso.system.phrases import listed
 
 USUAL_LABELS = ("label", "target", "class", "y")
 MAX_CATEGORIES, MAX_IN_ALL = 1000, 20_000

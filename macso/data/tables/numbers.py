@@ -12,7 +12,7 @@ from macso.data.tables.records import is_text
 from macso.data.tables.schema import Column
 from macso.data.tables.spelling import MISSING, TRUTH
 from macso.data.tables.table import Table
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 GAPS = (*MISSING, *map(str.lower, MISSING), "none", "-", "--", "–", "missing")
 UNITS = ("", "%", "$", "€", "£", "¥")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from macso.data.prepared import Array
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 ADVICE = 'To keep a quote as text, double it and put the whole cell in quotes, as in "5 ft 3""".'
 CERTAIN_LINES = 3  # a cell with this many lines that look like rows is no ordinary text

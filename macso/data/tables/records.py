@@ -20,7 +20,7 @@ import pyarrow.csv
 
 from macso.data.prepared import Array
 from macso.data.tables.quotes import refuse_stray_quote, refuse_swallowed_rows
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 MAX_BYTES = 2**32
 HEADER_WITHIN_LINES, HEADER_WITHIN_BYTES = 50, 2**22

@@ -16,7 +16,7 @@ from macso.data.sources import PARQUET_SUFFIXES, UNREAD_TABLE_SUFFIXES
 from macso.data.tables import records
 from macso.data.tables.records import Header, Records
 from macso.data.tables.spelling import match_names
-from macso.errors import UserError, unknown
+from macso.system.errors import UserError, unknown
 
 MAX_ROWS, MAX_COLUMNS = 10_000_000, 2000
 

@@ -7,15 +7,15 @@ import inspect
 from functools import partial
 from typing import Any
 
-from macso.apart import side_by_side
-from macso.files import slug, write_json
 from macso.report import outputs
 from macso.report.figures import differences, learning, predictions, summaries
 from macso.report.figures.fonts import make_legible
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import MAX_LINES, USUAL, looks, notice, save, styled
 from macso.report.results import Results
-from macso.waiting import progress
+from macso.system.files import slug, write_json
+from macso.system.progress_bars import progress
+from macso.system.subprocesses import side_by_side
 
 KINDS: dict[str, Any] = {
     kind.__name__.replace("_", "-"): kind

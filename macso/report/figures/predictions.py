@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from macso.evaluation import stored
 from macso.evaluation.calibrators import RAW, SCALED, with_calibrator
 from macso.evaluation.metrics import CLASSWISE
-from macso.evaluation.predictions import Predictions
 from macso.evaluation.scores import calibrated
 from macso.metrics.failures import COVERAGES
 from macso.metrics.inputs import Array
+from macso.predictions.base import Predictions
 from macso.report.figures.reliability import Diagram, grid, title
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import band, legend, panels

@@ -11,7 +11,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from macso.files import atomic
+from macso.system.files import atomic
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from macso.evaluation.metrics import Unit
-from macso.files import write_csv, write_text
+from macso.system.files import write_csv, write_text
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -10,7 +10,7 @@ from macso.evaluation.calibrators import RAW, SCALED, calibrator_named, with_cal
 from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, OOD_METRICS, TAIL_METRICS
 from macso.report.results import SPLITS, Outcome, Results
 from macso.report.tables.formats import Name, Number, Row, Sheet
-from macso.words import listed
+from macso.system.phrases import listed
 
 PRICES = ["Training (s)", "Passes"]
 PRICES_SAID = (

@@ -9,8 +9,8 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
-from macso.errors import UserError, cause_of
-from macso.words import in_time
+from macso.system.errors import UserError, cause_of
+from macso.system.phrases import in_time
 
 Result = TypeVar("Result")
 _TASKS: list[Callable[[], Any]] = []  # of a process of `side_by_side`

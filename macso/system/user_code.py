@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from macso.errors import UserError, cause_of
+from macso.system.errors import UserError, cause_of
 
 
 def is_own(name: str) -> bool:

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from macso.errors import UserError
+from macso.system.errors import UserError
 
 MAX_ARRAY_BYTES = 2**34
 # Apostrophes count too, so that two different names never become one.

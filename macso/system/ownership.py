@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from macso.errors import UserError
-from macso.files import file_digest, read_json, write_json
-from macso.words import listed
+from macso.system.errors import UserError
+from macso.system.files import file_digest, read_json, write_json
+from macso.system.phrases import listed
 
 RECORDS, EDITED = ".macso", "edited"
 Checksums = dict[str, str | None]  # by a file's name; None while the file is being written

@@ -10,10 +10,10 @@ from macso.data.tables.numbers import plain_numbers
 from macso.data.tables.records import Header, possible_headers, read_text
 from macso.data.tables.spelling import TRUTH, category_key, match_categories
 from macso.data.tables.table import Table
-from macso.errors import UserError
-from macso.evaluation.columns import ONE_HOT, VALUES, Contents, class_in, places_of
-from macso.evaluation.predictions_npz import from_one_hot
 from macso.metrics.inputs import Array
+from macso.predictions.columns import ONE_HOT, VALUES, Contents, class_in, places_of
+from macso.predictions.npz_files import from_one_hot
+from macso.system.errors import UserError
 
 _TRUTH = TRUTH | {"yes": "1", "no": "0"}
 

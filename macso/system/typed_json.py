@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from macso.files import atomic
+from macso.system.files import atomic
 
 Kind = TypeVar("Kind")
 

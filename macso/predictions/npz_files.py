@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from macso.errors import UserError
-from macso.evaluation.columns import VALUES, Contents, class_in, places_of, role_of
-from macso.files import load_arrays
 from macso.metrics.inputs import Array
+from macso.predictions.columns import VALUES, Contents, class_in, places_of, role_of
+from macso.system.errors import UserError
+from macso.system.files import load_arrays
 
 
 def _column(values: Array) -> Array:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from macso.errors import UserError
-from macso.evaluation.columns import Contents
-from macso.evaluation.predictions import Predictions
-from macso.evaluation.predictions_npz import from_npz
 from macso.metrics import accuracy, softmax
 from macso.metrics.inputs import Array, TopLabel, look_like_probabilities
+from macso.predictions.base import Predictions
+from macso.predictions.columns import Contents
+from macso.predictions.npz_files import from_npz
+from macso.system.errors import UserError
 
 MAX_BYTES = 2**32
 ROUNDING = 1e-3  # by which a saved probability may lie outside 0 to 1
@@ -91,7 +91,7 @@ def _contents(path: Path, split: str) -> Contents:
         raise UserError(f"a file may have at most {MAX_BYTES:,} bytes")
     if suffix == ".npz":
         return from_npz(path, split, labelled=split != "ood")
-    from macso.evaluation.predictions_csv import from_csv  # pandas is slow to import
+    from macso.predictions.csv_files import from_csv  # pandas is slow to import
 
     return from_csv(path, labelled=split != "ood")
 
