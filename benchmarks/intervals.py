@@ -24,10 +24,10 @@ from macso.data.sources import FORMATS
 from macso.data.writer import Writer
 from macso.metrics import resampled
 from macso.posthoc import TemperatureScaling
-from macso.report.statistics import paired
 from macso.runs.spec import Recipe, RunSpec
 from macso.training.device import set_up
 from macso.training.loop import Trainer
+from macso.verdicts.statistics import paired
 
 NAMES = ("ece", "sce", "brier", "accuracy")
 METHODS = [

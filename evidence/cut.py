@@ -9,7 +9,7 @@ import pandas as pd
 from cited import COLUMNS, HERE, KEY, claims
 
 from macso.evaluation.calibrators import SCALED
-from macso.report.results import Outcome, Results
+from macso.summary.results import Outcome, Results
 
 WITHOUT_LEADERBOARD = {"evidence-ablations"}  # whose runs are those of another study
 

@@ -8,9 +8,9 @@ import pandas as pd
 from cited import BASELINE, COLUMNS, HERE, KEY, Column, claims
 
 from macso.evaluation.metrics import BUILT_IN_METRICS
-from macso.report.statistics import MIN_SEEDS
 from macso.report.tables.formats import markdown_text
 from macso.system.phrases import listed
+from macso.verdicts.statistics import MIN_SEEDS
 
 PAGE = HERE.parent / "docs/results.md"
 # The studies that judge the claims.

@@ -5,7 +5,7 @@ import numpy as np
 from macso import metrics
 from macso.metrics import resampled
 from macso.metrics.inputs import top_label
-from macso.report.statistics import paired
+from macso.verdicts.statistics import paired
 
 CLASSES = 4
 NAMES = ("ece", "sce", "brier", "accuracy")

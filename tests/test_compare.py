@@ -158,7 +158,7 @@ def test_identical_predictions_are_equivalent(tmp_path):
 def test_a_real_gain_within_the_margin_is_no_reason_to_change(tmp_path):
     """The verdicts are those of a large gain, and then the margin is widened to just above it."""
     from macso.report.answer import answer
-    from macso.report.results import Results
+    from macso.summary.results import Results
 
     save(tmp_path, "nll", bent), save(tmp_path, "calm", lambda z, _: z)
     compared(tmp_path)

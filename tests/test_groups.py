@@ -12,8 +12,8 @@ from macso.evaluation import scores
 from macso.evaluation.metrics import METRICS
 from macso.metrics import resampled
 from macso.predictions.base import Predictions
-from macso.report.statistics import paired
 from macso.system.errors import UserError
+from macso.verdicts.statistics import paired
 
 ROWS, SEEDS = 1000, 5
 

@@ -18,15 +18,15 @@ from studies import ROOT, Project
 from macso.config.layers import stack
 from macso.config.merge import Config
 from macso.config.schema import View
-from macso.report import published
 from macso.report.answer import prices_beside
 from macso.report.figures import reliability
-from macso.report.results import Results
 from macso.report.tables import runs
 from macso.report.tables import scores as tables
 from macso.report.tables.formats import Number, Sheet, markdown
 from macso.study.outline import outline_of
 from macso.study.plan import Plan
+from macso.summary import published
+from macso.summary.results import Results
 
 ODD, FORMULA = "<b>&_%=1", r"=1+1|$\x{$"
 MEASURE = """<script>onload = () => document.title = [
@@ -177,7 +177,7 @@ def test_published_numbers_belong_to_cells_of_the_paper():
     found = {
         id(row) for entry in entries for row in published.numbers(entry.published, entry.label)
     }
-    assert len(found) == len(pd.read_csv(ROOT / "macso/report/published.csv"))
+    assert len(found) == len(pd.read_csv(ROOT / "macso/summary/published.csv"))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import brier_score_loss, log_loss
 
-from macso.report.skill import scores_to_beat
+from macso.evaluation.constant_baseline import scores_to_beat
 
 TIMID = """
 import torch

@@ -13,9 +13,9 @@ from simulation import NAMES, difference, slack, study
 from macso import metrics
 from macso.evaluation.metrics import METRICS
 from macso.metrics.resampled import weightings
-from macso.report.statistics import Difference, holm, paired
-from macso.report.verdicts import Stakes, judge
 from macso.study.selection import choose
+from macso.verdicts.decisions import Stakes, judge
+from macso.verdicts.statistics import Difference, holm, paired
 
 LOWER = Stakes(higher_is_better=False, margin=0.005, rows=4000, one_row=1 / 4000)
 

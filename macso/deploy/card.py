@@ -6,10 +6,10 @@ from macso import __version__
 from macso.deploy.choice import Choice, scores_of
 from macso.deploy.manifest import Manifest
 from macso.evaluation.calibrators import RAW, with_calibrator
+from macso.evaluation.constant_baseline import scores_to_beat
 from macso.evaluation.metrics import METRICS
 from macso.evaluation.scores import fit
 from macso.evaluation.stored import predictions
-from macso.report.skill import scores_to_beat
 from macso.report.tables.formats import Number, Row, Sheet, markdown, markdown_text
 from macso.runs import store
 from macso.study.progress import Progress

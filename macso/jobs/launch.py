@@ -15,6 +15,7 @@ from macso.jobs.handout import Handout, Job
 from macso.jobs.listing import Listing
 from macso.report import folder as report_folder
 from macso.report import outputs
+from macso.report.version import report_code
 from macso.study import status
 from macso.study.outline import outline_of
 from macso.study.plan import Plan
@@ -28,7 +29,7 @@ class Launch:
         self.plan = Plan(Config(layers))
         self.progress = Progress(self.plan)
         self.progress.require_sources()
-        self.listing, self.outline = Listing(self.progress), outline_of(self.plan)
+        self.listing, self.outline = Listing(self.progress), outline_of(self.plan, report_code())
         self.notes = report_folder.check(self.outline, self.plan.folder)
         self.outdated = not startup.reconcile(self.listing, self.outline)
         self.path = Path(".snakemake/macso", f"{uuid.uuid4().hex[:12]}.json")  # of the handout

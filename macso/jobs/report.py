@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from macso.report import folder as report_folder
-from macso.report.outline import Outline
+from macso.report.version import report_code
 from macso.study import scores
 from macso.study.outline import outline_of
 from macso.study.progress import Progress
 from macso.study.status import preparation_failure
+from macso.summary.outline import Outline
 from macso.system import progress_bars, typed_json
 from macso.system.errors import UserError
 from macso.system.files import write_text
@@ -58,29 +59,29 @@ def aggregate(outline: Outline, folder: Path) -> None:
 
 
 def tables(folder: Path) -> None:
-    from macso.report.results import Results
     from macso.report.tables.kinds import write_tables
+    from macso.summary.results import Results
 
     write_tables(Results(folder))
 
 
 def figures(folder: Path) -> None:
     from macso.report.figures.kinds import write_figures
-    from macso.report.results import Results
+    from macso.summary.results import Results
 
     write_figures(Results(folder))
 
 
 def curves(folder: Path) -> None:
     from macso.report.curves import write_curves
-    from macso.report.results import Results
+    from macso.summary.results import Results
 
     write_curves(Results(folder))
 
 
 def page(folder: Path) -> None:
     from macso.report.page import write_page
-    from macso.report.results import Results
+    from macso.summary.results import Results
 
     write_page(Results(folder))
 
@@ -91,9 +92,9 @@ def report_so_far(progress: Progress) -> None:
     The experiments' files go to a scratch folder, where the workflow cannot take them for whole.
     """
     from macso.report.aggregate import aggregate
-    from macso.report.whole import write_report
+    from macso.report.build import write_report
 
-    study, outline = progress.plan, outline_of(progress.plan)
+    study, outline = progress.plan, outline_of(progress.plan, report_code())
     for note in report_folder.check(outline, study.folder):
         print(f"Note: {note}", file=sys.stderr)
     experiments = {experiment.key: experiment for experiment in study.experiments}

@@ -11,8 +11,8 @@ from pydantic_core import to_jsonable_python
 from macso.data.prepared import INDEX
 from macso.jobs.listing import Listing
 from macso.report import outputs
-from macso.report.outline import Entry, Outline
 from macso.study.selection import SELECTION
+from macso.summary.outline import Entry, Outline
 from macso.system.files import read_json, write_json
 
 

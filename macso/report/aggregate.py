@@ -7,11 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from macso.evaluation import tidy
-from macso.report import comparisons, outputs
-from macso.report.outline import Entry, ExperimentSummary, Outline, Summary
-from macso.report.results import NAMES, Results
+from macso.report import outputs
+from macso.summary.outline import Entry, ExperimentSummary, Outline, Summary
+from macso.summary.results import NAMES, Results
 from macso.system import typed_json
 from macso.system.files import atomic, inert, read_json, write_csv
+from macso.verdicts import comparisons
 
 RUN_COLUMNS = (*NAMES, "seed", "member", "settings", "folder")
 

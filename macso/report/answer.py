@@ -10,10 +10,10 @@ import pandas as pd
 
 from macso.evaluation.calibrators import RAW, SCALED
 from macso.evaluation.metrics import METRICS
-from macso.report.results import Outcome, Results
-from macso.report.statistics import MIN_SEEDS
-from macso.report.verdicts import remedy
+from macso.summary.results import Outcome, Results
 from macso.system.phrases import counted, listed
+from macso.verdicts.decisions import remedy
+from macso.verdicts.statistics import MIN_SEEDS
 
 # A win in one of these is a reason to change. Each further metric would be one more chance of a
 # false win, so wins in the others are told but not acted on.

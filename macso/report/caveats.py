@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from macso.report.results import Outcome, Results
+from macso.summary.results import Outcome, Results
 from macso.system.phrases import counted, listed
 
 MOST_NOTES = 15

@@ -11,6 +11,7 @@ import numpy as np
 
 from macso.config.layers import stack
 from macso.config.merge import Config
+from macso.config.views import own_tables
 from macso.evaluation import scores
 from macso.evaluation.calibrators import usual_calibrators
 from macso.evaluation.scores import Row
@@ -21,11 +22,10 @@ from macso.predictions import reading
 from macso.predictions.base import Predictions
 from macso.report import folder as report_folder
 from macso.report.aggregate import aggregate
-from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
-from macso.report.outline import Entry, Outline, Search
-from macso.report.outputs import own_tables
-from macso.report.whole import write_report
+from macso.report.build import write_report
 from macso.runs import store
+from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
+from macso.summary.outline import Entry, Outline, Search
 from macso.system.errors import UserError, unknown
 from macso.system.ownership import RECORDS
 from macso.system.progress_bars import progress

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from macso.report import outputs
-from macso.report.results import Results
+from macso.summary.results import Results
 from macso.system.files import atomic, write_json
 
 CURVES = ("loss", "penalty", "val_accuracy", "val_nll", "val_ece", "val_sce")

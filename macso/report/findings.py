@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from macso.evaluation.calibrators import RAW, with_calibrator
-from macso.report.results import Results
+from macso.summary.results import Results
 from macso.system.phrases import listed
 
 LEADS = {"test": "On the test set", "shift": "Under shift", "ood": "On OOD inputs"}

@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from macso.migrations.reports import files_of_report
-from macso.report.outline import Outline
 from macso.report.outputs import all_files, curve_files
+from macso.summary.outline import Outline
 from macso.system.ownership import Outputs, remove_if_empty
 
 CONFIG = "config.yaml"

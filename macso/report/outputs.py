@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 from macso.config.schema import Figure, Table
-from macso.evaluation.calibrators import CALIBRATORS, RAW, calibrator_named
+from macso.evaluation.calibrators import RAW
 from macso.evaluation.metrics import TAIL_METRICS
-from macso.evaluation.stored import Scoring
-from macso.report.outline import Entry, Outline
-from macso.report.pairs import comparable
+from macso.summary.outline import Entry, Outline
 from macso.system.files import slug
+from macso.verdicts.pairs import comparable
 
 SHEET_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
 CAPTIONS = "figures/captions.json"
@@ -51,19 +50,6 @@ def _applies(outline: Outline, view: Table | Figure, entry: Entry) -> bool:
         return len(outline.shown(view)) > 1
     needs = {"sweep": entry.sweep, "penalty": entry.penalised, "published": entry.published}
     return bool(needs.get(view.kind, True))
-
-
-def own_tables(scoring: Scoring) -> dict[str, Table | None]:
-    """A user's calibrators and metrics get tables unasked, as the catalogue's have."""
-    tables: dict[str, Table | None] = {}
-    for name in (name for name in scoring.calibrators if name not in CALIBRATORS):
-        for split in ("test", "shift"):
-            label = f"{split}-{calibrator_named(name).title.lower()}"
-            tables[label] = Table(kind="metrics", split=split, calibrators=(name,))
-    if scoring.own_metrics:
-        shown = {"metrics": tuple(scoring.own_metrics), "calibrators": (RAW, *scoring.calibrators)}
-        tables["own-metrics"] = Table.model_validate({"kind": "metrics", **shown})
-    return tables
 
 
 def tables_of(outline: Outline) -> dict[str, Table]:

@@ -12,8 +12,8 @@ from macso.report.answer import Answer, answer
 from macso.report.caveats import caveats
 from macso.report.findings import findings
 from macso.report.folder import seal
-from macso.report.results import Results
 from macso.report.tables.kinds import sheets
+from macso.summary.results import Results
 from macso.system.files import read_json, slug, write_json, write_text
 from macso.system.phrases import listed
 

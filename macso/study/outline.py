@@ -1,22 +1,16 @@
 """Describes a plan to the report, which knows nothing of configs or runs' names."""
 
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from macso import report
 from macso.config.merge import Config
 from macso.config.schema import USUAL_CRITERION, Method
 from macso.data.sources import FORMATS
-from macso.evaluation.calibrators import CALIBRATORS
-from macso.evaluation.metrics import BUILT_IN_METRICS
-from macso.report import published
-from macso.report.outline import Entry, Outline
-from macso.runs import identity
 from macso.study.experiment import Experiment
 from macso.study.plan import Plan
-from macso.system.files import digest, file_digest
+from macso.summary import published
+from macso.summary.outline import Entry, Outline
 
 # Digests, so that an edit to config.yaml cannot pass for the paper's recipe.
 PAPERS_RECIPES = {
@@ -75,15 +69,7 @@ def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entr
     )
 
 
-def _report_code() -> str:
-    folder = Path(report.__file__).parent
-    texts = [file_digest(folder / name) for name in ("page.html", "published.csv")]
-    modules = ("aggregate", "tables.kinds", "figures.kinds", "page")
-    code = identity.syntax_of(*(f"macso.report.{name}" for name in modules))
-    return digest(code, texts, BUILT_IN_METRICS, CALIBRATORS)  # the last two give titles and units
-
-
-def outline_of(plan: Plan) -> Outline:
+def outline_of(plan: Plan, report_code: str = "") -> Outline:
     papers_methods = _papers_methods(plan)
     ordered = sorted(plan.experiments, key=lambda e: plan.datasets.index(e.dataset))
     return Outline(
@@ -99,7 +85,7 @@ def outline_of(plan: Plan) -> Outline:
         tables=plan.views("tables", plan.scoring),
         figures=plan.views("figures", plan.scoring),
         config=yaml.safe_dump(plan.resolved(), sort_keys=False, default_flow_style=None),
-        code=_report_code(),
+        code=report_code,
         columns={
             name: found for name, found in plan.sources.columns.items() if name in plan.datasets
         },

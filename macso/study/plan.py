@@ -11,10 +11,10 @@ from macso.config.merge import Config
 from macso.config.parts import ROLES
 from macso.config.schema import Method, Study
 from macso.config.settings import Mistake
+from macso.config.views import own_tables
 from macso.evaluation.calibrators import usual_calibrators
 from macso.evaluation.metrics import own_metric
 from macso.evaluation.stored import Scoring, scaled_nll_code
-from macso.report.outputs import own_tables
 from macso.runs import identity
 from macso.runs.run import readable
 from macso.study.expand import Expansion

@@ -8,11 +8,11 @@ from macso.evaluation.scores import Row
 from macso.evaluation.stored import Scoring
 from macso.migrations.groups import add_groups
 from macso.migrations.shifted_scores import earlier_scores
-from macso.report.inputs import ScoredRun, write_beyond_test, write_experiment
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Shift
 from macso.study.selection import Selection
+from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
 
 
 def _with_passes(records: list[store.Record]) -> store.Record:

@@ -8,10 +8,10 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from macso.evaluation.stored import scaled_val_nll
-from macso.report.outline import Search
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Candidate, Experiment
+from macso.summary.outline import Search
 
 SELECTION = "selection.json"  # in an experiment's folder
 Endings = dict[str, dict[str, Any]]  # by a run's folder: its content, status and validation scores

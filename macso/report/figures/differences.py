@@ -15,7 +15,7 @@ from macso.evaluation.calibrators import RAW
 from macso.evaluation.metrics import Metric
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import GREY, WIDTH, legend
-from macso.report.pairs import PAIRINGS
+from macso.verdicts.pairs import PAIRINGS
 
 # Okabe and Ito's colours. Shapes tell the verdicts apart without them.
 LOOKS: dict[str, dict[str, Any]] = {

@@ -12,7 +12,7 @@ from macso.report.figures import differences, learning, predictions, summaries
 from macso.report.figures.fonts import make_legible
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import MAX_LINES, USUAL, looks, notice, save, styled
-from macso.report.results import Results
+from macso.summary.results import Results
 from macso.system.files import slug, write_json
 from macso.system.progress_bars import progress
 from macso.system.subprocesses import side_by_side

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import GREY, USUAL, band, floor_line, legend, panels
-from macso.report.results import Outcome
+from macso.summary.results import Outcome
 
 
 def _by_epoch(ax: Axes, scene: Scene, outcome: Outcome, column: str, scale: float = 1) -> None:

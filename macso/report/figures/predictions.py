@@ -14,7 +14,7 @@ from macso.predictions.base import Predictions
 from macso.report.figures.reliability import Diagram, grid, title
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import band, legend, panels
-from macso.report.results import Outcome
+from macso.summary.results import Outcome
 
 MAX_NAMED_CLASSES = 30
 

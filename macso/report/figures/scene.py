@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from macso.config.schema import View
-from macso.report.results import Outcome, Results
+from macso.summary.results import Outcome, Results
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from macso.config.schema import View
 from macso.report import outputs
-from macso.report.results import Results
 from macso.report.tables import runs, scores
 from macso.report.tables.formats import Sheet, write_sheet
+from macso.summary.results import Results
 from macso.system.files import slug
 
 KINDS: dict[str, Callable[[Results, View], Sheet]] = {

@@ -4,10 +4,10 @@ import pandas as pd
 
 from macso.config.schema import View
 from macso.evaluation.metrics import CLASSWISE, METRICS, Unit
-from macso.report.published import numbers
-from macso.report.results import Outcome, Results
 from macso.report.tables.formats import Number, Row, Sheet
 from macso.report.tables.scores import PRICES, PRICES_SAID, name_of, prices
+from macso.summary.published import numbers
+from macso.summary.results import Outcome, Results
 
 CRITERIA = {"nll": "Validation NLL", "scaled-nll": "Scaled validation NLL"}
 COSTS = {

@@ -8,8 +8,8 @@ from statistics import fmean
 from macso.config.schema import View
 from macso.evaluation.calibrators import RAW, SCALED, calibrator_named, with_calibrator
 from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, OOD_METRICS, TAIL_METRICS
-from macso.report.results import SPLITS, Outcome, Results
 from macso.report.tables.formats import Name, Number, Row, Sheet
+from macso.summary.results import SPLITS, Outcome, Results
 from macso.system.phrases import listed
 
 PRICES = ["Training (s)", "Passes"]

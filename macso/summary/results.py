@@ -13,9 +13,9 @@ import pandas as pd
 
 from macso.config.schema import View
 from macso.evaluation.calibrators import RAW, SCALED
-from macso.report.outline import Entry, ExperimentSummary, RunSummary, Summary
-from macso.report.skill import scores_to_beat
+from macso.evaluation.constant_baseline import scores_to_beat
 from macso.runs import store
+from macso.summary.outline import Entry, ExperimentSummary, RunSummary, Summary
 from macso.system import typed_json
 from macso.system.errors import UserError, unknown
 from macso.system.files import inert, read_json

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from macso.report.figures.kinds import write_figures
 from macso.report.page import write_page
-from macso.report.results import Results
 from macso.report.tables.kinds import write_tables
+from macso.summary.results import Results
 
 MOST_PROCESSES = 4  # since this may be a login node
 

@@ -9,11 +9,11 @@ import numpy as np
 from macso.evaluation.calibrators import SCALED
 from macso.evaluation.metrics import OOD_METRICS
 from macso.metrics.inputs import Array
-from macso.report.outline import Entry
-from macso.report.pairs import Question, questions
-from macso.report.results import Outcome, Results
-from macso.report.statistics import MIN_GROUPS, Difference, paired
-from macso.report.verdicts import Stakes, Verdict, judge
+from macso.summary.outline import Entry
+from macso.summary.results import Outcome, Results
+from macso.verdicts.decisions import Stakes, Verdict, judge
+from macso.verdicts.pairs import Question, questions
+from macso.verdicts.statistics import MIN_GROUPS, Difference, paired
 
 COLUMNS = (
     *("dataset", "method", "variant", "calibrator"),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from macso.report.statistics import LEVEL, MIN_SEEDS, Difference, holm, to_settle
+from macso.verdicts.statistics import LEVEL, MIN_SEEDS, Difference, holm, to_settle
 
 MOST_SEEDS = 1000  # that are worth naming as a number
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from macso.evaluation.scores import Row
 from macso.evaluation.tidy import COLUMNS, RESAMPLED_COLUMNS, corruption_of, tidy, tidy_resampled
-from macso.report.outline import ExperimentSummary, RunSummary, Search
+from macso.summary.outline import ExperimentSummary, RunSummary, Search
 from macso.system import typed_json
 from macso.system.files import write_csv, write_json
 

@@ -5,7 +5,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from macso.evaluation.calibrators import RAW, SCALED
-from macso.report.outline import Entry, Outline
+from macso.summary.outline import Entry, Outline
 
 # The method's calibrator and the baseline's: as trained, against the fair baseline, both scaled.
 PAIRINGS = ((RAW, RAW), (RAW, SCALED), (SCALED, SCALED))

@@ -1,0 +1,1 @@
+"""Tests of the differences between methods, and the recommendation. All is data, not prose."""
