@@ -97,7 +97,7 @@ def save_table(rows: int) -> None:
 def time_decoding(name: str) -> None:
     from macso.config.layers import stack
     from macso.config.merge import Config
-    from macso.jobs.data import obtain
+    from macso.data.obtain import obtain
     from macso.study.plan import Plan
 
     config = Config(stack("s.yaml", [], {}))

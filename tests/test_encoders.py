@@ -229,7 +229,7 @@ def test_other_architectures_work_or_say_why_not(project, kind):
 def test_real_encoders_give_the_librarys_features(project, name, given):
     from sentence_transformers import SentenceTransformer
 
-    from macso.jobs.data import obtain
+    from macso.data.obtain import obtain
 
     body = ["Where is my card?", "Größe und PREIS", "a long text " * 300, "Thanks!"]
     pd.DataFrame({"body": body, "y": list("abab")}).to_csv("t.csv", index=False)

@@ -12,6 +12,7 @@ import safetensors.torch
 import torch
 
 from macso import __version__
+from macso.data import obtain
 from macso.data.encoders.base import text_settings
 from macso.data.encoders.texts import TextEncoder
 from macso.data.features import Tabulator
@@ -25,13 +26,12 @@ from macso.deploy.choice import Choice
 from macso.deploy.manifest import CARD, CODE, ENCODER, NAME, ONNX, WEIGHTS, Label, Manifest
 from macso.deploy.model import Model
 from macso.deploy.target import replacing
-from macso.jobs import data as data_jobs
-from macso.jobs.evaluate import restored
 from macso.runs import identity
 from macso.study.progress import Progress
 from macso.system.errors import UserError
 from macso.system.files import file_digest, write_json, write_text
 from macso.training.build import Network, splits_for
+from macso.training.restoring import restored
 
 INPUTS = ("shape", "dtype", "levels", "framed_for")  # of a prepared set
 
@@ -94,15 +94,15 @@ def _can_be_prepared(source: Source) -> bool:
 
 def _write(progress: Progress, choice: Choice, source: Source, folder: Path) -> Manifest:
     first, text = choice.runs[0], None
-    data, raw = data_jobs.obtain(source), data_jobs.obtain(source.raw)
+    data, raw = obtain.obtain(source), obtain.obtain(source.raw)
     if encoding := source.encoding:
-        data_jobs.encoder(encoding)
+        obtain.encoder(encoding)
         if encoding.content() != data.weights:
             raise UserError(f"the files of {encoding.name} have changed; run the study again")
         _copy({str(p.relative_to(encoding.folder)): p for p in encoding.files()}, folder / ENCODER)
         text = text_settings(encoding.name, encoding.folder, encoding.prompt)
     if first.weights:
-        data_jobs.weights(first.weights, str(first.spec.pretrained))
+        obtain.weights(first.weights, str(first.spec.pretrained))
     runs = [replace(run, data=source.folder) for run in choice.runs]
     networks: list[Any] = list(restored(runs, torch.device("cpu")))
     members = torch.nn.ModuleList(network.model for network in networks).state_dict()

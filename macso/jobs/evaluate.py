@@ -7,7 +7,7 @@ from macso.data.identity import Source
 from macso.data.prepared import Prepared
 from macso.evaluation import stored
 from macso.evaluation.stored import Scoring
-from macso.jobs.machine import Machine, data_of, import_code
+from macso.jobs.machine import Machine
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study import scores
@@ -20,7 +20,6 @@ from macso.system.files import read_json
 if TYPE_CHECKING:
     import torch
 
-    from macso.training.shift import Ensemble
 
 CHANGED = "a run was deleted or damaged while this job waited; start the study again"
 
@@ -87,26 +86,11 @@ def _sets_to_score(
     return sets
 
 
-def restored(runs: list[Run], device: "torch.device") -> "Ensemble":
-    """One seed's networks, which must still give their stored predictions."""
-    from macso.training.build import Network
-    from macso.training.shift import Ensemble, restore
-
-    import_code(runs[0])
-    data, members = data_of(runs[0]), Ensemble()
-    for run in runs:
-        network, logits = (
-            Network(run.spec, data, run.weights),
-            stored.arrays(run.folder)["test_logits"],
-        )
-        members.append(restore(network, run.folder / store.WEIGHTS, data, logits, device))
-    return members
-
-
 def _score_beyond_test(
     runs: list[Run], sets: list[tuple[Prepared, bool]], scoring: Scoring, device: "torch.device"
 ) -> None:
     """Of one seed's run or ensemble. Each set comes with whether it is OOD."""
+    from macso.training.restoring import restored
     from macso.training.shift import score_ood_set, score_shifted
 
     network, folders = restored(runs, device), [run.folder for run in runs]

@@ -4,18 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
-from macso.data.prepared import Prepared
 from macso.jobs import gpus
-from macso.runs import identity
-from macso.runs.run import Run
-from macso.runs.syntax import is_ours
 from macso.system.errors import UserError
-from macso.system.user_code import make_importable
 
 if TYPE_CHECKING:
     import torch
@@ -85,33 +78,3 @@ class Machine:
         from macso.training.device import set_up
 
         return set_up("cuda" if gpu else "cpu", self.threads, self.sharing)
-
-
-def data_of(run: Run) -> Prepared:
-    if not (data := Prepared.open(run.data)):
-        raise UserError(f"{run.data} was deleted or damaged meanwhile; start the study again")
-    return data
-
-
-def import_ours(run: Run) -> None:
-    """Load macso's part of a run's code, and note its hashes while they are of what was loaded."""
-    ours = [module for module in run.code.modules if is_ours(module)]
-    for module in ours:
-        import_module(module)
-    identity.syntax_of(*ours)
-
-
-def import_code(run: Run) -> None:
-    """Load all of a run's code, then make sure that it is still the code in the run's name."""
-    import_ours(run)
-    make_importable(run.code.folders)
-    for part in run.spec.parts:
-        resolve_name(part.target)
-    identity.forget()
-    if run.code.name() != run.code_name:
-        raise UserError(
-            "the code, or a file that its settings name, changed while this job waited, so it is "
-            "no longer part of the study. Nothing is lost: start the study again. If this happens "
-            "every time, your code writes to such a file, or hides its helpers by changing "
-            "sys.path: put them beside the config, or on PYTHONPATH."
-        )

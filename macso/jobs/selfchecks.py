@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from macso.data.prepared import Prepared
-from macso.jobs.machine import Machine, data_of
+from macso.jobs.machine import Machine
 from macso.runs import identity
+from macso.runs.loading import data_of
 from macso.runs.run import Run
 from macso.runs.spec import RunSpec
 from macso.system.files import digest, read_json, write_json

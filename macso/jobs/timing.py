@@ -7,9 +7,10 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from macso.jobs import data
+from macso.data import obtain
 from macso.jobs.listing import machine_of
-from macso.jobs.machine import Machine, data_of, import_code
+from macso.jobs.machine import Machine
+from macso.runs.loading import data_of, import_code
 from macso.runs.run import Run
 from macso.study.estimate import kind_of
 from macso.study.progress import Progress
@@ -27,9 +28,9 @@ def time_epochs(progress: Progress) -> dict[str, dict[str, Any]]:
     machine, timings = machine_of(progress), {}
     with redirect_stdout(sys.stderr):  # stdout may be for JSON
         for kind, (run, resources) in kinds.items():
-            data.obtain(next(source for source in progress.sources if source.folder == run.data))
+            obtain.obtain(next(source for source in progress.sources if source.folder == run.data))
             if run.weights:
-                data.weights(run.weights, progress.weights[run.weights])
+                obtain.weights(run.weights, progress.weights[run.weights])
             asked = replace(machine, threads=resources.threads, asks_for_gpu=resources.gpu > 0)
             timings[kind] = apart(partial(_time, run, asked))
     return timings

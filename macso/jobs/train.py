@@ -11,9 +11,10 @@ import numpy as np
 
 from macso.evaluation.stored import Scoring
 from macso.jobs import gpus
-from macso.jobs.machine import Machine, data_of, import_code, import_ours
+from macso.jobs.machine import Machine
 from macso.predictions.base import Predictions
 from macso.runs import store
+from macso.runs.loading import data_of, import_code, import_ours
 from macso.runs.run import Run
 from macso.study.selection import Selection, endings_of
 from macso.system import typed_json
