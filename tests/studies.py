@@ -15,7 +15,7 @@ from conftest import noisy_images
 
 from macso.config.layers import stack
 from macso.config.merge import Config, merge
-from macso.jobs.launch import Launch
+from macso.launch.start import Launch
 from macso.runs import identity
 from macso.study.plan import Plan
 from macso.study.progress import Progress

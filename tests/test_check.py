@@ -102,5 +102,5 @@ def test_a_job_finds_its_macso_but_not_the_libraries_beside_it(tmp_path):
     (tmp_path / "pydantic.py").write_text("raise SystemExit('the outer library')")
     with (tmp_path / "macso/__init__.py").open("a") as package:
         package.write("print('the outer macso')")
-    output = output_of([sys.executable, "-P", tmp_path / "macso/jobs/__main__.py", "--help"])
+    output = output_of([sys.executable, "-P", tmp_path / "macso/stages/__main__.py", "--help"])
     assert output.startswith(f"the outer macso{os.linesep}usage")

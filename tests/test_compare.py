@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from macso.cli.compare import compare_folder
 from macso.evaluation.stored import Scoring
-from macso.report.compare import compare_folder
 from macso.system.errors import UserError
 
 ROWS = 3000

@@ -7,7 +7,7 @@ import pytest
 
 from macso.config.layers import stack
 from macso.config.merge import Config
-from macso.jobs.launch import Launch
+from macso.launch.start import Launch
 from macso.study.plan import Plan
 from macso.study.progress import Progress
 from macso.system.errors import UserError

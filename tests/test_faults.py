@@ -14,8 +14,8 @@ import pytest
 from studies import Project, output_of
 
 from macso.config.layers import stack
-from macso.jobs.handout import do_job
-from macso.jobs.launch import Launch
+from macso.launch.start import Launch
+from macso.stages.runner import do_job
 from macso.system.errors import UserError
 
 GATED = """
@@ -147,7 +147,7 @@ def test_edits_while_a_job_waits(project):
     Path("gated.py").write_text(GATED), Path("open").touch()
     project.configure(methods={"mine": {"loss": "gated:Gated"}})
     do_job(*handed_out(project, "prepare"))
-    start, (nll, mine) = [sys.executable, "-m", "macso.jobs"], handed_out(project, "train")
+    start, (nll, mine) = [sys.executable, "-m", "macso.stages"], handed_out(project, "train")
     project.configure(toy={"epochs": 1})
     Path("gated.py").write_text(GATED + "EDITED = True")
     assert "no longer part of the study" in output_of([*start, *mine], fails=True)

@@ -16,8 +16,9 @@ from studies import ROOT, output_of
 
 from macso.checks.study import before_the_jobs
 from macso.data.prepare import prepare
-from macso.jobs import gpus, selfchecks
-from macso.jobs.machine import Machine
+from macso.launch import gpus
+from macso.launch.machine import Machine
+from macso.stages import selfchecks
 from macso.system import locks
 from macso.system.errors import UserError
 from macso.training import choice, probe
@@ -68,7 +69,7 @@ def test_the_kernels_give_the_result_that_is_expected_of_them():
 @pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="needs a machine without a GPU")
 def test_what_a_job_imports_leaves_its_forks_free_to_start_cuda():
     """Even `torch.cuda.is_available()` would not, and the cause would then be another."""
-    modules = "torch._dynamo, macso.jobs.selfchecks, macso.training.run, macso.models.xray"
+    modules = "torch._dynamo, macso.stages.selfchecks, macso.training.run, macso.models.xray"
     code = f"import {modules}; macso.training.probe.probe()"
     output = output_of([sys.executable, "-c", code], fails=True)
     assert "Install NVIDIA's driver" in output or "install a build that has it" in output

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from macso.config.layers import stack
-from macso.jobs.launch import Launch
+from macso.launch.start import Launch
 
 UNRULY = """
 import os, signal, torch

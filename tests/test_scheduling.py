@@ -4,7 +4,7 @@ from studies import ROOT, output_of
 
 SNAKEFILE = """
 import threading
-from macso.jobs import scheduling
+from macso.launch import scheduling
 
 scheduling.install()
 

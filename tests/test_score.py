@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from studies import output_of
 
+from macso.cli.score import describe, score_file
 from macso.evaluation.scores import score_split
 from macso.evaluation.stored import Scoring
 from macso.metrics import ece, softmax
 from macso.posthoc import TemperatureScaling
 from macso.predictions.base import Predictions
-from macso.report.score import describe, score_file
 from macso.system.errors import UserError
 
 CLEAN = "label,prob_cat,prob_dog\ncat,0.95,0.05\ndog,1.0,0.0\ndog,0.25,0.75\n"

@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from studies import ROOT
 
-from macso.jobs import slurm
+from macso.launch import slurm
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from macso.jobs import warm
+from macso.launch import warm
 
 SERVER = """
 import os, signal, sys, time
-from macso.jobs import warm
+from macso.launch import warm
 
 def job():
     print(os.getpid(), os.environ["WORD"], os.getcwd(), flush=True)
@@ -23,7 +23,7 @@ warm.LIBRARIES = ()
 signal.signal(signal.SIGIO, signal.SIG_IGN)  # as it is on macOS
 warm.serve(int(sys.argv[1]), job)
 """
-CLIENT = "from macso.jobs import warm; warm.hand_over(); print('by itself')"
+CLIENT = "from macso.stages import warm; warm.hand_over(); print('by itself')"
 
 
 @pytest.fixture

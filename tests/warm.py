@@ -17,15 +17,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from macso.jobs import launch
-from macso.jobs.handout import do_job
+from macso.stages.runner import do_job
 
 SERVER = multiprocessing.get_context("forkserver")
 SERVER.set_forkserver_preload(
     [
         *("torch._dynamo", "torchvision", "safetensors.torch", "scipy.optimize", "pandas"),
         *("jinja2", "matplotlib.figure", "matplotlib.backends.backend_pdf", "pytest"),
-        *("macso.jobs.launch", "macso.jobs.train", "macso.jobs.evaluate", "macso.jobs.report"),
+        *(
+            "macso.launch.start",
+            "macso.stages.train",
+            "macso.stages.evaluate",
+            "macso.stages.report",
+        ),
     ]
 )
 
@@ -62,7 +66,7 @@ def snakemake(arguments):
     logs, at_exit = [], []
 
     def start(command, env, **_):
-        words = shlex.split(command.partition("/jobs/__main__.py ")[2])
+        words = shlex.split(command.partition("/stages/__main__.py ")[2])
         given = [os.path.expandvars(words[0]), *words[1 : words.index("2>&1")]]
         logs.append(Path(words[-1]))
         return _Process(given, words[-1], env)
@@ -71,7 +75,7 @@ def snakemake(arguments):
         faster = SimpleNamespace(**vars(subprocess) | {"Popen": start})
         patch.setattr(sys.modules["snakemake.shell"], "sp", faster)
         patch.setattr(launch, "atexit", SimpleNamespace(register=lambda *c: at_exit.append(c)))
-        patch.setattr("macso.jobs.warm.start", lambda: None)
+        patch.setattr("macso.launch.warm.start", lambda: None)
         patch.setattr(sys, "path", list(sys.path))
         with pytest.raises(SystemExit) as ended:
             snakemake.cli.main(list(map(str, arguments)))

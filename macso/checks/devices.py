@@ -3,9 +3,9 @@
 from functools import partial
 
 from macso.checks.finding import Finding
-from macso.jobs import gpus
-from macso.jobs.gpus import Card
-from macso.jobs.machine import ON_THE_CPU, Machine
+from macso.launch import gpus
+from macso.launch.gpus import Card
+from macso.launch.machine import ON_THE_CPU, Machine
 from macso.system.errors import UserError
 from macso.system.subprocesses import apart
 

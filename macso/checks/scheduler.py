@@ -3,7 +3,7 @@
 import subprocess
 
 from macso.checks.finding import Finding
-from macso.jobs.listing import Listing
+from macso.launch.listing import Listing
 from macso.system.phrases import listed
 
 SECONDS = 30

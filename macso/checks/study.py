@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from macso.checks import devices, folders, mirrors, scheduler
 from macso.checks.finding import Finding
-from macso.jobs import gpus
-from macso.jobs.listing import Listing
-from macso.jobs.watch import NOTE
+from macso.launch import gpus
+from macso.launch.listing import Listing
+from macso.launch.watch import NOTE
 from macso.study import status
 from macso.system.errors import UserError
 

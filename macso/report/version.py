@@ -11,6 +11,6 @@ from macso.system.files import digest, file_digest
 def report_code() -> str:
     package = Path(__file__).parents[1]
     texts = [file_digest(package / name) for name in ("report/page.html", "summary/published.csv")]
-    modules = ("report.aggregate", "report.build")
+    modules = ("stages.aggregate", "report.build")
     code = identity.syntax_of(*(f"macso.{name}" for name in modules))
     return digest(code, texts, BUILT_IN_METRICS, CALIBRATORS)  # the last two give titles and units

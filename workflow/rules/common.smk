@@ -9,9 +9,12 @@ from macso.system import typed_json
 from macso.checks.study import before_the_jobs
 from macso.config.layers import TARGET, of_module, stack
 from macso.system.errors import explained
-from macso.jobs import lifeline, scheduling, slurm, warm
-from macso.jobs.handout import Handout
-from macso.jobs.launch import Launch
+from macso.launch import warm
+from macso.launch import slurm
+from macso.launch import scheduling
+from macso.launch import lifeline
+from macso.launch.job_specs import Handout
+from macso.launch.start import Launch
 
 # A large study's graph is millions of lasting objects, which the collector would keep walking.
 gc.set_threshold(100_000)
@@ -91,7 +94,7 @@ def for_report(files, category):
 
 def command(rule, name="all"):
     python = "python" if IN_CONDA else shlex.quote(sys.executable)
-    script = Path(macso.__file__).absolute().with_name("jobs") / "__main__.py"
+    script = Path(macso.__file__).absolute().with_name("stages") / "__main__.py"
     start = f"{python} -P {shlex.quote(str(script))}"
     scheduled = " --scheduled" if workflow.remote_exec else ""
     return (

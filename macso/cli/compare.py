@@ -21,9 +21,9 @@ from macso.metrics.resampled import numbered
 from macso.predictions import reading
 from macso.predictions.base import Predictions
 from macso.report import folder as report_folder
-from macso.report.aggregate import aggregate
 from macso.report.build import write_report
 from macso.runs import store
+from macso.stages.aggregate import aggregate
 from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
 from macso.summary.outline import Entry, Outline, Search
 from macso.system.errors import UserError, unknown

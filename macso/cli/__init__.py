@@ -120,7 +120,7 @@ def run(
 ) -> None:
     """Train, evaluate and report. Further options go to Snakemake, such as --cores 8 or -n."""
     from macso.config.layers import HOME, TARGET, names_a_file
-    from macso.terminal.supervise import supervise
+    from macso.launch.terminal.supervise import supervise
 
     if target.startswith("-"):
         raise UserError("name the study or file first, as in `macso run demo --cores 8`")
@@ -143,7 +143,7 @@ def plan(
     ] = False,
 ) -> None:
     """Show what is finished, partial, failed and diverged, and what the rest will cost."""
-    from macso.jobs.timing import time_epochs
+    from macso.launch.timing import time_epochs
     from macso.study import status
 
     progress = _progress(target, config)
@@ -162,7 +162,7 @@ def check(
 ) -> None:
     """Tell whether a study will run here, and what to do if not: GPUs, disk, locks and SLURM."""
     from macso.checks.study import every_check
-    from macso.jobs.listing import Listing
+    from macso.launch.listing import Listing
     from macso.study.status import headline
 
     progress = _progress(target, config)
@@ -180,7 +180,7 @@ def check(
 @app.command()
 def report(target: Target, config: Options = None) -> None:
     """Report the runs that have finished so far, and say what is missing. Trains nothing."""
-    from macso.jobs.report import report_so_far
+    from macso.stages.report import report_so_far
 
     progress = _progress(target, config)
     report_so_far(progress)
@@ -210,7 +210,7 @@ def score(
     force: Force = False,
 ) -> None:
     """Print every metric of your own predictions, and the noise floors of ECE and SCE."""
-    from macso.report.score import describe, score_file
+    from macso.cli.score import describe, score_file
 
     asked = _scoring(bins, calibrators, metrics, for_verdicts=False)
     scores = score_file(file, val, plot, asked, ood, save, force)
@@ -231,7 +231,7 @@ def compare(
     bins: Bins = 15,
 ) -> None:
     """Make a study's report from predictions that were trained anywhere."""
-    from macso.report.compare import compare_folder
+    from macso.cli.compare import compare_folder
 
     compare_folder(folder, out, baseline, _scoring(bins, calibrators, metrics, for_verdicts=True))
     print((out / "findings.txt").read_text(encoding="utf-8"))

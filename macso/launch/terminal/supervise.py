@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from macso.jobs import lifeline, watch
-from macso.terminal.account import Account
+from macso.launch import lifeline, watch
+from macso.launch.terminal.account import Account
 
 SECONDS_BETWEEN_LOOKS = 0.5
 

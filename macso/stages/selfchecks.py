@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from macso.data.prepared import Prepared
-from macso.jobs.machine import Machine
+from macso.launch.machine import Machine
 from macso.runs import identity
 from macso.runs.loading import data_of
 from macso.runs.run import Run

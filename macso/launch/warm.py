@@ -41,7 +41,7 @@ def start() -> None:
             [
                 sys.executable,
                 "-P",
-                Path(__file__).with_name("__main__.py"),
+                Path(__file__).parents[1] / "stages/__main__.py",
                 SERVE,
                 str(listener.fileno()),
             ],

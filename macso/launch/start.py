@@ -10,9 +10,9 @@ from pydantic_core import to_jsonable_python
 
 from macso.config.layers import Layer
 from macso.config.merge import Config
-from macso.jobs import gpus, startup, watch
-from macso.jobs.handout import Handout, Job
-from macso.jobs.listing import Listing
+from macso.launch import gpus, reconcile, watch
+from macso.launch.job_specs import Handout, Job
+from macso.launch.listing import Listing
 from macso.report import folder as report_folder
 from macso.report import outputs
 from macso.report.version import report_code
@@ -31,7 +31,7 @@ class Launch:
         self.progress.require_sources()
         self.listing, self.outline = Listing(self.progress), outline_of(self.plan, report_code())
         self.notes = report_folder.check(self.outline, self.plan.folder)
-        self.outdated = not startup.reconcile(self.listing, self.outline)
+        self.outdated = not reconcile.reconcile(self.listing, self.outline)
         self.path = Path(".snakemake/macso", f"{uuid.uuid4().hex[:12]}.json")  # of the handout
 
     @property

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from macso.data.prepared import INDEX
-from macso.jobs.listing import Listing
+from macso.launch.listing import Listing
 from macso.report import outputs
 from macso.study.selection import SELECTION
 from macso.summary.outline import Entry, Outline

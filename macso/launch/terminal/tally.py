@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from macso.jobs.watch import Awaited, Watch
+from macso.launch.watch import Awaited, Watch
 from macso.runs import store
 from macso.system.phrases import in_time
 

@@ -14,7 +14,7 @@ import snakemake_executor_plugin_slurm as plugin
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
-from macso.jobs.watch import NOTE
+from macso.launch.watch import NOTE
 from macso.system.files import write_text
 from macso.system.phrases import in_time
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from macso.jobs import gpus
+from macso.launch import gpus
 from macso.system.errors import UserError
 
 if TYPE_CHECKING:

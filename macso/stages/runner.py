@@ -1,39 +1,16 @@
-"""All that the rules and their jobs are told, fixed when the workflow starts.
-
-Jobs read this and never the config, so its files may be edited while they wait.
-"""
+"""Runs one job, given the command line that its rule has written."""
 
 import argparse
 import sys
 import traceback
-from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
 
 from pydantic import validate_call
 
 from macso.system.allocator import keep_freed_memory
 from macso.system.errors import UserError, cause_of
 from macso.system.files import read_json
-
-
-@dataclass(frozen=True)
-class Job:
-    function: str  # module:name, in macso.jobs
-    arguments: dict[str, Any]
-    inputs: dict[str, list[Path]] = field(default_factory=dict)  # that its rule cannot name itself
-    resources: dict[str, int] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Handout:
-    study: Path
-    data: Path
-    tables: list[str]  # within the study's folder
-    figures: list[str]
-    tensorboard: bool
-    jobs: dict[str, dict[str, Job]]  # by rule and name
 
 
 def do_job(command: list[str] | None = None) -> None:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from macso.evaluation.stored import Scoring
-from macso.jobs import gpus
-from macso.jobs.machine import Machine
+from macso.launch import gpus
+from macso.launch.machine import Machine
 from macso.predictions.base import Predictions
 from macso.runs import store
 from macso.runs.loading import data_of, import_code, import_ours
@@ -96,7 +96,7 @@ def _train_apart(run: Run, machine: Machine, gpu: "Gpu | None") -> str | None:
 
 
 def _train(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
-    from macso.jobs.selfchecks import execution_of
+    from macso.stages.selfchecks import execution_of
     from macso.training.run import train
 
     with locked(run.folder / store.LOCK):

@@ -13,8 +13,8 @@ from macso.config.schema import USUAL_MINUTES
 from macso.data.identity import Source
 from macso.data.prepared import INDEX
 from macso.data.sources import ENCODER_WEIGHTS
-from macso.jobs.handout import Job
-from macso.jobs.machine import Machine
+from macso.launch.job_specs import Job
+from macso.launch.machine import Machine
 from macso.runs.run import Run, readable
 from macso.runs.spec import Recipe
 from macso.study.experiment import Experiment

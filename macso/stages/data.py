@@ -6,7 +6,7 @@ from macso.data import download
 from macso.data.identity import Source
 from macso.data.obtain import encoder, prepare, weights  # noqa: F401
 from macso.data.sources import Download
-from macso.jobs.machine import Machine
+from macso.launch.machine import Machine
 
 
 def fetch(path: Path, mirrors: Download) -> None:

@@ -13,11 +13,11 @@ if "macso" not in sys.modules:
     sys.modules["macso"] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules["macso"])
 
-from macso.jobs import warm
+from macso.launch import warm
 
 
 def job() -> None:
-    from macso.jobs.handout import do_job
+    from macso.stages.runner import do_job
 
     do_job()
 

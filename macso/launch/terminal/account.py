@@ -6,9 +6,9 @@ import sys
 import time
 from pathlib import Path
 
-from macso.jobs.watch import NOTE, Watch
+from macso.launch.terminal.tally import Tally
+from macso.launch.watch import NOTE, Watch
 from macso.system.errors import last_error
-from macso.terminal.tally import Tally
 
 SECONDS_BETWEEN_LINES = 20  # at first, when not on a terminal; later a tenth of the time so far
 MOST_ERRORS, LAST_LINES = 10, 15

@@ -7,7 +7,7 @@ from macso.data.identity import Source
 from macso.data.prepared import Prepared
 from macso.evaluation import stored
 from macso.evaluation.stored import Scoring
-from macso.jobs.machine import Machine
+from macso.launch.machine import Machine
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study import scores

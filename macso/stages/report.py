@@ -48,7 +48,7 @@ def _replace_config(outline: Outline, folder: Path) -> None:
 
 
 def aggregate(outline: Outline, folder: Path) -> None:
-    from macso.report.aggregate import aggregate
+    from macso.stages.aggregate import aggregate
 
     if typed_json.load(folder / "plan.json", Outline) != outline:
         raise UserError(
@@ -91,8 +91,8 @@ def report_so_far(progress: Progress) -> None:
 
     The experiments' files go to a scratch folder, where the workflow cannot take them for whole.
     """
-    from macso.report.aggregate import aggregate
     from macso.report.build import write_report
+    from macso.stages.aggregate import aggregate
 
     study, outline = progress.plan, outline_of(progress.plan, report_code())
     for note in report_folder.check(outline, study.folder):

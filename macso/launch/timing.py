@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 
 from macso.data import obtain
-from macso.jobs.listing import machine_of
-from macso.jobs.machine import Machine
+from macso.launch.listing import machine_of
+from macso.launch.machine import Machine
 from macso.runs.loading import data_of, import_code
 from macso.runs.run import Run
 from macso.study.estimate import kind_of

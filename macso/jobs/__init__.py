@@ -1,1 +1,0 @@
-"""What the workflow's rules call: `python -m macso.jobs HANDOUT RULE NAME`."""

@@ -1,0 +1,1 @@
+"""Starts a study: lists its jobs for Snakemake, shares out the GPUs, and shows the progress."""
