@@ -104,7 +104,7 @@ def time_decoding(name: str) -> None:
     timed(f"survey {name}", partial(Plan, config))  # planning reads a user's files once
     (experiment,) = Plan(config).experiments
     source = experiment.source
-    timed(f"decode {name}", partial(obtain, source.lender or source))
+    timed(f"decode {name}", partial(obtain, source.parent or source))
     if source.encoding:
         timed(f"encode {name}", partial(obtain, source))
     for shift in experiment.shifts:

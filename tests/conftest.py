@@ -59,8 +59,8 @@ def prepared_from(data_dir, kind, path, clean=None, glove=None, **options):
         named = (replace(o, content=content_digest(o.files())) for o in origins)
         return Source(tuple(named), data_dir, **options)
 
-    if "lender" in options:
-        options["lender"] = source(*options["lender"])
+    if "parent" in options:
+        options["parent"] = source(*options["parent"])
     return prepare(source(kind, path, clean=clean and source(*clean), **options))
 
 

@@ -289,8 +289,8 @@ def sources():
 
 def decoded(kind, name="", clean=None, **options):
     path = None if kind in ("generated", "ood-dataset") else sources() / name
-    if "lender" in options:
-        options["lender"] = options["lender"], sources()
+    if "parent" in options:
+        options["parent"] = options["parent"], sources()
     clean = clean and (clean, sources())
     found = prepared_from(scratch(), kind, path, clean, glove=sources(), **options)
     rows = {block: found.rows(block) for block in found.blocks}
@@ -334,7 +334,7 @@ def of_the_readers():
         "mendeley": [{"image_size": 32, "channels": 1}],
         "ood-images": [{"name": "photos", "clean": "fashion-mnist"}],
         "ood-arrays": [{"name": "fractions.npz", "clean": "fashion-mnist"}],
-        "ood-dataset": [{"clean": "fashion-mnist", "lender": "cifar10"}],
+        "ood-dataset": [{"clean": "fashion-mnist", "parent": "cifar10"}],
         "table": [{"name": "table.csv", "table": Columns("Kind", group="who")}],
         "ood-table": [],
         "encoded": [],

@@ -14,10 +14,10 @@ from macso import metrics
 from macso.evaluation.metrics import METRICS
 from macso.metrics.resampled import weightings
 from macso.study.selection import choose
-from macso.verdicts.decisions import Stakes, judge
+from macso.verdicts.decisions import Thresholds, judge
 from macso.verdicts.statistics import Difference, holm, paired
 
-LOWER = Stakes(higher_is_better=False, margin=0.005, rows=4000, one_row=1 / 4000)
+LOWER = Thresholds(higher_is_better=False, margin=0.005, rows=4000, one_row=1 / 4000)
 
 
 @pytest.mark.parametrize("name", [name for name in METRICS if METRICS[name].resampled])
@@ -87,7 +87,7 @@ def test_a_duplicate_costs_no_power():
 
 def test_agreeing_on_a_few_rows_is_not_equivalence():
     same = Difference(5, 0, 0, 0, 4)
-    (few,), (many,) = judge([same], Stakes(True, 0.005, 30, 1 / 30)), judge([same], LOWER)
+    (few,), (many,) = judge([same], Thresholds(True, 0.005, 30, 1 / 30)), judge([same], LOWER)
     assert (few.word, many.word) == ("unresolved", "equivalent") and "test data" in few.reason
 
 
@@ -130,8 +130,8 @@ def test_intervals_hold_the_truth_and_equal_methods_get_no_verdict(seeds, rows, 
         truth = np.mean([found.mean for found in real])
         held = np.mean([found.interval[0] <= truth <= found.interval[1] for found in real])
         null = [[difference(one, methods[0], name) for one in methods[1:3]] for methods in studies]
-        stakes = Stakes(False, 0, rows, 1 / rows)
-        false = np.mean([any(v.word != "unresolved" for v in judge(f, stakes)) for f in null])
+        thresholds = Thresholds(False, 0, rows, 1 / rows)
+        false = np.mean([any(v.word != "unresolved" for v in judge(f, thresholds)) for f in null])
         print(f"{seeds} seeds, {rows} rows, {by_row}: {name} held {held:.1%}, false {false:.1%}")
         assert 0.92 - slack(0.92, trials) <= held <= 0.98 + slack(0.98, trials)
         assert false <= 0.05 + slack(0.05, trials)
@@ -176,12 +176,12 @@ def test_a_grid_of_18_equal_points_does_not_beat_one(seeds):
     for _ in range(trials):
         luck = rng.normal(size=(19, seeds))  # the last is the baseline
         val, test = luck + 0.3 * rng.normal(size=(2, *luck.shape))
-        endings = {str((p, s)): {"nll": val[p, s]} for p in range(18) for s in range(2)}
-        chosen = [test[run.folder] for run in choose(experiment, endings).runs]
+        run_results = {str((p, s)): {"nll": val[p, s]} for p in range(18) for s in range(2)}
+        chosen = [test[run.folder] for run in choose(experiment, run_results).runs]
         for words, values in ((ours, chosen), (naive, test[val[:18, :2].mean(1).argmin()])):
             gaps = values - test[18]
             words += [
-                judge([paired(gaps, np.tile(gaps[:, None], 2))], Stakes(False, 0, 1, 1))[0].word
+                judge([paired(gaps, np.tile(gaps[:, None], 2))], Thresholds(False, 0, 1, 1))[0].word
             ]
     print(seeds, {word: (ours.count(word), naive.count(word)) for word in ("better", "worse")})
     assert ours.count("better") + ours.count("worse") <= trials * (0.05 + slack(0.05, trials))

@@ -159,7 +159,9 @@ def test_a_model_of_0_2_0_predicts_the_same(name, inputs):
 
 def variant(table, **settings):
     table.to_csv("t.csv", index=False)
-    return survey(Origin("table", "", "", Path("t.csv")), False, Columns(**settings)).peculiarity
+    return survey(
+        Origin("table", "", "", Path("t.csv")), False, Columns(**settings)
+    ).decoding_variant
 
 
 def test_only_tables_that_are_read_differently_get_a_variant(project):

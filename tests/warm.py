@@ -74,7 +74,9 @@ def snakemake(arguments):
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(sys.stderr):
         faster = SimpleNamespace(**vars(subprocess) | {"Popen": start})
         patch.setattr(sys.modules["snakemake.shell"], "sp", faster)
-        patch.setattr(launch, "atexit", SimpleNamespace(register=lambda *c: at_exit.append(c)))
+        patch.setattr(
+            "macso.launch.start.atexit", SimpleNamespace(register=lambda *c: at_exit.append(c))
+        )
         patch.setattr("macso.launch.warm.start", lambda: None)
         patch.setattr(sys, "path", list(sys.path))
         with pytest.raises(SystemExit) as ended:

@@ -145,8 +145,8 @@ class Config:
         self.require("studies", [self.top.study], "study")
         for name, dataset in self.datasets.items():
             grid("model", dataset.model, "datasets", name, "model")
-            lenders = [one.dataset for one in dataset.ood.values() if not isinstance(one, Path)]
-            self.require("datasets", lenders, "datasets", name, "ood")
+            parents = [one.dataset for one in dataset.ood.values() if not isinstance(one, Path)]
+            self.require("datasets", parents, "datasets", name, "ood")
         for name, method in self.methods.items():
             self.require("methods", method.best_of, "methods", name, "best_of")
             if any(self.methods[other].best_of for other in method.best_of):

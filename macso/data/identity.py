@@ -9,11 +9,12 @@ from typing import Any
 from macso.data.members import Members, locate
 from macso.data.prepared import Prepared
 from macso.data.sources import FORMATS, Columns, Download, Encoding
+from macso.migrations.sources import with_present_names
 from macso.system.errors import UserError
 from macso.system.files import digest, file_digest, read_json, unless_read_only, write_json
 
 SURVEYED = (
-    "peculiarity",
+    "decoding_variant",
     "classes",
     "grouped",
     "columns",
@@ -33,7 +34,7 @@ class Origin:
     downloads: dict[Path, Download] = field(default_factory=dict)
     reader: str | None = None  # names the code that reads it, unless that is the first release's
     # Such as "deep". An earlier release read those files in another way, and the rest as today.
-    peculiarity: str | None = None
+    decoding_variant: str | None = None
     size: int = 0  # in bytes
     classes: int = 0  # 0 if unknown
     grouped: bool = False  # whether it is a table with a `group`, or with copies of a row
@@ -59,7 +60,7 @@ class Source:
     image_size: int | None = None
     channels: int | None = None
     clean: "Source | None" = None
-    lender: "Source | None" = None  # the set that this is encoded from, or is the test split of
+    parent: "Source | None" = None  # the set that this is encoded from, or is the test split of
     table: Columns | None = None
     framed_for: str | None = None  # the timm network to whose input its images are cut
     encoding: Encoding | None = None
@@ -67,7 +68,7 @@ class Source:
     @property
     def parents(self) -> list["Source"]:
         """Those that must be prepared first."""
-        return [source for source in (self.clean, self.lender) if source]
+        return [source for source in (self.clean, self.parent) if source]
 
     @cached_property
     def name(self) -> str:
@@ -81,24 +82,24 @@ class Source:
         ]
         if self.table or self.framed_for:
             values += [self.table and asdict(self.table), self.framed_for]
-        if self.encoding and self.lender:
+        if self.encoding and self.parent:
             encoding = self.encoding
             prompt = [] if encoding.prompt is None else [encoding.prompt]
-            return f"encoded-{digest(self.lender.name, encoding.name, encoding.variant, *prompt)}"
+            return f"encoded-{digest(self.parent.name, encoding.name, encoding.variant, *prompt)}"
         return f"{self.origins[0].format}-{digest(*values)}"
 
     @cached_property
     def decoding(self) -> str | None:
         """Names how it is decoded, unless that is as in the first release."""
-        parts = [part for o in self.origins for part in (o.reader, o.peculiarity)]
+        parts = [part for o in self.origins for part in (o.reader, o.decoding_variant)]
         parts.append(self.clean.decoding if self.clean else None)
-        parts += [self.lender.decoding] if self.lender else []
+        parts += [self.parent.decoding] if self.parent else []
         return digest(parts) if any(parts) else None
 
     @property
     def raw(self) -> "Source":
         """Return the set before its encoder, if it has one."""
-        return self.lender if self.encoding and self.lender else self
+        return self.parent if self.encoding and self.parent else self
 
     @property
     def grouped(self) -> bool:
@@ -113,8 +114,8 @@ class Source:
 
     def under(self, data_dir: Path) -> "Source":
         """Return the same set, to be prepared in another folder."""
-        clean, lender = (one and one.under(data_dir) for one in (self.clean, self.lender))
-        return replace(self, data_dir=data_dir, clean=clean, lender=lender)
+        clean, parent = (one and one.under(data_dir) for one in (self.clean, self.parent))
+        return replace(self, data_dir=data_dir, clean=clean, parent=parent)
 
     def opened(self) -> Prepared | None:
         found, expected = Prepared.open(self.folder), self.encoding and self.encoding.expected
@@ -185,4 +186,6 @@ def measured(
 
 
 def _as_seen(origin: Origin, entry: dict[str, Any]) -> Origin:
-    return replace(origin, **{key: value for key, value in entry.items() if key != "state"})
+    return replace(
+        origin, **{key: value for key, value in with_present_names(entry).items() if key != "state"}
+    )

@@ -1,4 +1,4 @@
-"""Downloads and decodes a data set, or fetches pretrained weights, unless they are there already."""
+"""Downloads and decodes data sets and pretrained weights, unless they are there already."""
 
 from pathlib import Path
 

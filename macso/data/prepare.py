@@ -20,13 +20,13 @@ def prepare(source: Source, device: str = "cpu") -> Prepared:
     """The source's arrays, decoded now if they are not on disk. Downloads must be in place."""
     if found := source.opened():
         return found
-    clean, lender = (prepare(one) if one else None for one in (source.clean, source.lender))
+    clean, parent = (prepare(one) if one else None for one in (source.clean, source.parent))
     with locked(source.folder.with_name(f"{source.folder.name}.lock")):
         if not source.opened():
             shutil.rmtree(source.folder, ignore_errors=True)
             source.folder.mkdir()
             try:
-                _decode(source, clean, lender, device)
+                _decode(source, clean, parent, device)
             except BaseException:
                 shutil.rmtree(source.folder)
                 raise
@@ -45,7 +45,7 @@ def _check_weights(encoding: Encoding) -> None:
             write_json(encoding.memo, present)
 
 
-def _decode(source: Source, clean: Prepared | None, lender: Prepared | None, device: str) -> None:
+def _decode(source: Source, clean: Prepared | None, parent: Prepared | None, device: str) -> None:
     origins = source.origins
     size = (source.image_size, source.image_size) if source.image_size else None
     reader = resolve_name(FORMATS["encoded" if source.encoding else origins[0].format].target)
@@ -56,9 +56,9 @@ def _decode(source: Source, clean: Prepared | None, lender: Prepared | None, dev
         try:
             if source.encoding:
                 _check_weights(source.encoding)
-                reader(lender, out, source.encoding, device)
-            elif lender:
-                reader(lender, out)
+                reader(parent, out, source.encoding, device)
+            elif parent:
+                reader(parent, out)
             else:
                 members += [origin.members() for origin in origins]
                 reader(members[0], out, *members[1:])

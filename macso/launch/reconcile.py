@@ -31,13 +31,13 @@ def _delete(*paths: Path) -> None:
 
 def _correct_summaries(listing: Listing, outline: Outline) -> None:
     """A summary exists exactly if its runs have finished. What came of a wrong one is deleted."""
-    endings, corrections = listing.progress.endings, {}
+    run_results, corrections = listing.progress.run_results, {}
     for entry in outline.entries:
         searches, winners = listing.searches[entry.key], listing.winners[entry.key]
         for path, runs in (searches | winners).items():
             true = None
             if runs is not None and not listing.progress.waiting(runs):
-                true = {str(run.folder): endings[str(run.folder)] for run in runs}
+                true = {str(run.folder): run_results[str(run.folder)] for run in runs}
             if true is None or read_json(path) != true:
                 corrections[path] = true
                 _delete(*(_derived(entry) if path in searches else _scored(entry)))

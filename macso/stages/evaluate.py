@@ -12,7 +12,7 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.study import scores
 from macso.study.experiment import Experiment, Shift
-from macso.study.selection import SELECTION, Endings, Selection, choose
+from macso.study.selection import SELECTION, RunResults, Selection, choose
 from macso.system import typed_json
 from macso.system.errors import UserError
 from macso.system.files import read_json
@@ -25,10 +25,10 @@ CHANGED = "a run was deleted or damaged while this job waited; start the study a
 
 
 def select(experiment: Experiment, searches: list[Path], folder: Path) -> None:
-    endings: Endings = {}
+    run_results: RunResults = {}
     for path in searches:
-        endings |= read_json(path) or {}
-    selection = choose(experiment, endings)
+        run_results |= read_json(path) or {}
+    selection = choose(experiment, run_results)
     if not selection.search.complete:
         raise UserError(CHANGED)
     for place, (settings, score) in enumerate(selection.search.ranking):

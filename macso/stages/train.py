@@ -16,7 +16,7 @@ from macso.predictions.base import Predictions
 from macso.runs import store
 from macso.runs.loading import data_of, import_code, import_ours
 from macso.runs.run import Run
-from macso.study.selection import Selection, endings_of
+from macso.study.selection import Selection, results_of
 from macso.system import typed_json
 from macso.system.errors import UserError
 from macso.system.files import write_json
@@ -63,7 +63,7 @@ def train(runs: list[Run], criteria: list[str], machine: Machine, output: Path) 
         if causes:
             others = f" ({counted(len(causes), 'run')} of this job)" if len(causes) > 1 else ""
             raise UserError(causes[0] + others)
-    write_json(output, endings_of(runs, criteria))
+    write_json(output, results_of(runs, criteria))
 
 
 def train_winner(

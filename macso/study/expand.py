@@ -18,8 +18,8 @@ from macso.runs.identity import TRAINING, Code
 from macso.runs.run import Run, readable
 from macso.runs.spec import Recipe, RunSpec
 from macso.study import grids
+from macso.study.compatibility import objection
 from macso.study.experiment import Candidate, Experiment
-from macso.study.meaning import objection
 from macso.study.sources import Sources
 from macso.system.errors import UserError
 from macso.system.files import digest, slug

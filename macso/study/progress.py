@@ -12,7 +12,7 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Experiment, Shift
 from macso.study.plan import Plan
-from macso.study.selection import choose, endings_of
+from macso.study.selection import choose, results_of
 from macso.system.errors import require
 
 
@@ -25,12 +25,12 @@ class Progress:
         self.plan = plan
         # All runs that are known: the searches', and those of the winners of finished searches.
         self.runs = {run.folder: run for e in plan.experiments for run in e.search_runs}
-        self.endings = endings_of(self.runs.values(), plan.criteria)
-        self.selections = {e.key: choose(e, self.endings) for e in plan.experiments}
+        self.run_results = results_of(self.runs.values(), plan.criteria)
+        self.selections = {e.key: choose(e, self.run_results) for e in plan.experiments}
         undecided: dict[tuple, Run] = {}  # a method and its ensemble will have the same winner
         for experiment in plan.experiments:
             later = self.later_runs(experiment)
-            self.endings |= endings_of(later, plan.criteria)
+            self.run_results |= results_of(later, plan.criteria)
             if self.selections[experiment.key].search.complete:
                 self.runs |= {run.folder: run for run in later}
             else:
@@ -46,7 +46,7 @@ class Progress:
         return [experiment.candidates[0].run(*place) for place in experiment.later]
 
     def waiting(self, runs: Iterable[Run]) -> list[Run]:
-        return [run for run in runs if str(run.folder) not in self.endings]
+        return [run for run in runs if str(run.folder) not in self.run_results]
 
     def left_of(self, experiment: Experiment) -> list[Run]:
         """The trainings that an experiment still needs."""

@@ -14,10 +14,12 @@ from macso.study.experiment import Candidate, Experiment
 from macso.summary.outline import Search
 
 SELECTION = "selection.json"  # in an experiment's folder
-Endings = dict[str, dict[str, Any]]  # by a run's folder: its content, status and validation scores
+RunResults = dict[
+    str, dict[str, Any]
+]  # by a run's folder: its content, status and validation scores
 
 
-def endings_of(runs: Iterable[Run], criteria: Collection[str]) -> Endings:
+def results_of(runs: Iterable[Run], criteria: Collection[str]) -> RunResults:
     """Of those that have finished, well or by diverging. This is a training job's output."""
     found = {}
     for run in runs:
@@ -59,10 +61,10 @@ class Standings(NamedTuple):
         return self.scored[0][0] if self.scored else None
 
 
-def _by_seed(runs: list[Run], endings: Endings, criterion: str) -> dict[int, Any]:
+def _by_seed(runs: list[Run], run_results: RunResults, criterion: str) -> dict[int, Any]:
     """The validation scores of those that have ended; None if they diverged."""
-    ended = [run for run in runs if str(run.folder) in endings]
-    return {run.spec.seed: endings[str(run.folder)][criterion] for run in ended}
+    ended = [run for run in runs if str(run.folder) in run_results]
+    return {run.spec.seed: run_results[str(run.folder)][criterion] for run in ended}
 
 
 def _rank(experiment: Experiment, ended: list[dict[int, Any]], seeds: list[int]) -> Standings:
@@ -86,12 +88,12 @@ def _rank(experiment: Experiment, ended: list[dict[int, Any]], seeds: list[int])
     return Standings(sorted(scored, key=lambda pair: (pair[1], pair[0].first.settings_name)), most)
 
 
-def choose(experiment: Experiment, endings: Endings) -> Selection:
+def choose(experiment: Experiment, run_results: RunResults) -> Selection:
     """No seed is judged with settings that it helped to choose, or its luck would count twice.
 
     So a search seed reports the winner of the other search seeds, whose run exists already.
     """
-    ended = [_by_seed(runs, endings, experiment.select) for runs in experiment.search]
+    ended = [_by_seed(runs, run_results, experiment.select) for runs in experiment.search]
     search = list(range(experiment.search_seeds))
     ranking = _rank(experiment, ended, search)
     winner, runs, otherwise = ranking.winner, [], {}

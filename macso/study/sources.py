@@ -45,7 +45,7 @@ class Sources:
             prompt = self.config.datasets[name].prompt
             self._encodings[name] = replace(self._encoding(name), prompt=prompt)
         origins = (replace(raw.origins[0], reader=identity.of_reader("encoded")),)
-        return Source(origins, raw.data_dir, lender=raw, encoding=self._encodings[name])
+        return Source(origins, raw.data_dir, parent=raw, encoding=self._encodings[name])
 
     def _encoding(self, name: str) -> Encoding:
         top, dataset = self.config.top, self.config.datasets[name]
@@ -89,18 +89,18 @@ class Sources:
         return (*shifts, *ood)
 
     def _ood(self, name: str, label: str) -> Source:
-        given, clean, lender = self.config.datasets[name].ood[label], self._raw(name), None
+        given, clean, parent = self.config.datasets[name].ood[label], self._raw(name), None
         if isinstance(given, Path):
             origin = self._origin(f"ood-{format_of(given)}", given, name, "ood", label)
         else:
-            lender = self._raw(given.dataset)
-            if lender.origins[0].content == clean.origins[0].content:
+            parent = self._raw(given.dataset)
+            if parent.origins[0].content == clean.origins[0].content:
                 cause = f"{given.dataset} has the same data, so nothing in it is unfamiliar"
                 raise Mistake(("datasets", name, "ood", label), cause)
             origin = replace(
-                self._origin("ood-dataset", None, name, "ood", label), content=lender.name
+                self._origin("ood-dataset", None, name, "ood", label), content=parent.name
             )
-        return self._encoded(name, Source((origin,), clean.data_dir, clean=clean, lender=lender))
+        return self._encoded(name, Source((origin,), clean.data_dir, clean=clean, parent=parent))
 
     def _check_averaged(self, name: str, origins: dict[str | None, Origin]) -> None:
         known = {block.rpartition("/")[0] for block in origins if block}

@@ -22,7 +22,7 @@ def survey(origin: Origin, shifted: bool, table: Columns | None) -> Origin:
             return _table(origin, table or Columns())
         return _arrays(origin, shifted) if origin.format == "arrays" else _images(origin, shifted)
     except Exception:  # each decoder has its own errors for damaged input
-        return replace(origin, peculiarity="refused")
+        return replace(origin, decoding_variant="refused")
 
 
 def _table(origin: Origin, asked: Columns) -> Origin:
@@ -31,23 +31,23 @@ def _table(origin: Origin, asked: Columns) -> Origin:
 
     found = tables.load(origin.members(), asked)
     variant = "strict" if table_is_read_differently(found, asked) else None
-    origin = replace(origin, peculiarity=variant, columns=tuple(found.schema.describe()))
+    origin = replace(origin, decoding_variant=variant, columns=tuple(found.schema.describe()))
     return replace(origin, classes=len(found.classes), grouped=found.grouped)
 
 
 def _arrays(origin: Origin, shifted: bool) -> Origin:
     from macso.data.readers import arrays
 
-    variant = arrays.peculiarity(origin.members())
+    variant = arrays.decoding_variant(origin.members())
     if shifted:
-        return replace(origin, peculiarity=variant)
+        return replace(origin, decoding_variant=variant)
     if variant == FEATURES:
         from macso.migrations.readings import features_may_be_constant
 
         (path,) = origin.files().values()
         if features_may_be_constant(load_arrays(path)):
             variant = f"{FEATURES} that may be constant"
-    return replace(origin, peculiarity=variant, classes=arrays.count_classes(origin.members()))
+    return replace(origin, decoding_variant=variant, classes=arrays.count_classes(origin.members()))
 
 
 def _images(origin: Origin, shifted: bool) -> Origin:
@@ -55,5 +55,7 @@ def _images(origin: Origin, shifted: bool) -> Origin:
 
     classes = 0 if shifted else folders.count_classes(origin.members())
     return replace(
-        origin, peculiarity=folders.peculiarity(origin.members(), shifted), classes=classes
+        origin,
+        decoding_variant=folders.decoding_variant(origin.members(), shifted),
+        classes=classes,
     )

@@ -11,7 +11,7 @@ from macso.evaluation.metrics import OOD_METRICS
 from macso.metrics.inputs import Array
 from macso.summary.outline import Entry
 from macso.summary.results import Outcome, Results
-from macso.verdicts.decisions import Stakes, Verdict, judge
+from macso.verdicts.decisions import Thresholds, Verdict, judge
 from macso.verdicts.pairs import Question, questions
 from macso.verdicts.statistics import MIN_GROUPS, Difference, paired
 
@@ -44,11 +44,11 @@ def compare(results: Results) -> Iterator[tuple]:
         resampled = {outcome.entry.key: _resampled(outcome.entry) for outcome in outcomes}
         asked = list(questions(results.outline, dataset))
         for metric, split in _scored(results, outcomes):
-            stakes = _stakes(results, outcomes[0], metric, split)
+            thresholds = _thresholds(results, outcomes[0], metric, split)
             unmoved = results.ignores_scaling(metric, split)
             for question in asked:
                 if not (unmoved and SCALED in question[:2]):
-                    yield from _family(results, resampled, question, metric, split, stakes)
+                    yield from _family(results, resampled, question, metric, split, thresholds)
 
 
 def _scored(results: Results, outcomes: list[Outcome]) -> Iterator[tuple[str, str]]:
@@ -58,13 +58,13 @@ def _scored(results: Results, outcomes: list[Outcome]) -> Iterator[tuple[str, st
                 yield metric, split
 
 
-def _stakes(results: Results, outcome: Outcome, name: str, split: str) -> Stakes:
+def _thresholds(results: Results, outcome: Outcome, name: str, split: str) -> Thresholds:
     metric, counts = results.metrics[name], outcome.data["counts"]["test"]
     scale = 2 / len(counts) if metric.shrinks_with_classes else 1
     margin = results.outline.margins.get(name, scale * metric.margin)
     rows = sum(counts)
     one_row = scale / (outcome.groups or rows)
-    return Stakes(metric.higher_is_better, margin, rows if split == "test" else None, one_row)
+    return Thresholds(metric.higher_is_better, margin, rows if split == "test" else None, one_row)
 
 
 def _family(
@@ -73,7 +73,7 @@ def _family(
     question: Question,
     metric: str,
     split: str,
-    stakes: Stakes,
+    thresholds: Thresholds,
 ) -> Iterator[tuple]:
     sides: list[tuple[Outcome, Outcome]] = []
     family: list[Difference] = []
@@ -99,7 +99,9 @@ def _family(
         sides.append((ours, theirs))
         gaps = np.array([first[seed] - second[seed] for seed in seeds])
         family.append(paired(gaps, weighted, sum(ours.data["counts"]["test"]), ours.groups))
-    for (ours, theirs), difference, found in zip(sides, family, judge(family, stakes), strict=True):
+    for (ours, theirs), difference, found in zip(
+        sides, family, judge(family, thresholds), strict=True
+    ):
         verdict = _qualified(found, ours, theirs)
         if difference.mean == 0 and _are_identical(ours, theirs, question):
             verdict = Verdict("equivalent", "the predictions are identical", found.p_adjusted)
@@ -107,7 +109,7 @@ def _family(
             *(*ours.entry.key, question.calibrator),
             *(*theirs.entry.key[1:], question.baseline_calibrator, split, metric),
             *(difference.seeds, difference.mean, *difference.interval, difference.p),
-            *(verdict.p_adjusted, verdict.word, verdict.reason, stakes.margin),
+            *(verdict.p_adjusted, verdict.word, verdict.reason, thresholds.margin),
             *(verdict.p_equivalent, verdict.seeds_needed, verdict.test_data_factor),
         )
 

@@ -10,7 +10,7 @@ MOST_SEEDS = 1000  # that are worth naming as a number
 
 
 @dataclass(frozen=True)
-class Stakes:
+class Thresholds:
     """What a family's differences mean."""
 
     higher_is_better: bool
@@ -29,14 +29,16 @@ class Verdict:
     test_data_factor: float | None = None
 
 
-def judge(family: Sequence[Difference], stakes: Stakes) -> list[Verdict]:
+def judge(family: Sequence[Difference], thresholds: Thresholds) -> list[Verdict]:
     """Holm's correction covers the family. Exact duplicates, as of one set of runs under two names,
     count once."""
     distinct = [difference for difference in dict.fromkeys(family) if difference.testable]
     differ = holm([difference.p for difference in distinct])
-    agree = holm([difference.p_beyond(stakes.margin, stakes.one_row) for difference in distinct])
+    agree = holm(
+        [difference.p_beyond(thresholds.margin, thresholds.one_row) for difference in distinct]
+    )
     verdicts = {
-        difference: _verdict(difference, p_differ, p_agree, stakes, len(distinct))
+        difference: _verdict(difference, p_differ, p_agree, thresholds, len(distinct))
         for difference, p_differ, p_agree in zip(distinct, differ, agree, strict=True)
     }
     return [verdicts.get(difference) or _untested(difference) for difference in family]
@@ -50,21 +52,21 @@ def _untested(difference: Difference) -> Verdict:
 
 
 def _verdict(
-    difference: Difference, p_differ: float, p_agree: float, stakes: Stakes, family: int
+    difference: Difference, p_differ: float, p_agree: float, thresholds: Thresholds, family: int
 ) -> Verdict:
     # Equivalence comes first: a difference may be real, and too small to matter.
     if p_agree <= LEVEL:
-        return Verdict("equivalent", f"within {stakes.margin:g}", p_differ, p_agree)
+        return Verdict("equivalent", f"within {thresholds.margin:g}", p_differ, p_agree)
     if p_differ <= LEVEL:
-        better = (difference.mean > 0) == stakes.higher_is_better
-        reason = "real, but small" if abs(difference.mean) < stakes.margin else ""
+        better = (difference.mean > 0) == thresholds.higher_is_better
+        reason = "real, but small" if abs(difference.mean) < thresholds.margin else ""
         return Verdict("better" if better else "worse", reason, p_differ, p_agree)
-    seeds, factor = to_settle(difference, stakes.margin, family)
-    if difference.error < stakes.one_row:  # too few rows for any difference to have shown
-        factor = max(factor, 2, 4 * stakes.one_row / (stakes.margin or math.inf))
+    seeds, factor = to_settle(difference, thresholds.margin, family)
+    if difference.error < thresholds.one_row:  # too few rows for any difference to have shown
+        factor = max(factor, 2, 4 * thresholds.one_row / (thresholds.margin or math.inf))
     factor = _rounded(factor)
     seeds = seeds if seeds < 20 else int(_rounded(seeds))
-    reason = f"{remedy(seeds, difference.seeds, factor, stakes.rows)} would settle it"
+    reason = f"{remedy(seeds, difference.seeds, factor, thresholds.rows)} would settle it"
     return Verdict("unresolved", reason, p_differ, p_agree, seeds, factor)
 
 

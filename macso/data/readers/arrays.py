@@ -26,7 +26,7 @@ def kind_of(key: str) -> str | None:
     return kinds[0] if len(kinds) == 1 and len(words(key)) == expected else None
 
 
-def peculiarity(members: Members) -> str | None:
+def decoding_variant(members: Members) -> str | None:
     """What sets this file apart from plain 8-bit images, if anything."""
     (path,) = members.files.values()
     with zipfile.ZipFile(path) as archive:

@@ -23,7 +23,7 @@ def _images(members: Members, names: set[str]) -> Iterator[Image.Image]:
     return (open_image(content()) for name, content in members if name in names)
 
 
-def peculiarity(members: Members, shifted: bool) -> str | None:
+def decoding_variant(members: Members, shifted: bool) -> str | None:
     """What sets these files apart from plain 8-bit images, if anything."""
     names = [name for name, _ in members if name.lower().endswith(SUFFIXES)]
     images = _images(members, set(layout_of(names, shifted).places))

@@ -79,22 +79,22 @@ def read_table(members: Members, out: Writer) -> None:
     _note_familiar(out)
 
 
-def read_test_split(lender: Prepared, out: Writer) -> None:
-    require_kind(lender.kind, out)
+def read_test_split(parent: Prepared, out: Writer) -> None:
+    require_kind(parent.kind, out)
     assert out.clean
-    test, out.levels = fixed_split(lender)[1], None  # the lender has scaled its own to 8 bits
-    if lender.dtype == out.clean.dtype == TEXTS:
-        texts = lender.texts()
+    test, out.levels = fixed_split(parent)[1], None  # the parent has scaled its own to 8 bits
+    if parent.dtype == out.clean.dtype == TEXTS:
+        texts = parent.texts()
         out.add_texts(
             BLOCK, [texts[n] for n in test.inputs[test.places, 0]], np.zeros_like(test.labels)
         )
-    elif lender.kind in ("tables", "texts"):
+    elif parent.kind in ("tables", "texts"):
         raise UserError(
             "each data set numbers its words and categories in its own way; give a file"
         )
     else:
         for rows in np.array_split(test.places, 1 + len(test.places) // ROWS_AT_A_TIME):
-            out.add(BLOCK, test.inputs[rows], np.zeros(len(rows)), framed=bool(lender.framed_for))
+            out.add(BLOCK, test.inputs[rows], np.zeros(len(rows)), framed=bool(parent.framed_for))
     _note_familiar(out)
 
 

@@ -27,7 +27,7 @@ def objection(spec: RunSpec, source: Source) -> str | None:
     if origin.format == "20newsgroups" and not source.encoding:
         return f"{algorithm} cannot mix texts, which are numbers of words"
     if algorithm == "cutmix" and (
-        str(origin.peculiarity).startswith(FEATURES) or source.table or source.encoding
+        str(origin.decoding_variant).startswith(FEATURES) or source.table or source.encoding
     ):
         return "cutmix cuts boxes from images, and these are feature vectors; use mixup"
     return None
