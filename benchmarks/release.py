@@ -59,7 +59,7 @@ def score_a_run(side: str, rows: int, classes: int) -> None:
         start = time.perf_counter()
         if side == "new":
             of = Predictions.of_logits
-            fitted = scores.evaluate(of(*val), of(*test), ["temperature"], 15)["fitted"]
+            fitted = scores.evaluate(of(*val), of(*test), ["temperature"], 15).fitted
             for _ in range(shifted):
                 scores.score_split("shift", of(*test), fitted, 15)
         else:

@@ -138,12 +138,12 @@ def trained(spec, kind="images"):
     weights = load_file(folder / "weights.safetensors")
     parameters = Network(spec, data(kind), None).named_parameters()
     return {
-        "epochs": f"kept {record['epoch']} of {len(history)}",
+        "epochs": f"kept {record.epoch} of {len(history)}",
         "labels": digest(stored["val_labels"].tolist(), stored["test_labels"].tolist()),
         "shapes": digest({name: values.shape for name, values in weights.items()}),
         "trained": digest([name for name, values in parameters if values.requires_grad]),
         "weights": sum(np.abs(values).sum(dtype=float) for values in weights.values()),
-        "val_nll": record["val_nll"],
+        "val_nll": record.val_nll,
         "losses": [row["loss"] + row.get("penalty", 0) for row in history],
         "logits": [*stored["val_logits"][0], *stored["test_logits"][-1]],
     }
@@ -371,23 +371,24 @@ def calibrated(target, rows):
     return {"probs": resolve_name(target)().fit(*predictions(rows)).predict_proba([[3, 1, 0, -2]])}
 
 
-def flat(rows):
+def flat(rows, blocks):
     """Only what no line of a registry can change."""
     names = ("ece", "ece_floor", "sce_floor", "classwise_ece")
-    return {
-        f"{row['split']} {row.get('block', '')} {row['calibrator']} {name}": row["scores"][name]
-        for row in rows
-        for name in names
-        if name in row["scores"]
-    }
+    found = {}
+    for row, block in zip(rows, blocks, strict=True):
+        values = row.values | ({"classwise_ece": row.classwise_ece} if row.classwise_ece else {})
+        found |= {
+            f"{row.split} {block} {row.calibrator} {n}": values[n] for n in names if n in values
+        }
+    return found
 
 
 def evaluated():
     val, test = (Predictions.of_logits(*predictions(rows)) for rows in (100, 200))
     found = scores.evaluate(val, test, ["temperature"], 5)
-    last = found["rows"][-1]
-    more = {"reliability": last["reliability"], "resampled": last["resampled"]["ece"][:5]}
-    return flat(found["rows"]) | more | {"keys": " ".join(found), "scaled": scores.scaled_nll(val)}
+    last = found.scores[-1]
+    more = {"reliability": last.reliability, "resampled": last.resampled["ece"][:5]}
+    return flat(found.scores, [""] * 4) | more | {"scaled": scores.scaled_nll(val)}
 
 
 def beyond():
@@ -397,12 +398,12 @@ def beyond():
     rows = scores.score_split("test", test, {}, 5, rare=[1, 3]) + scores.score_ood(test, ood, {})
     names = ("rare_accuracy", "frequent_ece", "ood_auroc", "fpr95")
     found = {
-        name: [row["scores"][name], *row["resampled"][name][:3]]
+        name: [row.values[name], *row.resampled[name][:3]]
         for row in rows
         for name in names
-        if name in row["scores"]
+        if name in row.values
     }
-    return found | {"risks": rows[0]["risks"][::10]}
+    return found | {"risks": rows[0].risks[::10]}
 
 
 def resampled(target):
@@ -416,7 +417,10 @@ def shifted():
     network = Network(BASE, data("images"), None)
     shift.restore(network, folder / "weights.safetensors", data("images"), logits, CPU)
     fitted = {"temperature": {"temperature": 2}}
-    return flat(shift.score_shifted(network, data("images"), CPU, fitted, 5))
+    return flat(
+        shift.score_shifted(network, data("images"), CPU, fitted, 5),
+        ["test", "test", "train", "train"],
+    )
 
 
 def of_the_scores():

@@ -76,9 +76,7 @@ def test_a_weighting_gives_the_scores_of_its_drawn_rows(ties, monkeypatch):
     )
     test = Predictions(probs, labels)
     (row,) = scores.score_split("test", test, {}, 15, rare=[2])
-    found = (
-        row["resampled"] | scores.score_ood(test, Predictions(ood, labels[:80]), {})[0]["resampled"]
-    )
+    found = row.resampled | scores.score_ood(test, Predictions(ood, labels[:80]), {})[0].resampled
     for column in range(0, 100, 9):
         rows = np.repeat(np.arange(120), weightings(120)[:, column])
         others = np.repeat(np.arange(80), weightings(80)[:, 99 - column])

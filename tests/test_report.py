@@ -195,8 +195,11 @@ def test_published_numbers_appear_only_beside_the_papers_recipe(study, changes, 
     results.outline = outline_of(Plan(Config(stack("cifar10", [], changes))))
     entry = results.outline.entries[0]
     results.outline = replace(results.outline, entries=[entry])
-    results.outcomes = {entry.key: replace(study.results.of("toy")[0], entry=entry)}
-    results.outcomes[entry.key].runs[0].record["data"]["official"] = official
+    ours = study.results.of("toy")[0]
+    made_up = [replace(run, data=replace(run.data, official=official)) for run in ours.runs]
+    results.outcomes = {
+        entry.key: replace(ours, entry=entry, summary=replace(ours.summary, runs=made_up))
+    }
     rows = runs.published(results, View()).rows
     assert bool(rows) == shown
     for *_, ours, theirs, difference, table in rows[:1]:
@@ -204,15 +207,15 @@ def test_published_numbers_appear_only_beside_the_papers_recipe(study, changes, 
         assert difference.mean == pytest.approx((ours.mean - 93.19) / 0.23)
 
 
-def timed(study, folder, epochs_by_seed, **cost):
+def timed(study, folder, epochs_by_seed, passes=1, **cost):
     """The baseline's outcome, as if its epochs had taken these seconds."""
     outcome, made_up = next(iter(study.results.outcomes.values())), []
     for run, seconds in zip(outcome.runs, epochs_by_seed, strict=False):
         (home := folder / str(run.seed)).mkdir(parents=True)
         rows = [{"epoch": epoch, "seconds": value} for epoch, value in enumerate(seconds, 1)]
         (home / "history.json").write_text(json.dumps(rows))
-        record = {"cost": run.record["cost"] | cost}
-        made_up.append(replace(run, folders=[home], record=record))
+        record = replace(run.record, cost=replace(run.record.cost, **cost))
+        made_up.append(replace(run, folders=[home] * passes, record=record))
     return replace(outcome, summary=replace(outcome.summary, runs=made_up))
 
 

@@ -121,7 +121,7 @@ def test_scores_from_logits_are_exact(tmp_path):
     assert found["nll"] == pytest.approx(500.157, abs=1e-3) and not found["notes"]
     fitted = {"temperature": {"temperature": 0.5}}
     rows = score_split("test", Predictions.of_logits([[0, 1000], [0, 1]], [0, 1]), fitted, 15)
-    assert [row["scores"]["nll"] for row in rows] == pytest.approx([500.157, 1000.063], abs=1e-3)
+    assert [row.values["nll"] for row in rows] == pytest.approx([500.157, 1000.063], abs=1e-3)
 
 
 def test_arrays_as_people_name_them(tmp_path):

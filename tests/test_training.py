@@ -120,7 +120,7 @@ def test_the_most_accurate_epoch_is_kept(prepared, tmp_path, precision):
         row["val_accuracy"] for row in json.loads((tmp_path / "history.json").read_text())
     ]
     stored = np.load(tmp_path / "predictions.npz")
-    assert record["epoch"] == np.argmax(accuracies) + 1
+    assert record.epoch == np.argmax(accuracies) + 1
     assert (stored["val_logits"].argmax(1) == stored["val_labels"]).mean() == max(accuracies) > 0.5
     assert stored["test_logits"].dtype == np.float32
     assert not list(tmp_path.glob("*.pt"))
@@ -143,7 +143,7 @@ def test_the_other_epochs_to_keep(prepared, keep):
 
 def test_divergence_is_recorded(prepared, tmp_path):
     record = run.train(replace(MACSO, recipe=replace(RECIPE, lr=1e20)), prepared, tmp_path, CPU)
-    assert (record["status"], "val_nll" in record) == ("diverged", False)
+    assert (record.status, record.val_nll) == ("diverged", None)
 
 
 class NoReads(TorchDispatchMode):

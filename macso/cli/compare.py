@@ -5,7 +5,7 @@ import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from macso.config.merge import Config
 from macso.config.views import own_tables
 from macso.evaluation import scores
 from macso.evaluation.calibrators import usual_calibrators
-from macso.evaluation.scores import Row
+from macso.evaluation.records import Scores
 from macso.evaluation.stored import Scoring
 from macso.metrics.inputs import Array
 from macso.metrics.resampled import numbered
@@ -23,6 +23,7 @@ from macso.predictions.base import Predictions
 from macso.report import folder as report_folder
 from macso.report.build import write_report
 from macso.runs import store
+from macso.runs.record import DataSummary
 from macso.stages.aggregate import aggregate
 from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
 from macso.summary.outline import Entry, Outline, Search
@@ -176,7 +177,7 @@ def _check(found: dict[str, dict[int, Files]], baseline: str) -> tuple[int, Grou
 
 def _scored(
     seed: int, files: Files, scoring: Scoring, groups: Groups
-) -> tuple[ScoredRun, list[Row]]:
+) -> tuple[ScoredRun, list[Scores]]:
     """With its scores on the OOD sets."""
     test = replace(reading.read_whole(files.test, "test"), groups=groups.get(None))
     val = reading.read_val(files.val, test, files.test) if files.val else None
@@ -184,21 +185,22 @@ def _scored(
     def counts(predictions: Predictions) -> list[int]:
         return np.bincount(predictions.labels, minlength=len(test.classes)).tolist()
 
-    data: dict[str, Any] = {"classes": test.classes, "counts": {"test": counts(test)}}
-    data["notes"] = list(reading.notes(test, files.test))
+    data = DataSummary(
+        list(test.classes), {"test": counts(test)}, [*reading.notes(test, files.test)]
+    )
     if val:
-        data["counts"]["val"] = counts(val)
+        data.counts["val"] = counts(val)
     else:
-        data["notes"].append(
+        data.notes.append(
             "There are no val files, so nothing is compared after temperature scaling, which is "
             "the fair comparison."
         )
     evaluation, beyond = scoring.evaluate(val, test), []
     for name, path in files.ood.items():
         unfamiliar = replace(reading.read_ood(path, test, files.test), groups=groups.get(name))
-        rows = scores.score_ood(test, unfamiliar, evaluation["fitted"])
-        beyond += [row | {"block": f"{name}/"} for row in rows]
-    return ScoredRun(seed, [files.test.parent], {"data": data}, evaluation), beyond
+        rows = scores.score_ood(test, unfamiliar, evaluation.fitted)
+        beyond += [replace(row, set_name=name) for row in rows]
+    return ScoredRun(seed, [files.test.parent], data, evaluation), beyond
 
 
 def _baseline(methods: list[str], given: str | None) -> str:

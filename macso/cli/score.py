@@ -12,6 +12,7 @@ from macso import metrics
 from macso.evaluation import scores as scoring
 from macso.evaluation.calibrators import RAW, calibrator_named, usual_calibrators, with_calibrator
 from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS
+from macso.evaluation.records import Fitted
 from macso.evaluation.stored import Scoring
 from macso.metrics.inputs import Array, TopLabel
 from macso.predictions import reading
@@ -64,7 +65,7 @@ def _score(
     if isinstance(test, TopLabel):
         return _score_top_label(test, plot, bins)
     unfamiliar = reading.read_ood(ood, test, file) if ood else None
-    notes, fitted = list(reading.notes(test, file)), scoring.Fitted()
+    notes, fitted = list(reading.notes(test, file)), Fitted()
     if val:
         held = reading.read_val(val, test, file)
         notes += reading.notes(held, val)
@@ -91,7 +92,7 @@ def _score(
 
 def _score_under(
     name: str,
-    fitted: scoring.Fitted,
+    fitted: Fitted,
     test: Predictions,
     unfamiliar: Predictions | None,
     asked: Scoring,

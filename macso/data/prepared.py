@@ -1,6 +1,7 @@
 """A decoded data set on disk: named blocks of rows, which jobs map into memory."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +12,30 @@ from macso.system.files import read_json, whole
 
 Array = np.ndarray[Any, Any]
 INDEX = "index.json"
-TEXTS = "int64"  # the dtype of rows that each hold the number of a text
-KINDS = {"uint8": "images", "float32": "feature vectors"}
+
+
+class InputKind(Enum):
+    """What the rows of a prepared set are."""
+
+    IMAGES = auto()  # height, width and channels
+    FEATURES = auto()
+    TABLES = auto()  # a number, or the index of a category, for each column
+    TEXTS = auto()  # the index of a text in texts.json
+    TOKENS = auto()  # the indices of a text's words in vocabulary.json
+
+    @property
+    def dtype(self) -> str:
+        """Return the type in which such rows are stored."""
+        return {"IMAGES": "uint8", "TEXTS": "int64", "TOKENS": "int32"}.get(self.name, "float32")
+
+    @property
+    def noun(self) -> str:
+        """Return what users call such inputs."""
+        return {"FEATURES": "feature vectors", "TOKENS": "texts"}.get(self.name, self.name.lower())
+
+    @property
+    def is_text(self) -> bool:
+        return self in (InputKind.TEXTS, InputKind.TOKENS)
 
 
 class Rows(NamedTuple):
@@ -54,8 +77,10 @@ class Prepared:
     weights: str | None = None  # a digest of the encoder that made these features
 
     @property
-    def kind(self) -> str:
-        return "tables" if self.table and not self.table.text else KINDS.get(self.dtype, "texts")
+    def kind(self) -> InputKind:
+        if self.table and not self.table.text:
+            return InputKind.TABLES
+        return next(kind for kind in InputKind if kind.dtype == self.dtype)
 
     @property
     def grouped(self) -> bool:

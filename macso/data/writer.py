@@ -14,7 +14,7 @@ from PIL import Image
 
 from macso.data.images import as_image, flattened, open_image, pixels
 from macso.data.levels import Scaler
-from macso.data.prepared import INDEX, TEXTS, Array, Prepared
+from macso.data.prepared import INDEX, Array, InputKind, Prepared
 from macso.data.sources import Columns
 from macso.data.tables.schema import Schema
 from macso.system.errors import UserError
@@ -54,7 +54,7 @@ class Writer:
         if clean := self.clean:
             self.classes, self.levels = clean.classes, clean.levels
             self.table, self.framed_for = clean.table, clean.framed_for
-            if clean.dtype == "uint8":
+            if clean.kind is InputKind.IMAGES:
                 self.size, self.channels = (clean.shape[0], clean.shape[1]), clean.shape[2]
 
     def to_8_bits(
@@ -105,7 +105,7 @@ class Writer:
         if hashes is None:
             digests = (hashlib.sha256(text.encode(errors="replace")).digest()[:8] for text in texts)
             hashes = np.frombuffer(b"".join(digests), np.int64)
-        numbers = len(self._texts) + np.arange(len(texts), dtype=TEXTS)
+        numbers = len(self._texts) + np.arange(len(texts), dtype=InputKind.TEXTS.dtype)
         self.add_block(block, numbers[:, None], labels, hashes)
         self._texts += texts
 

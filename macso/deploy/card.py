@@ -85,20 +85,20 @@ def _onnx(manifest: Manifest) -> str:
 
 def warnings_of(progress: Progress, choice: Choice) -> list[str]:
     """What whoever ships it must know."""
-    record, scoring = store.finished(choice.runs[0].folder) or {}, progress.plan.scoring
+    record, scoring = store.record_of(choice.runs[0].folder), progress.plan.scoring
     scores, counts = (
         scores_of(choice.runs, scoring, "test", choice.calibrator),
-        record["data"]["counts"],
+        record.data.counts,
     )
     limits = scores_to_beat(counts["train"], counts["test"])
     folders, found = [run.folder for run in choice.runs], []
-    if choice.calibrator != RAW and scoring.of(*folders)["warnings"]:  # perhaps of another
+    if choice.calibrator != RAW and scoring.of(*folders).warnings:  # perhaps of another
         val, _ = predictions(*folders)
         _, warned = fit([choice.calibrator], val.logits, val.labels)
         found = [f"{text[0].upper()}{text[1:]}." for text in warned]
     if all(scores[metric] >= limit for metric, limit in limits.items()):
         found.insert(0, "This model has learnt nothing: it is no better than a constant guess.")
-    return found + record["data"]["notes"]
+    return found + record.data.notes
 
 
 def card(progress: Progress, choice: Choice, manifest: Manifest) -> str:
@@ -113,7 +113,7 @@ def card(progress: Progress, choice: Choice, manifest: Manifest) -> str:
             scores = [scores_of(runs, scoring, "test", calibrator) for runs in seeds]
             cells = [Number.of([s[name] for s in scores], METRICS[name].unit) for name in SHOWN]
             rows.append([with_calibrator(title, calibrator), *cells])
-    counts = (store.finished(choice.runs[0].folder) or {})["data"]["counts"]
+    counts = store.record_of(choice.runs[0].folder).data.counts
     caption = (
         f"Measured on {sum(counts['test']):,} test rows, which chose nothing. ± is the standard "
         "deviation over seeds. Calibration holds only for inputs like these."

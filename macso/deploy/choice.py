@@ -4,6 +4,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from macso.evaluation.calibrators import CALIBRATORS, RAW, SCALED
+from macso.evaluation.records import Split
 from macso.evaluation.stored import Scoring
 from macso.runs import store
 from macso.runs.run import Run
@@ -20,9 +21,8 @@ class Choice(NamedTuple):
     ranking: list[tuple[str, float]]  # each method's validation NLL, best first
 
 
-def scores_of(runs: list[Run], scoring: Scoring, split: str, calibrator: str) -> dict[str, float]:
-    rows = scoring.of(*(run.folder for run in runs))["rows"]
-    return next(r["scores"] for r in rows if (r["split"], r["calibrator"]) == (split, calibrator))
+def scores_of(runs: list[Run], scoring: Scoring, split: Split, calibrator: str) -> dict[str, float]:
+    return scoring.of(*(run.folder for run in runs)).on(split)[calibrator].values
 
 
 def _one_of(kind: str, given: str | None, names: list[str]) -> None:

@@ -118,7 +118,7 @@ def _write(progress: Progress, choice: Choice, source: Source, folder: Path) -> 
     _copy(identity.own_files(first.spec.model.module, first.code.folders), folder / CODE)
     inputs, preparation = _preparation(networks[0], raw, splits_for(first.spec, data).train)
     model, experiment = first.spec.model, choice.experiment
-    fitted = progress.plan.scoring.of(*(run.folder for run in choice.runs))["fitted"]
+    fitted = progress.plan.scoring.of(*(run.folder for run in choice.runs)).fitted
     return Manifest(
         classes=_typed_classes(raw, source),
         class_names=data.classes,

@@ -11,7 +11,7 @@ from PIL import Image
 
 from macso.data.identity import Origin
 from macso.data.images import SUFFIXES
-from macso.data.prepared import TEXTS, Array, Prepared
+from macso.data.prepared import Array, InputKind, Prepared
 from macso.data.readers import newsgroups, unlabelled
 from macso.data.readers.unlabelled import BLOCK
 from macso.data.sources import format_of
@@ -33,14 +33,16 @@ class RowOrigin(NamedTuple):
 
 
 def add(inputs: Any, like: Prepared, out: Writer, keep: Sequence[str] = ()) -> RowOrigin:
-    if isinstance(inputs, PathLike) or (isinstance(inputs, str) and like.kind != "texts"):
+    if isinstance(inputs, PathLike) or (isinstance(inputs, str) and not like.kind.is_text):
         return _add_path(Path(inputs), like, out, keep)
-    if like.kind == "tables" or (like.kind == "texts" and isinstance(inputs, pd.DataFrame | dict)):
+    if like.kind is InputKind.TABLES or (
+        like.kind.is_text and isinstance(inputs, pd.DataFrame | dict)
+    ):
         return _add_table(Table.from_memory(_as_rows(inputs, like)), like, out, keep)
     _refuse_keep(keep)
     if isinstance(inputs, Image.Image):
         inputs = [inputs]
-    if like.kind == "texts":
+    if like.kind.is_text:
         _add_texts(_as_texts(inputs, like), like, out)
     elif (
         isinstance(inputs, list | tuple)
@@ -67,9 +69,9 @@ def _refuse_keep(keep: Sequence[str]) -> None:
 
 
 def _add_array(inputs: Array, like: Prepared, out: Writer) -> None:
-    if like.kind == "feature vectors" and inputs.ndim == 1:
+    if like.kind is InputKind.FEATURES and inputs.ndim == 1:
         inputs = inputs[None]
-    if like.kind == "images" and inputs.ndim == 3:
+    if like.kind is InputKind.IMAGES and inputs.ndim == 3:
         channels_first = inputs.shape[0] == like.shape[-1] == 3
         if channels_first or inputs.shape[-1] in (1, 3):
             raise UserError(
@@ -84,8 +86,12 @@ def _add_path(path: Path, like: Prepared, out: Writer, keep: Sequence[str]) -> R
     try:
         if not path.exists():
             raise UserError("no such file or folder")
-        has_lines = like.kind == "texts" and path.suffix.lower() == ".txt"
-        if like.kind in ("tables", "texts") and path.is_file() and not has_lines:
+        has_lines = like.kind.is_text and path.suffix.lower() == ".txt"
+        if (
+            (like.kind is InputKind.TABLES or like.kind.is_text)
+            and path.is_file()
+            and not has_lines
+        ):
             return _add_table(read_later_file(path, like.table or OF_PLAIN_TEXTS), like, out, keep)
         _refuse_keep(keep)
         if has_lines:
@@ -100,7 +106,7 @@ def _add_path(path: Path, like: Prepared, out: Writer, keep: Sequence[str]) -> R
 
 
 def _add_image(image: Any, out: Writer) -> None:
-    unlabelled.require_kind("images", out)
+    unlabelled.require_kind(InputKind.IMAGES, out)
     if isinstance(image, Image.Image):
         out.add_image(BLOCK, image, 0)
     else:
@@ -146,7 +152,7 @@ def _add_texts(texts: list[str], like: Prepared, out: Writer) -> None:
     labels = np.zeros(len(texts), int)
     if not texts:
         raise UserError("there are no texts")
-    if like.dtype == TEXTS:
+    if like.kind is InputKind.TEXTS:
         out.add_texts(BLOCK, texts, labels)
     else:
         vocabulary = {word: n for n, word in enumerate(like.vocabulary() or (), start=1)}

@@ -10,14 +10,19 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from macso.data.encoders.images import ImageEncoder, framing_steps
-from macso.data.prepared import TEXTS
+from macso.data.prepared import InputKind
 from macso.data.readers.newsgroups import WORD
 from macso.deploy.manifest import ENCODER
 from macso.deploy.model import Model
 from macso.system.errors import UserError, first_sentence
 
 OPSET = 20
-NAMES = {"images": "images", "tables": "rows", "feature vectors": "features", "texts": "tokens"}
+NAMES = {
+    InputKind.IMAGES: "images",
+    InputKind.TABLES: "rows",
+    InputKind.FEATURES: "features",
+    InputKind.TOKENS: "tokens",
+}
 
 
 class Calibrated(nn.Module):
@@ -44,7 +49,7 @@ class Calibrated(nn.Module):
 
 def _examples(model: Model) -> dict[str, Tensor]:
     like = model.like
-    if like.dtype == TEXTS:
+    if like.kind is InputKind.TEXTS:
         ones = torch.ones(3, 8, dtype=torch.long)
         return {"input_ids": ones, "attention_mask": ones.tril(5)}
     shape = getattr(model.encoder, "shape", like.shape)
@@ -53,7 +58,7 @@ def _examples(model: Model) -> dict[str, Tensor]:
 
 def write_onnx(model: Model, path: Path) -> None:
     examples, free = _examples(model), torch.export.Dim.DYNAMIC
-    axes = {0: free, 1: free} if model.like.dtype == TEXTS else {0: free}
+    axes = {0: free, 1: free} if model.like.kind is InputKind.TEXTS else {0: free}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -76,7 +81,7 @@ def write_onnx(model: Model, path: Path) -> None:
 
 def describe_onnx(model: Model) -> dict[str, Any]:
     """Return the graph's inputs, and the steps that lead from raw data to them, in order."""
-    is_text = model.like.dtype == TEXTS
+    is_text = model.like.kind is InputKind.TEXTS
     inputs = [
         {
             "name": name,
@@ -94,11 +99,11 @@ def _steps(model: Model) -> list[dict[str, Any]]:
         tokenizer = {"step": "tokenize", "file": f"{ENCODER}/tokenizer.json"}
         prompt = [{"step": "prepend", "text": text.prompt}] if text.prompt else []
         return [*prompt, tokenizer | {"max_tokens": text.max_tokens}]
-    if like.kind == "texts":
+    if like.kind.is_text:
         return [{"step": "look_up_words", "file": "vocabulary.json", "word": WORD.pattern}]
     if like.table:
         return [{"step": "arrange_columns", "names": like.table.input_names}]
-    if like.kind != "images":
+    if like.kind is not InputKind.IMAGES:
         return []
     steps: list[dict[str, Any]] = [{"step": "turn_upright"}]
     if like.levels:

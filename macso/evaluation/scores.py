@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from types import MappingProxyType
@@ -13,6 +14,7 @@ import numpy as np
 from macso import metrics
 from macso.evaluation.calibrators import CALIBRATORS, RAW, SCALED, calibrator_named
 from macso.evaluation.metrics import BY_GROUP, FLOORS, METRICS, Metric
+from macso.evaluation.records import Evaluation, Fitted, Scores, Split
 from macso.metrics import ood
 from macso.metrics.failures import risk_coverage
 from macso.metrics.floor import top_label_floor
@@ -23,8 +25,6 @@ from macso.posthoc.saving import parameters_of
 from macso.predictions.base import Predictions
 from macso.system.user_code import blaming
 
-Fitted = dict[str, Any]  # a built-in calibrator's parameters, as JSON holds them; a user's itself
-Row = dict[str, Any]  # a split, a calibrator, and their `scores` and `resampled` scores by metric
 Own = Mapping[str, Metric]  # a user's metrics
 NONE: Own = MappingProxyType({})
 SHIFT_DRAWS = 10  # of a noise floor: shifted sets come by the dozen, and are averaged
@@ -82,17 +82,12 @@ def resample(predictions: Predictions, bins: int, own: Own = NONE) -> dict[str, 
     return found
 
 
-def rare_classes(record: dict[str, Any]) -> list[int]:
-    """From a long-tailed run's record: the half of the classes that have the fewest rows."""
-    if not record["training"]["recipe"].get("imbalance"):
-        return []
-    counts = np.add(*(record["data"]["counts"][split] for split in ("train", "val")))
-    return np.argsort(-counts, kind="stable")[(len(counts) + 1) // 2 :].tolist()
-
-
-def _add_groups(row: Row, predictions: Predictions, rare: Sequence[int], bins: int) -> None:
-    """The scores on the rows of the frequent classes, and on those of the rare ones."""
+def _with_tail_scores(
+    scores: Scores, predictions: Predictions, rare: Sequence[int], bins: int
+) -> Scores:
+    """Add the scores on the rows of the frequent classes, and on the rows of the rare classes."""
     is_rare = np.isin(predictions.labels, rare)
+    values, resampled = dict(scores.values), dict(scores.resampled)
     for group, rows in (("frequent", ~is_rare), ("rare", is_rare)):
         if not rows.any():
             continue
@@ -100,8 +95,9 @@ def _add_groups(row: Row, predictions: Predictions, rare: Sequence[int], bins: i
         weights = predictions.weights[rows]
         for name in BY_GROUP:
             metric, key = METRICS[name], f"{group}_{name}"
-            row["scores"][key] = _function(metric.target, bins)(top, ())
-            row["resampled"][key] = _function(str(metric.resampled), bins)(top, (), weights)
+            values[key] = _function(metric.target, bins)(top, ())
+            resampled[key] = _function(str(metric.resampled), bins)(top, (), weights)
+    return replace(scores, values=values, resampled=resampled)
 
 
 def fit(names: Iterable[str], logits: Array, labels: Array) -> tuple[Fitted, list[str]]:
@@ -138,53 +134,60 @@ def calibrated(predictions: Predictions, calibrator: str, fitted: Fitted) -> Pre
 
 
 def score_split(
-    split: str,
+    split: Split,
     raw: Predictions,
     fitted: Fitted,
     bins: int,
     own: Own = NONE,
     rare: Sequence[int] = (),
-) -> list[Row]:
-    """A row for the raw predictions, and one for each calibrator. ``rare`` are classes."""
-    rows = []
+    intervals: bool = True,
+) -> list[Scores]:
+    """Score the predictions as trained, and then under each calibrator.
+
+    ``rare`` lists the rare classes of a long-tailed set. ``intervals`` asks for the bootstrap.
+    """
+    found = []
     for calibrator in (RAW, *fitted):
         predictions = calibrated(raw, calibrator, fitted)
-        draws = SHIFT_DRAWS if split == "shift" else None
-        scores: dict[str, Any] = score(predictions, bins, draws, own)
-        row: Row = {"split": split, "calibrator": calibrator, "scores": scores}
-        if split != "val":
-            row["resampled"] = resample(predictions, bins, own)
+        values = score(predictions, bins, SHIFT_DRAWS if split == "shift" else None, own)
+        resampled = resample(predictions, bins, own) if intervals else {}
+        scores = Scores(split, calibrator, values, resampled)
         if split == "test":
-            probs, labels = predictions.probs, predictions.labels
-            if raw.groups is not None:
-                row["groups"] = effective_groups(raw.groups)
-            if rare:
-                _add_groups(row, predictions, rare, bins)
-            scores["classwise_ece"] = metrics.classwise_ece(probs, labels, bins).tolist()
-            row["reliability"] = np.nan_to_num(metrics.reliability(probs, labels, bins)).tolist()
-            row["risks"] = risk_coverage(predictions.ranking, labels).round(6).tolist()
-        rows.append(row)
-    return rows
+            scores = _with_curves(scores, predictions, bins)
+        found.append(_with_tail_scores(scores, predictions, rare, bins) if rare else scores)
+    return found
 
 
-def score_ood(test: Predictions, unfamiliar: Predictions, fitted: Fitted) -> list[Row]:
-    """As `score_split`. The weightings draw the test rows and the OOD rows, each for themselves."""
-    # Two sets of one size have the same weightings, so the OOD set's are taken in another order.
-    weights = np.vstack([test.weights, unfamiliar.weights[:, ::-1]])
-    rows = []
+def _with_curves(scores: Scores, predictions: Predictions, bins: int) -> Scores:
+    """Add what the report needs of the test split alone."""
+    probs, labels, groups = predictions.probs, predictions.labels, predictions.groups
+    return replace(
+        scores,
+        classwise_ece=metrics.classwise_ece(probs, labels, bins).tolist(),
+        reliability=np.nan_to_num(metrics.reliability(predictions.top, (), bins)).tolist(),
+        risks=risk_coverage(predictions.ranking, labels).round(6).tolist(),
+        groups=None if groups is None else effective_groups(groups),
+    )
+
+
+def score_ood(
+    test: Predictions, unfamiliar: Predictions, fitted: Fitted, intervals: bool = True
+) -> list[Scores]:
+    """Score how well the confidence tells the test rows from out-of-distribution (OOD) rows."""
+    found = []
     for calibrator in (RAW, *fitted):
         both = (calibrated(raw, calibrator, fitted).probs for raw in (test, unfamiliar))
         ranking: Ranking = ood.ranking_of(*both)
-        plain, weighted = ranking.areas, ranking.weighted_areas(weights)
-        rows.append(
-            {
-                "split": "ood",
-                "calibrator": calibrator,
-                "scores": {"ood_auroc": float(plain.auroc[0]), "fpr95": float(plain.fpr95[0])},
-                "resampled": {"ood_auroc": weighted.auroc, "fpr95": weighted.fpr95},
-            }
-        )
-    return rows
+        areas, resampled = ranking.areas, {}
+        if intervals:
+            # Two sets of one size have the same bootstrap samples, so one set's are reversed.
+            weighted = ranking.weighted_areas(
+                np.vstack([test.weights, unfamiliar.weights[:, ::-1]])
+            )
+            resampled = {"ood_auroc": weighted.auroc, "fpr95": weighted.fpr95}
+        values = {"ood_auroc": float(areas.auroc[0]), "fpr95": float(areas.fpr95[0])}
+        found.append(Scores("ood", calibrator, values, resampled))
+    return found
 
 
 def evaluate(
@@ -194,12 +197,11 @@ def evaluate(
     bins: int,
     own: Own = NONE,
     rare: Sequence[int] = (),
-) -> dict[str, Any]:
+) -> Evaluation:
     """Fit the calibrators on the validation predictions, and score both splits."""
     fitted, warned = fit(calibrators, val.logits, val.labels) if val else ({}, [])
-    rows = score_split("val", val, fitted, bins, own) if val else []
-    rows += score_split("test", test, fitted, bins, own, rare)
-    return {"fitted": fitted, "rows": rows, "warnings": warned}
+    scores = score_split("val", val, fitted, bins, own, intervals=False) if val else []
+    return Evaluation(scores + score_split("test", test, fitted, bins, own, rare), fitted, warned)
 
 
 def scaled_nll(val: Predictions) -> float:

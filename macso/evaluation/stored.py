@@ -4,7 +4,7 @@ An ensemble is scored like one run. Its scores lie with its first member, under 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -14,22 +14,20 @@ import numpy as np
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS, SCALED
 from macso.evaluation.metrics import METRICS, Metric
+from macso.evaluation.records import Evaluation, Fitted
 from macso.predictions.base import Predictions, pooled
 from macso.runs import identity, store
+from macso.runs.record import RunRecord
 from macso.runs.run import Run
 from macso.system.errors import UserError
 from macso.system.files import (
-    atomic,
     digest,
     load_arrays,
     read_json,
     unless_read_only,
-    whole,
     write_json,
 )
 from macso.system.user_code import make_importable
-
-Scored = dict[str, Any]  # `rows` of scores, and what else was found in making them
 
 
 def arrays(folder: Path) -> dict[str, Any]:
@@ -54,31 +52,12 @@ def predictions(*folders: Path) -> tuple[Predictions, Predictions]:
     return val, test
 
 
-def save(path: Path, scored: Scored) -> None:
-    """The resampled scores are a hundred times the rest, so they lie in a binary file beside it."""
-    rows = [row | {"resampled": list(row.get("resampled", ()))} for row in scored["rows"]]
-    resampled = [values for row in scored["rows"] for values in row.get("resampled", {}).values()]
-    beside = path.with_suffix(".npz")
-    with atomic(beside) as stream:
-        np.savez(stream, resampled=np.array(resampled, np.float32))
-    write_json(path, scored | {"rows": rows, "files": {beside.name: beside.stat().st_size}})
-
-
-def without_intervals(rows: list[scores.Row]) -> list[scores.Row]:
-    """Return the rows without their bootstrap values, so that no verdict is drawn from them."""
-    return [{key: x for key, x in row.items() if key != "resampled"} for row in rows]
-
-
-def is_saved(path: Path) -> bool:
-    found = read_json(path)
-    return bool(found) and whole(path.parent, found["files"])
-
-
-def load(path: Path) -> Scored:
-    scored, values = dict(read_json(path)), iter(load_arrays(path.with_suffix(".npz"))["resampled"])
-    for row in scored["rows"]:
-        row["resampled"] = {metric: next(values) for metric in row["resampled"]}
-    return scored
+def rare_classes(record: RunRecord) -> list[int]:
+    """Return the half of a long-tailed run's classes that have the fewest rows."""
+    if not record.training.recipe.imbalance:
+        return []
+    counts = np.add(record.data.counts["train"], record.data.counts["val"])
+    return np.argsort(-counts, kind="stable")[(len(counts) + 1) // 2 :].tolist()
 
 
 def _code_of(*targets: str | None) -> dict[str, str]:
@@ -137,11 +116,11 @@ class Scoring:
     def shifted(self, runs: Sequence[Run], shifted: str) -> Path | None:
         """Where the scores are stored, if they are. A reused run's own code comes first."""
         paths = (self.shift_path(runs, shifted, as_trained) for as_trained in (True, False))
-        return next(filter(is_saved, paths), None)
+        return next(filter(Evaluation.is_saved, paths), None)
 
     def evaluate(
         self, val: Predictions | None, test: Predictions, rare: Sequence[int] = ()
-    ) -> Scored:
+    ) -> Evaluation:
         if self.own:
             make_importable(self.folders)
         return scores.evaluate(val, test, self.calibrators, self.bins, self.own_metrics, rare)
@@ -152,22 +131,22 @@ class Scoring:
         return folders[0] / f"evaluation-{key}.json"
 
     def has(self, *folders: Path) -> bool:
-        return is_saved(self._path(*folders))
+        return Evaluation.is_saved(self._path(*folders))
 
-    def of(self, *folders: Path) -> Scored:
+    def of(self, *folders: Path) -> Evaluation:
         """The runs' `evaluate`, worked out now unless it is stored."""
-        if is_saved(path := self._path(*folders)):
-            return load(path)
-        rare = scores.rare_classes(read_json(folders[0] / store.RECORD))
-        found = self.evaluate(*predictions(*folders), rare)
-        found["fitted"] = {name: x for name, x in found["fitted"].items() if name in CALIBRATORS}
+        if Evaluation.is_saved(path := self._path(*folders)):
+            return Evaluation.load(path)
+        found = self.evaluate(*predictions(*folders), rare_classes(store.record_of(folders[0])))
+        built_in = {name: x for name, x in found.fitted.items() if name in CALIBRATORS}
+        found = replace(found, fitted=built_in)
         with unless_read_only():
-            save(path, found)
+            found.save(path)
         return found
 
-    def fitted(self, *folders: Path) -> scores.Fitted:
+    def fitted(self, *folders: Path) -> Fitted:
         """A user's calibrator is fitted again, since storing it would take a pickle."""
-        found = self.of(*folders)["fitted"]
+        found = self.of(*folders).fitted
         if self.own:
             make_importable(self.folders)
             theirs = [name for name in self.calibrators if name not in found]

@@ -18,7 +18,7 @@ def renamed_if_wrong(run: Run) -> Run:
     if not run.spec.average:
         return run
     record = store.finished(run.folder)
-    if not (record and record["versions"]["macso"] == "0.2.0" and _shares_a_tensor(run)):
+    if not (record and record.versions["macso"] == "0.2.0" and _shares_a_tensor(run)):
         return run
     code = replace(run.code, correction="shared layers are averaged once")
     return replace(run, code=code, code_name=code.name())

@@ -5,14 +5,14 @@ Release 0.2.0 read shifted tables by other rules, and its bootstrap knew no grou
 scores beside them, on the clean splits, are still what today's code gives.
 """
 
+from dataclasses import replace
 from math import isclose
 from typing import Any
 
 from macso.data.identity import TABLE_LAYOUT, Source
-from macso.evaluation import stored
 from macso.evaluation.calibrators import RAW
-from macso.evaluation.scores import Row
-from macso.evaluation.stored import Scored, Scoring
+from macso.evaluation.records import Evaluation, Scores
+from macso.evaluation.stored import Scoring
 from macso.runs import store
 from macso.runs.run import Run
 from macso.system.files import digest, read_json
@@ -22,11 +22,11 @@ EVALUATION_CODE, SHIFT_CODE = "42ee3acdab46", "9e249d1b3ab1"
 CALIBRATORS = (("dirichlet", "temperature"), ("temperature",), ("dirichlet",), ())
 
 
-def _by_place(evaluation: dict[str, Any]) -> dict[tuple[str, str], dict[str, Any]]:
-    return {(row["split"], row["calibrator"]): row["scores"] for row in evaluation["rows"]}
+def _by_place(rows: list[Scores]) -> dict[tuple[str, str], dict[str, float]]:
+    return {(row.split, row.calibrator): row.values for row in rows}
 
 
-def _read(runs: list[Run], shifted: str, bins: int) -> tuple[Any, list[Row]]:
+def _read(runs: list[Run], shifted: str, bins: int) -> tuple[Any, list[Scores]]:
     """The clean scores by split and calibrator, and the shifted ones; none if of an earlier run."""
     folder = runs[0].folder
     if len(runs) > 1:  # it had no ensembles
@@ -36,29 +36,29 @@ def _read(runs: list[Run], shifted: str, bins: int) -> tuple[Any, list[Row]]:
         evaluation = read_json(folder / f"evaluation-{name}.json")
         rows = read_json(folder / f"shift-{digest(name, shifted, SHIFT_CODE)}.json")
         if evaluation and rows:
-            clean = _by_place(evaluation)
-            if isclose(clean["val", RAW]["nll"], read_json(folder / store.RECORD)["val_nll"]):
-                return clean, rows
+            clean = _by_place([Scores.from_json(row, {}) for row in evaluation["rows"]])
+            if isclose(clean["val", RAW]["nll"], store.record_of(folder).val_nll or 0):
+                return clean, [Scores.from_json(row, {}) for row in rows]
     return None, []
 
 
-def earlier_scores(runs: list[Run], shifted: Source, scoring: Scoring) -> Scored:
+def earlier_scores(runs: list[Run], shifted: Source, scoring: Scoring) -> Evaluation:
     """Return one seed's `rows` of scores, which may be none, and the set's `notes`."""
     name = shifted.folder.name.removesuffix(f"-{TABLE_LAYOUT}")
     if not (path := scoring.shifted(runs, name)):
-        return {"rows": _first_release_rows(runs, name, scoring), "notes": []}
-    found = stored.load(path)
+        return Evaluation(_first_release_rows(runs, name, scoring))
+    found = Evaluation.load(path)
     if shifted.raw.clean and shifted.raw.clean.grouped:
-        found["rows"] = stored.without_intervals(found["rows"])
+        return found.without_intervals()
     return found
 
 
-def _first_release_rows(runs: list[Run], shifted: str, scoring: Scoring) -> list[Row]:
+def _first_release_rows(runs: list[Run], shifted: str, scoring: Scoring) -> list[Scores]:
     """Leave out the metrics and calibrators that have changed since."""
     then, rows = _read(runs, shifted, scoring.bins)
     if not rows:
         return []
-    now = _by_place(scoring.of(runs[0].folder))
+    now = _by_place(scoring.of(runs[0].folder).scores)
     raw = now["val", RAW]
     metrics = [
         name
@@ -73,7 +73,7 @@ def _first_release_rows(runs: list[Run], shifted: str, scoring: Scoring) -> list
         and isclose(then["test", name]["nll"], now["test", name]["nll"], rel_tol=2e-3)
     ]
     return [
-        row | {"scores": {name: row["scores"][name] for name in metrics}}
+        replace(row, values={name: row.values[name] for name in metrics})
         for row in rows
-        if row["calibrator"] in calibrators
+        if row.calibrator in calibrators
     ]

@@ -314,7 +314,7 @@ class _Contest:
         for row in (
             rows[rows.verdict == "unresolved"].dropna(subset="test_data_factor").itertuples()
         ):
-            size = sum(self._outcome(row.ours).data["counts"]["test"])
+            size = self._outcome(row.ours).data.rows("test")
             text = remedy(int(row.seeds_needed), int(row.seeds), row.test_data_factor, size)
             remedies[text].append(row.ours.title)
         if len(remedies) > MOST_NAMES:

@@ -74,22 +74,22 @@ def _pictures(results: Results) -> Iterator[dict[str, str]]:
 def _provenance(results: Results) -> Iterator[str]:
     finished = [outcome for outcome in results.outcomes.values() if outcome.runs]
     for dataset, data in {o.entry.dataset: o.data for o in finished}.items():
-        sizes = [f"{sum(data['counts'][s]):,} {SPLITS[s]}" for s in SPLITS if s in data["counts"]]
-        classes = data["classes"][:NAMED_CLASSES]
-        if len(data["classes"]) > NAMED_CLASSES:
+        sizes = [f"{data.rows(s):,} {SPLITS[s]}" for s in SPLITS if s in data.counts]
+        classes = data.classes[:NAMED_CLASSES]
+        if len(data.classes) > NAMED_CLASSES:
             classes.append("...")
         yield (
             f"{dataset} has {listed(sizes)} rows, of "
-            f"{len(data['classes'])} classes: {', '.join(classes)}."
+            f"{len(data.classes)} classes: {', '.join(classes)}."
         )
-    records = [run.record for outcome in finished for run in outcome.runs if "cost" in run.record]
+    records = [record for outcome in finished for record in outcome.records]
     margins = results.comparisons.groupby(["dataset", "metric"], observed=True, sort=False).margin
     for dataset, found in margins.first().groupby("dataset", observed=True):
         pairs = [(results.metrics[name], margin) for (_, name), margin in found.items() if margin]
         texts = (f"{metric.unit.text(margin)} in {metric.noun}" for metric, margin in pairs)
         yield f"On {dataset}, equivalent means within {listed(texts)}."
     setups = {
-        f"Trained on {r['cost']['device']} with {listed(map(' '.join, r['versions'].items()))}."
+        f"Trained on {r.cost.device} with {listed(map(' '.join, r.versions.items()))}."
         for r in records
     }
     yield from sorted(setups)

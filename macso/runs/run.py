@@ -51,5 +51,5 @@ class Run:
         records = {path: store.finished(path) for path in self.parent.glob(f"{self.stem}-*")}
         if records.get(self.parent / f"{self.stem}-{self.code_name}"):
             return None
-        ended = {path: record["ended"] for path, record in records.items() if record}
+        ended = {path: record.ended for path, record in records.items() if record}
         return max(ended, key=ended.__getitem__, default=None)

@@ -2,8 +2,8 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
+from macso.runs.record import RunRecord
 from macso.system.errors import UserError
 from macso.system.files import file_digest, read_json, whole
 
@@ -16,24 +16,30 @@ HISTORY = "history.json"
 FAILURE = "failure.json"
 LOCK = ".lock"  # jobs outlive a killed workflow, and studies share runs, so two may want a folder
 CHECKPOINTS = ("checkpoint.pt", "checkpoint-previous.pt")
-Record = dict[str, Any]
 
 
-def finished(folder: Path) -> Record | None:
+def finished(folder: Path) -> RunRecord | None:
     """The record of a run that has ended, well or by diverging, and whose files are whole."""
     record = read_json(folder / RECORD)
     if not isinstance(record, dict):
         return None
-    if record.get("format") != FORMAT:
+    if (version := record.pop("format", None)) != FORMAT:
         raise UserError(
-            f"{folder} is stored in format {record.get('format')}, but this macso reads format "
+            f"{folder} is stored in format {version}, but this macso reads format "
             f"{FORMAT}. Upgrade macso."
         )
     # Weights may be deleted to save space: only shifted test sets need them.
     sizes = {
         n: size for n, size in record["files"].items() if n != WEIGHTS or (folder / n).exists()
     }
-    return record if whole(folder, sizes) else None
+    return RunRecord.from_json(record) if whole(folder, sizes) else None
+
+
+def record_of(folder: Path) -> RunRecord:
+    """Return the record of a run that is known to have finished."""
+    if record := finished(folder):
+        return record
+    raise UserError(f"{folder} was deleted or damaged meanwhile; start the study again")
 
 
 def content(folder: Path) -> str:
@@ -47,7 +53,7 @@ def epochs_done(folder: Path) -> int:
 
 def state(folder: Path) -> str:
     if record := finished(folder):
-        return str(record["status"])  # "finished" or "diverged"
+        return record.status
     for name, meaning in ((RECORD, "damaged"), (FAILURE, "failed"), (HISTORY, "partial")):
         if (folder / name).exists():
             return meaning

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from macso.data.identity import Source
 from macso.data.prepared import Prepared
 from macso.evaluation import stored
+from macso.evaluation.records import Evaluation
 from macso.evaluation.stored import Scoring
 from macso.launch.machine import Machine
 from macso.runs import store
@@ -82,7 +83,7 @@ def _sets_to_score(
             continue  # an earlier release's scores stand
         if not data:
             raise UserError(f"{one.source.origins[0].place}: its data is needed, but is gone")
-        sets.append((data, one.ood))
+        sets.append((data, one.split == "ood"))
     return sets
 
 
@@ -101,4 +102,4 @@ def _score_beyond_test(
         else:
             rows = score_shifted(network, other, device, fitted, scoring.bins, scoring.own_metrics)
         path = scoring.shift_path(runs, other.folder.name)
-        stored.save(path, {"rows": rows, "notes": other.notes})
+        Evaluation(rows, notes=other.notes).save(path)

@@ -36,15 +36,15 @@ def kind_of(run: Run) -> str:
 def measured(progress: Progress) -> dict[str, Cost]:
     records = defaultdict(list)
     for run in progress.runs.values():
-        if (record := store.finished(run.folder)) and record["status"] == "finished":
+        if (record := store.finished(run.folder)) and record.status == "finished":
             records[kind_of(run)].append(record)
     return {
         kind: {
-            "epoch_seconds": median(record["cost"]["epoch_seconds"] for record in found),
-            "bytes": fmean(sum(record["files"].values()) for record in found),
-            "rows": {split: sum(counts) for split, counts in found[0]["data"]["counts"].items()},
-            "classes": len(found[0]["data"]["classes"]),
-            "basis": f"{counted(len(found), 'finished run')} on {found[0]['cost']['device']}",
+            "epoch_seconds": median(record.cost.epoch_seconds or 0 for record in found),
+            "bytes": fmean(sum(record.files.values()) for record in found),
+            "rows": {split: sum(counts) for split, counts in found[0].data.counts.items()},
+            "classes": len(found[0].data.classes),
+            "basis": f"{counted(len(found), 'finished run')} on {found[0].cost.device}",
         }
         for kind, found in records.items()
     }
@@ -62,7 +62,7 @@ def _seconds_a_row(classes: int, calibrators: tuple[str, ...], bins: int) -> dic
     start = time.perf_counter()
     fitted, _ = scores.fit(calibrators, made_up.logits, labels)
     for split in ("val", "test", "shift"):
-        scores.score_split(split, made_up, fitted, bins)
+        scores.score_split(split, made_up, fitted, bins, intervals=split != "val")
         found[split] = (time.perf_counter() - start) / rows
         start = time.perf_counter()
     return found

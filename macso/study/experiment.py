@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from macso.config.schema import Resources
 from macso.data.identity import Source
@@ -11,11 +12,12 @@ from macso.runs.run import Run
 
 @dataclass(frozen=True)
 class Shift:
-    """A shifted test set, or an OOD set. A user's own has one block, which the config names."""
+    """A shifted test set, or an OOD set. The config gives the name and severity of a user's own."""
 
     source: Source
-    block: str | None = None
-    ood: bool = False
+    split: Literal["shift", "ood"] = "shift"
+    name: str = ""  # empty for a published set, which names its many corruptions itself
+    severity: int | None = None
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Plan:
     def folder_of(self, experiment: Experiment) -> Path:
         """Where its selection and scores lie, named by all that decides them."""
         runs = repr(experiment.candidates)  # selection.json holds whole runs, with their paths
-        shifts = [(shift.source.folder.name, shift.block) for shift in experiment.shifts]
+        shifts = [(one.source.folder.name, one.name, one.severity) for one in experiment.shifts]
         seeds = experiment.seeds, experiment.search_seeds, experiment.members, experiment.select
         # A stored run may need its table once more, to learn its rows' groups.
         has_groups = experiment.source.grouped and experiment.source.raw.at_hand

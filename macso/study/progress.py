@@ -70,7 +70,7 @@ class Progress:
         for runs in self.selections[experiment.key].finished():
             if scoring.shifted(runs, source.folder.name):
                 continue
-            if can_be_run(runs, source) or not earlier_scores(runs, source, scoring)["rows"]:
+            if can_be_run(runs, source) or not earlier_scores(runs, source, scoring).scores:
                 return True
         return False
 

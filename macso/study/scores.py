@@ -1,10 +1,10 @@
 """An experiment's files of scores, from its selected runs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from macso.data.identity import Source
-from macso.evaluation import stored
-from macso.evaluation.scores import Row
+from macso.evaluation.records import Evaluation, Scores
 from macso.evaluation.stored import Scoring
 from macso.migrations.groups import add_groups
 from macso.migrations.shifted_scores import earlier_scores
@@ -15,17 +15,11 @@ from macso.study.selection import Selection
 from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
 
 
-def _with_passes(records: list[store.Record]) -> store.Record:
-    """The first member's record, with the passes for a prediction."""
-    return records[0] | {"cost": records[0]["cost"] | {"passes": len(records)}}
-
-
-def _scores(folders: list[Path], source: Source, scoring: Scoring) -> stored.Scored:
+def _evaluation(folders: list[Path], source: Source, scoring: Scoring) -> Evaluation:
     """Return one seed's scores. Intervals that ignore its groups would be too narrow to use."""
-    if not source.grouped or add_groups(folders[0], source):
-        return scoring.of(*folders)
-    scored = scoring.of(*folders)
-    return scored | {"rows": stored.without_intervals(scored["rows"])}
+    if source.grouped and not add_groups(folders[0], source):
+        return scoring.of(*folders).without_intervals()
+    return scoring.of(*folders)
 
 
 def write_scores(
@@ -36,11 +30,11 @@ def write_scores(
     for seed, members in selection.by_seed.items():
         folders = [run.folder for run in members]
         records = [record for record in map(store.finished, folders) if record]
-        if any(record["status"] == "diverged" for record in records):
+        if any(record.status == "diverged" for record in records):
             diverged += 1
         elif len(records) == len(members):
-            scored = _scores(folders, source, scoring)
-            runs.append(ScoredRun(seed, folders, _with_passes(records), scored))
+            evaluation = _evaluation(folders, source, scoring)
+            runs.append(ScoredRun(seed, folders, records[0].data, evaluation, records[0]))
     # A seed has no run if every setting diverged on the seeds that choose for it.
     search, without = selection.search, seeds - len(selection.by_seed)
     diverged += without if search.complete else min(search.diverged - diverged, without)
@@ -48,14 +42,19 @@ def write_scores(
     write_experiment(folder, runs, search, diverged, len(reused))
 
 
-def stored_shifted(runs: list[Run], shift: Shift, scoring: Scoring) -> tuple[list[Row], list[str]]:
+def stored_shifted(
+    runs: list[Run], shift: Shift, scoring: Scoring
+) -> tuple[list[Scores], list[str]]:
     """A seed's scores on a shifted or OOD set, if there are any, and the set's notes."""
     path = scoring.shifted(runs, shift.source.folder.name)
-    found = stored.load(path) if path else earlier_scores(runs, shift.source, scoring)
-    rows = [row | {"block": shift.block or row["block"]} for row in found["rows"]]
-    label = (shift.block or shift.source.origins[0].format).removesuffix("/")
-    kind = "OOD" if shift.ood else "shifted"
-    return rows, [f"In the {kind} set {label}: {note}" for note in found["notes"]]
+    found = Evaluation.load(path) if path else earlier_scores(runs, shift.source, scoring)
+    rows = found.scores
+    if shift.name:
+        rows = [replace(row, set_name=shift.name, severity=shift.severity) for row in rows]
+    label = shift.name or shift.source.origins[0].format
+    where = f"shifted set {label}" if shift.split == "shift" else f"OOD set {label}"
+    where += f"/{shift.severity}" if shift.severity else ""
+    return rows, [f"In the {where}: {note}" for note in found.notes]
 
 
 def write_shifted(
@@ -66,7 +65,7 @@ def write_shifted(
     folder: Path,
 ) -> None:
     """Of the seeds that are scored on all of the sets."""
-    rows: dict[int, list[Row]] = {}
+    rows: dict[int, list[Scores]] = {}
     notes: list[str] = []
     for runs in selection.finished():
         by_set = [stored_shifted(runs, shift, scoring) for shift in shifts]

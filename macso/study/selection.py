@@ -24,8 +24,8 @@ def results_of(runs: Iterable[Run], criteria: Collection[str]) -> RunResults:
     found = {}
     for run in runs:
         if record := store.finished(run.folder):
-            ending = {"content": store.content(run.folder), "status": record["status"]}
-            ending["nll"] = record.get("val_nll")
+            ending: dict[str, Any] = {"content": store.content(run.folder), "status": record.status}
+            ending["nll"] = record.val_nll
             if "scaled-nll" in criteria:
                 ending["scaled-nll"] = None if ending["nll"] is None else scaled_val_nll(run.folder)
             found[str(run.folder)] = ending

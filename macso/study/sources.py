@@ -72,20 +72,22 @@ class Sources:
         if shift is False:
             return ()
         dataset, clean = self.config.datasets[name], self._raw(name)
-        origins: dict[str | None, Origin] = {}
+        origins: dict[tuple[str, int | None], Origin] = {}
         if shift and dataset.corruptions:
             path = dataset.corruptions_source
-            origins[None] = self._origin(dataset.corruptions, path, name, "corruptions_source")
+            origins["", None] = self._origin(dataset.corruptions, path, name, "corruptions_source")
         for label, paths in dataset.shifts.items():
             for severity, path in enumerate(paths, start=1):
-                origins[f"{label}/{severity}"] = self._origin(None, path, name, "shifts", label)
+                origins[label, severity] = self._origin(None, path, name, "shifts", label)
         if origins:
             self._check_averaged(name, origins)
         shifts = [
-            Shift(self._encoded(name, Source((origin,), clean.data_dir, clean=clean)), block)
-            for block, origin in origins.items()
+            Shift(
+                self._encoded(name, Source((origin,), clean.data_dir, clean=clean)), "shift", *key
+            )
+            for key, origin in origins.items()
         ]
-        ood = [Shift(self._ood(name, label), f"{label}/", ood=True) for label in dataset.ood]
+        ood = [Shift(self._ood(name, label), "ood", label) for label in dataset.ood]
         return (*shifts, *ood)
 
     def _ood(self, name: str, label: str) -> Source:
@@ -102,8 +104,8 @@ class Sources:
             )
         return self._encoded(name, Source((origin,), clean.data_dir, clean=clean, parent=parent))
 
-    def _check_averaged(self, name: str, origins: dict[str | None, Origin]) -> None:
-        known = {block.rpartition("/")[0] for block in origins if block}
+    def _check_averaged(self, name: str, origins: dict[tuple[str, int | None], Origin]) -> None:
+        known = {label for label, _ in origins if label}
         known.update(*(FORMATS[origin.format].corruptions for origin in origins.values()))
         for corruption in self.config.datasets[name].averaged_corruptions:
             if corruption not in known:

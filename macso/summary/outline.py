@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from macso.config.schema import Figure, Table, View
 from macso.evaluation.metrics import BUILT_IN_METRICS, Metric
 from macso.evaluation.stored import Scoring
+from macso.runs.record import DataSummary, RunRecord
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,8 @@ class RunSummary:
 
     seed: int
     folders: list[Path]
-    record: dict[str, Any]
+    data: DataSummary
+    record: RunRecord | None  # of the first member; None if it was trained elsewhere
     reliability: dict[str, list[list[float]]]  # by calibrator
     risks: dict[str, list[float]]  # likewise, at each of the usual coverages
     warnings: list[str]

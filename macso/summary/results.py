@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import pandas as pd
 
@@ -15,6 +14,7 @@ from macso.config.schema import View
 from macso.evaluation.calibrators import RAW, SCALED
 from macso.evaluation.constant_baseline import scores_to_beat
 from macso.runs import store
+from macso.runs.record import DataSummary, RunRecord
 from macso.summary.outline import Entry, ExperimentSummary, RunSummary, Summary
 from macso.system import typed_json
 from macso.system.errors import UserError, unknown
@@ -52,9 +52,14 @@ class Outcome:
         return self.summary.runs
 
     @property
-    def data(self) -> dict[str, Any]:
+    def data(self) -> DataSummary:
         """The classes, counts and notes of the first run's data."""
-        return dict(self.runs[0].record["data"])
+        return self.runs[0].data
+
+    @property
+    def records(self) -> list[RunRecord]:
+        """Return the records of the runs that were trained here."""
+        return [run.record for run in self.runs if run.record]
 
     @property
     def groups(self) -> float | None:
@@ -122,7 +127,7 @@ class Outcome:
         """How many of its runs beat no constant prediction, even after temperature scaling."""
         count = 0
         for run in self.runs:
-            counts = run.record["data"]["counts"]
+            counts = run.data.counts
             # Of a user's files the training set is unknown.
             shares = counts.get("train") or counts.get("val") or counts["test"]
             limits = scores_to_beat(shares, counts["test"])
@@ -134,19 +139,19 @@ class Outcome:
 
     def cost(self, name: str) -> pd.Series:
         """Of each run that has it recorded. Runs that took turns on a GPU have no times."""
-        costs = [run.record.get("cost", {}) for run in self.runs]
-        if name.endswith("_seconds") and any(cost.get("sharing", 1) > 1 for cost in costs):
+        costs = [record.cost for record in self.records]
+        if name.endswith("_seconds") and any(cost.sharing > 1 for cost in costs):
             costs = []
-        return pd.Series([cost.get(name) for cost in costs], dtype=float).dropna()
+        return pd.Series([getattr(cost, name) for cost in costs], dtype=float).dropna()
 
     @property
     def devices(self) -> list[str]:
-        return sorted({run.record["cost"]["device"] for run in self.runs if "cost" in run.record})
+        return sorted({record.cost.device for record in self.records})
 
     @cached_property
     def passes(self) -> float:
         """The networks in one prediction; NaN where nothing was trained here."""
-        return float(self.cost("passes").max())
+        return len(self.runs[0].folders) if self.records else math.nan
 
     @cached_property
     def training_seconds(self) -> float:

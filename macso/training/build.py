@@ -11,6 +11,7 @@ from torch import nn
 
 from macso.data.batches import Transform
 from macso.data.features import Standardiser, Tabulator
+from macso.data.prepared import InputKind
 from macso.data.splits import Splits, split
 from macso.system.errors import UserError
 
@@ -37,10 +38,10 @@ def splits_for(spec: "RunSpec", data: "Prepared") -> Splits:
 def _check_recipe(recipe: "Recipe", data: "Prepared") -> None:
     """A setting that does not apply to the data is an error, never ignored."""
     kind = data.kind
-    unfit = {"images": (), "feature vectors": ("crop", "flip", "turn")}
+    unfit = {InputKind.IMAGES: (), InputKind.FEATURES: ("crop", "flip", "turn")}
     for name in unfit.get(kind, ("crop", "flip", "turn", "mean", "std")):
         if getattr(recipe, name):
-            raise UserError(f"{name} does not apply to {kind}")
+            raise UserError(f"{name} does not apply to {kind.noun}")
     if recipe.turn and data.shape[0] != data.shape[1]:
         raise UserError(
             f"turn needs square images, but these are {data.shape[1]} x {data.shape[0]}"
@@ -48,7 +49,7 @@ def _check_recipe(recipe: "Recipe", data: "Prepared") -> None:
     if any(
         len(values) not in (1, data.shape[-1]) for values in (recipe.mean, recipe.std) if values
     ):
-        each = "channels" if kind == "images" else "features"
+        each = "channels" if kind is InputKind.IMAGES else "features"
         raise UserError(f"mean and std need one value, or one for each of {data.shape[-1]} {each}")
     if "val" in data.blocks and recipe.val_share != type(recipe).val_share:
         raise UserError("val_share does not apply, since the data has its own validation split")

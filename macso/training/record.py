@@ -16,6 +16,7 @@ import torch
 import macso
 from macso.data.prepared import Prepared, Rows
 from macso.runs import store
+from macso.runs.record import Cost, DataSummary, RunRecord
 from macso.runs.spec import RunSpec
 from macso.system.files import write_json
 from macso.training.device import Execution
@@ -32,31 +33,27 @@ def write_record(
     data: Prepared,
     history: History,
     execution: Execution,
-) -> store.Record:
+) -> RunRecord:
     """With this the run is finished, so its other files must be written first."""
     folder = history.folder
     files = [folder / name for name in (store.WEIGHTS, store.PREDICTIONS, store.HISTORY)]
     libraries: dict[str, str] = {
         name: version(name) for name in ("torch", "numpy", "timm") if name in sys.modules
     }
-    record = {
-        "format": store.FORMAT,
+    losses = trainer.objective.losses.modules()
+    record = RunRecord(
         **outcome,
-        "ended": datetime.now(UTC).isoformat(),
-        "training": asdict(spec),
-        "warnings": [
-            text
-            for loss in trainer.objective.losses.modules()
-            for text in getattr(loss, "warned", ())
-        ],
-        "data": _describe_data(trainer, data),
-        "cost": _cost(trainer, history.rows, execution),
-        "versions": {"macso": macso.__version__, "python": platform.python_version(), **libraries},
-        "files": {path.name: path.stat().st_size for path in files if path.exists()},
-    }
-    write_json(folder / store.RECORD, record)
-    if record["status"] == "diverged":
-        print(f"{folder} diverged: {record['cause']}", flush=True)
+        ended=datetime.now(UTC).isoformat(),
+        training=spec,
+        warnings=[text for loss in losses for text in getattr(loss, "warned", ())],
+        data=_describe_data(trainer, data),
+        cost=_cost(trainer, history.rows, execution),
+        versions={"macso": macso.__version__, "python": platform.python_version(), **libraries},
+        files={path.name: path.stat().st_size for path in files if path.exists()},
+    )
+    write_json(folder / store.RECORD, {"format": store.FORMAT, **record.to_json()})
+    if record.status == "diverged":
+        print(f"{folder} diverged: {record.cause}", flush=True)
     return record
 
 
@@ -79,34 +76,34 @@ def examples(test: Rows, logits: np.ndarray) -> dict[str, Any]:
     return {"example_rows": rows, "example_images": test.inputs[test.places[rows], ::step, ::step]}
 
 
-def _describe_data(trainer: Trainer, data: Prepared) -> dict[str, Any]:
+def _describe_data(trainer: Trainer, data: Prepared) -> DataSummary:
     splits = {"train": trainer.train.rows, "val": trainer.val.rows, "test": trainer.test.rows}
-    return {
-        "name": data.folder.name,
-        "classes": data.classes,
-        "official": data.official,
-        "notes": data.notes,
-        "counts": {
+    return DataSummary(
+        name=data.folder.name,
+        classes=data.classes,
+        official=data.official,
+        notes=data.notes,
+        counts={
             name: np.bincount(rows.labels, minlength=len(data.classes)).tolist()
             for name, rows in splits.items()
         },
-        "also_in_train": {
+        also_in_train={
             name: int(np.isin(splits[name].hashes, splits["train"].hashes).sum())
             for name in ("val", "test")
         },
-    }
+    )
 
 
-def _cost(trainer: Trainer, history: list[dict[str, Any]], execution: Execution) -> dict[str, Any]:
+def _cost(trainer: Trainer, history: list[dict[str, Any]], execution: Execution) -> Cost:
     unit = 1 if sys.platform == "darwin" else 1024
     on_gpu = trainer.device.type == "cuda"
-    return {
-        "device": describe(trainer.device),
-        "threads": torch.get_num_threads(),
-        "sharing": trainer.train.sharing if on_gpu else 1,
+    return Cost(
+        device=describe(trainer.device),
+        threads=torch.get_num_threads(),
+        sharing=trainer.train.sharing if on_gpu else 1,
         **asdict(execution),
-        "epoch_seconds": median(row["seconds"] for row in history) if history else None,
-        "training_seconds": sum(row["seconds"] for row in history),
-        "memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit,
-        "gpu_memory_bytes": torch.cuda.max_memory_allocated() if on_gpu else None,
-    }
+        epoch_seconds=median(row["seconds"] for row in history) if history else None,
+        training_seconds=sum(row["seconds"] for row in history),
+        memory_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit,
+        gpu_memory_bytes=torch.cuda.max_memory_allocated() if on_gpu else None,
+    )

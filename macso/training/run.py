@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from macso.data.prepared import Prepared
 from macso.runs import store
+from macso.runs.record import RunRecord
 from macso.runs.spec import RunSpec
 from macso.system.files import atomic
 from macso.training import checkpoint
@@ -27,7 +28,7 @@ def train(
     device: torch.device,
     weights: Path | None = None,
     execution: Execution = Execution(),  # noqa: B008
-) -> store.Record:
+) -> RunRecord:
     execution = execution.allowed_for(spec)
     trainer = build_trainer(spec, data, device, weights, execution)
     history = History(folder, [])

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from macso.data.batches import Batches
 from macso.data.prepared import Array, Prepared
 from macso.data.splits import fixed_split
-from macso.evaluation.scores import NONE, Fitted, Own, Row, score_ood, score_split
+from macso.evaluation.records import Fitted, Scores
+from macso.evaluation.scores import NONE, Own, score_ood, score_split
 from macso.metrics import log_softmax
 from macso.predictions.base import Predictions
 from macso.system.errors import UserError
@@ -75,19 +76,19 @@ def score_shifted(
     fitted: Fitted,
     bins: int,
     own: Own = NONE,
-) -> list[Row]:
+) -> list[Scores]:
     """One pass serves every calibrator, and only one block's logits are in memory at a time."""
     rows = []
     for block in sorted(shifted.blocks):
         found = score_split(
             "shift", _predictions(network, shifted, block, device), fitted, bins, own
         )
-        rows += [row | {"block": block} for row in found]
+        rows += [scores.of_block(block) for scores in found]
     return rows
 
 
 def score_ood_set(
     network: nn.Module, ood: Prepared, device: torch.device, fitted: Fitted, test: Predictions
-) -> list[Row]:
+) -> list[Scores]:
     (block,) = ood.blocks
     return score_ood(test, _predictions(network, ood, block, device), fitted)

@@ -59,7 +59,7 @@ def _scored(results: Results, outcomes: list[Outcome]) -> Iterator[tuple[str, st
 
 
 def _thresholds(results: Results, outcome: Outcome, name: str, split: str) -> Thresholds:
-    metric, counts = results.metrics[name], outcome.data["counts"]["test"]
+    metric, counts = results.metrics[name], outcome.data.counts["test"]
     scale = 2 / len(counts) if metric.shrinks_with_classes else 1
     margin = results.outline.margins.get(name, scale * metric.margin)
     rows = sum(counts)
@@ -98,7 +98,7 @@ def _family(
             weighted = None
         sides.append((ours, theirs))
         gaps = np.array([first[seed] - second[seed] for seed in seeds])
-        family.append(paired(gaps, weighted, sum(ours.data["counts"]["test"]), ours.groups))
+        family.append(paired(gaps, weighted, ours.data.rows("test"), ours.groups))
     for (ours, theirs), difference, found in zip(
         sides, family, judge(family, thresholds), strict=True
     ):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from macso.data.encoders.text_settings import TextSettings, read_settings
+from macso.data.prepared import InputKind
 from macso.system.errors import UserError
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class Encoder(nn.Module):
     """Its `forward` takes the tensors that `batches` gives."""
 
-    takes: str  # the dtype of the prepared rows
+    takes: InputKind
 
     def batches(
         self, data: "Prepared", rows: "Rows"
@@ -59,7 +60,9 @@ def encoder_for(
     from macso.data.encoders.images import ImageEncoder
     from macso.data.encoders.texts import TextEncoder
 
-    if (TextEncoder if text else ImageEncoder).takes != data.dtype:
-        raise UserError(f"{name} does not take {data.kind}: timm/ is for images, and hf/ for texts")
+    if (TextEncoder if text else ImageEncoder).takes is not data.kind:
+        raise UserError(
+            f"{name} does not take {data.kind.noun}: timm/ is for images, and hf/ for texts"
+        )
     model = name.partition("/")[2]
     return TextEncoder(model, folder, text) if text else ImageEncoder(model, folder)

@@ -14,7 +14,7 @@ from torch import Tensor
 from macso.data.batches import Transform
 from macso.data.encoders.base import Encoder
 from macso.data.images import as_image
-from macso.data.prepared import Array, Prepared, Rows
+from macso.data.prepared import Array, InputKind, Prepared, Rows
 from macso.data.sources import ENCODER_WEIGHTS
 from macso.system.errors import UserError
 
@@ -68,7 +68,7 @@ def framing_steps(name: str) -> list[dict[str, Any]]:
 class ImageEncoder(Encoder):
     """From framed uint8 images, with their channels last, to the pooled features."""
 
-    takes = "uint8"
+    takes = InputKind.IMAGES
 
     def __init__(self, name: str, folder: Path) -> None:
         import timm

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from macso.data.encoders.base import Encoder
 from macso.data.encoders.text_settings import TextSettings
-from macso.data.prepared import TEXTS, Array, Prepared, Rows
+from macso.data.prepared import Array, InputKind, Prepared, Rows
 from macso.system.errors import UserError, first_sentence, require
 from macso.system.files import read_json, write_json
 
@@ -34,7 +34,7 @@ def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:
 
 
 class TextEncoder(Encoder):
-    takes = TEXTS
+    takes = InputKind.TEXTS
 
     def __init__(self, name: str, folder: Path, settings: TextSettings) -> None:
         require("text", "transformers")

@@ -14,7 +14,7 @@ from torchvision.transforms.v2 import functional as F
 
 from macso.data.images import as_image
 from macso.data.members import Members
-from macso.data.prepared import Array
+from macso.data.prepared import Array, InputKind
 from macso.data.splits import fixed_split
 from macso.data.writer import Writer
 from macso.system.errors import UserError
@@ -58,7 +58,7 @@ CORRUPTIONS: dict[str, tuple[Callable[[Tensor, Any], Tensor], tuple[float, ...]]
 
 def read(_: Members, out: Writer) -> None:
     assert out.clean
-    if out.clean.dtype != "uint8":
+    if out.clean.kind is not InputKind.IMAGES:
         raise UserError("corruptions can be generated for images only; set `corruptions: null`")
     test = fixed_split(out.clean)[1]
     step = max(1, CHUNK_VALUES // math.prod(out.clean.shape))

@@ -6,7 +6,7 @@ import numpy as np
 
 from macso.data.images import SUFFIXES
 from macso.data.members import Members
-from macso.data.prepared import TEXTS, Array, Prepared
+from macso.data.prepared import Array, InputKind, Prepared
 from macso.data.readers.arrays import add_inputs, kind_of
 from macso.data.readers.folders import CLUTTER
 from macso.data.splits import fixed_split
@@ -17,10 +17,10 @@ from macso.system.files import load_arrays
 BLOCK, ROWS_AT_A_TIME = "test", 1024
 
 
-def require_kind(kind: str, out: Writer) -> None:
+def require_kind(kind: InputKind, out: Writer) -> None:
     assert out.clean
-    if kind != out.clean.kind:
-        raise UserError(f"these are {kind}, but the network takes {out.clean.kind}")
+    if kind.noun != out.clean.kind.noun:
+        raise UserError(f"these are {kind.noun}, but the network takes {out.clean.kind.noun}")
 
 
 def _note_familiar(out: Writer) -> None:
@@ -34,7 +34,7 @@ def _note_familiar(out: Writer) -> None:
 
 def read_images(members: Members, out: Writer) -> None:
     """All below the folder, however they are arranged."""
-    require_kind("images", out)
+    require_kind(InputKind.IMAGES, out)
     skipped = []
     for name, content in members:
         if name.lower().endswith(SUFFIXES):
@@ -58,7 +58,7 @@ def read_arrays(members: Members, out: Writer) -> None:
 
 
 def add_array(inputs: Array, out: Writer) -> None:
-    require_kind("feature vectors" if inputs.ndim == 2 else "images", out)
+    require_kind(InputKind.FEATURES if inputs.ndim == 2 else InputKind.IMAGES, out)
     add_inputs(BLOCK, inputs, [0] * len(inputs), out)
 
 
@@ -83,12 +83,12 @@ def read_test_split(parent: Prepared, out: Writer) -> None:
     require_kind(parent.kind, out)
     assert out.clean
     test, out.levels = fixed_split(parent)[1], None  # the parent has scaled its own to 8 bits
-    if parent.dtype == out.clean.dtype == TEXTS:
+    if parent.kind is out.clean.kind is InputKind.TEXTS:
         texts = parent.texts()
         out.add_texts(
             BLOCK, [texts[n] for n in test.inputs[test.places, 0]], np.zeros_like(test.labels)
         )
-    elif parent.kind in ("tables", "texts"):
+    elif parent.kind is InputKind.TABLES or parent.kind.is_text:
         raise UserError(
             "each data set numbers its words and categories in its own way; give a file"
         )

@@ -86,7 +86,7 @@ def classwise(scene: Scene) -> Figure | None:
     if not scene.outcomes:
         return None
     figure, (ax,) = panels(1, 2.2)
-    classes = scene.outcomes[0].data["classes"]
+    classes = scene.outcomes[0].data.classes
     for place, outcome in enumerate(scene.outcomes):
         found = CLASSWISE.scale * outcome.by_class(scene.calibrator)
         mean, sd = found.mean().to_numpy(), found.std().fillna(0).to_numpy()
@@ -107,7 +107,7 @@ def examples(scene: Scene) -> Figure | None:
     first = stored.arrays(scene.outcomes[0].runs[0].folders[0]) if runs else None
     if not first or "example_rows" not in first:
         return None
-    rows, classes = first["example_rows"], scene.outcomes[0].data["classes"]
+    rows, classes = first["example_rows"], scene.outcomes[0].data.classes
     probs = {}
     for name, run in runs.items():
         test = stored.predictions(*run.folders)[1]

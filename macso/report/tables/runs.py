@@ -57,7 +57,7 @@ def _selected(outcome: Outcome, usual: str | None) -> Row:
         Number(score, digits=3),
         f"{len(search.ranking)} of {outcome.entry.candidates}",
         Number(search.seeds, digits=0),
-        Number.of([run.record["epoch"] for run in outcome.runs], Unit("", digits=0)),
+        Number.of([record.epoch or 0 for record in outcome.records], Unit("", digits=0)),
         "; ".join(notes),
     ]
 
@@ -94,7 +94,7 @@ def _ours(outcome: Outcome, row: dict[str, str]) -> tuple[pd.Series, Unit]:
 def published(results: Results, view: View) -> Sheet:
     rows: list[Row] = []
     for outcome in (outcome for group in results.shown(view).values() for outcome in group):
-        if not (outcome.runs and outcome.data["official"]):
+        if not (outcome.runs and outcome.data.official):
             continue
         for row in numbers(outcome.entry.published, outcome.entry.label):
             ours, unit = _ours(outcome, row)

@@ -187,9 +187,9 @@ def classwise(results: Results, view: View) -> Sheet:
             continue
         errors = {name_of(outcome): outcome.by_class(calibrator) for outcome in finished}
         data = finished[0].data
-        for k, label in enumerate(data["classes"]):
+        for k, label in enumerate(data.classes):
             values = [Number.of(errors[n][k], CLASSWISE) if n in errors else "" for n in names]
-            counts = [Number(data["counts"][split][k], digits=0) for split in ("test", "train")]
+            counts = [Number(data.counts[split][k], digits=0) for split in ("test", "train")]
             rows.append([dataset, label, *values, *counts])
     after = "" if calibrator == RAW else f" after {calibrator_named(calibrator).title} calibration"
     caption = (
