@@ -17,7 +17,7 @@ from studies import ROOT, Project
 
 from macso.config.layers import stack
 from macso.config.merge import Config
-from macso.config.schema import View
+from macso.config.views import View
 from macso.report.answer import prices_beside
 from macso.report.figures import reliability
 from macso.report.tables import runs

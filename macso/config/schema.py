@@ -1,13 +1,13 @@
 """Every setting of a config file. docs/studies.md explains them."""
 
 import re
-from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from macso.config.names import Calibrator, Metric
 from macso.config.settings import (
     Count,
     NonNegative,
@@ -19,64 +19,19 @@ from macso.config.settings import (
     Whole,
     at_home,
 )
+from macso.config.views import Figure, Table
 from macso.data.sources import DOWNLOADS, Columns, format_of
-from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.evaluation.metrics import BUILT_IN_METRICS
 from macso.runs.spec import Recipe
 from macso.system.errors import unknown
 from macso.system.user_code import is_own
 
-
-def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
-    """Or a user's own."""
-
-    def known(name: str) -> str:
-        if name not in names and not is_own(name):
-            raise ValueError(f"{unknown(kind, name, names)} Name your own as module:Name.")
-        return name
-
-    return AfterValidator(known)
-
-
-Metric = Annotated[str, _one_of("metric", BUILT_IN_METRICS)]
 Values = Annotated[Several[Any], Field(min_length=1)]
-Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
-CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]
 Criterion = Literal["nll", "scaled-nll"]
 RECIPE = (*Recipe.__dataclass_fields__, "model")  # what a method or a sweep may change
 USUAL_CRITERION = "nll"
 MOST_MEMBERS = 100
 USUAL_MINUTES = 240  # of a job
-OTHER_SPLITS = {
-    "metrics": ("val", "shift"),
-    "overview": ("shift",),
-    "datasets": ("val", "shift"),
-    "sweep": ("val", "shift"),
-    "differences": ("shift", "ood"),
-}
-TAKEN_BY = {
-    "metrics": (
-        "metrics",
-        "overview",
-        "datasets",
-        "differences",
-        "severity",
-        "sweep",
-        "convergence",
-    ),
-    "calibrators": (
-        "metrics",
-        "datasets",
-        "ood",
-        "risk-coverage",
-        "classwise",
-        "reliability",
-        "errors",
-        "examples",
-        "severity",
-        "sweep",
-    ),
-}
 DataFormat = Literal[
     "images",
     "arrays",
@@ -265,50 +220,6 @@ class Method(Settings):
                 "average or recipe"
             )
         return self
-
-
-class View(Settings):
-    """A table or figure. It shows all data sets and methods unless it names some."""
-
-    datasets: Several[str] = ()
-    methods: Several[str] = ()
-    metrics: Annotated[Several[Metric], Field(min_length=1)] = ("accuracy", "brier", "ece", "sce")
-    split: Literal["val", "test", "shift", "ood"] = "test"
-    calibrators: Annotated[Several[CalibratorOrRaw], Field(min_length=1)] = (RAW,)
-
-    @model_validator(mode="after")
-    def _has_splits(self) -> Self:
-        if self.split not in ("test", *OTHER_SPLITS.get(kind := getattr(self, "kind", ""), ())):
-            raise ValueError(f"the kind '{kind}' cannot show the split '{self.split}'")
-        for setting, kinds in TAKEN_BY.items():
-            unusual = getattr(self, setting) != View.model_fields[setting].default
-            if unusual and getattr(self, "kind", kinds[0]) not in kinds:
-                raise ValueError(
-                    f"{setting} do not apply to the kind '{getattr(self, 'kind', '')}'"
-                )
-        return self
-
-
-class Table(View):
-    kind: Literal[
-        "metrics", "overview", "datasets", "classwise", "ood", "cost", "selection", "published"
-    ]
-
-
-class Figure(View):
-    kind: Literal[
-        "differences",
-        "reliability",
-        "risk-coverage",
-        "errors",
-        "classwise",
-        "severity",
-        "sweep",
-        "convergence",
-        "penalty",
-        "examples",
-        "distances",
-    ]
 
 
 class OwnMetric(Settings):

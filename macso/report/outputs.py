@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from macso.config.schema import Figure, Table
+from macso.config.views import Figure, Table
 from macso.evaluation.calibrators import RAW
 from macso.evaluation.metrics import TAIL_METRICS
 from macso.summary.outline import Entry, Outline

@@ -15,7 +15,7 @@ from macso.system.files import read_json
 
 def do_job(command: list[str] | None = None) -> None:
     """Whatever goes wrong, the job's last words start with "Error:"."""
-    parser = argparse.ArgumentParser(prog="python -m macso.jobs")
+    parser = argparse.ArgumentParser(prog="python -m macso.stages")
     parser.add_argument("handout", type=Path)
     parser.add_argument("rule")
     parser.add_argument("name")
@@ -30,7 +30,7 @@ def do_job(command: list[str] | None = None) -> None:
         job = handout["jobs"][given.rule][given.name]
         if machine := job["arguments"].get("machine"):
             machine.update(threads=given.threads, log=given.log, scheduled=given.scheduled)
-        validate_call(resolve_name(f"macso.jobs.{job['function']}"))(**job["arguments"])
+        validate_call(resolve_name(f"macso.stages.{job['function']}"))(**job["arguments"])
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:

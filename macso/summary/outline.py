@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from macso.config.schema import Figure, Table, View
+from macso.config.views import Figure, Table, View
 from macso.evaluation.metrics import BUILT_IN_METRICS, Metric
 from macso.evaluation.stored import Scoring
 from macso.runs.record import DataSummary, RunRecord

@@ -10,7 +10,7 @@ from statistics import fmean
 
 import pandas as pd
 
-from macso.config.schema import View
+from macso.config.views import View
 from macso.evaluation.calibrators import RAW, SCALED
 from macso.evaluation.constant_baseline import scores_to_beat
 from macso.runs import store

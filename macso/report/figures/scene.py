@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from macso.config.schema import View
+from macso.config.views import View
 from macso.summary.results import Outcome, Results
 
 

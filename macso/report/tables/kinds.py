@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from macso.config.schema import View
+from macso.config.views import View
 from macso.report import outputs
 from macso.report.tables import runs, scores
 from macso.report.tables.formats import Sheet, write_sheet

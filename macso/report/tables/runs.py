@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from macso.config.schema import View
+from macso.config.views import View
 from macso.evaluation.metrics import CLASSWISE, METRICS, Unit
 from macso.report.tables.formats import Number, Row, Sheet
 from macso.report.tables.scores import PRICES, PRICES_SAID, name_of, prices

@@ -5,7 +5,7 @@ from itertools import product
 from math import isnan
 from statistics import fmean
 
-from macso.config.schema import View
+from macso.config.views import View
 from macso.evaluation.calibrators import RAW, SCALED, calibrator_named, with_calibrator
 from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, OOD_METRICS, TAIL_METRICS
 from macso.report.tables.formats import Name, Number, Row, Sheet
