@@ -1,7 +1,8 @@
 # `snakemake --cores 8` runs the study that config.yaml names. See README.md.
 import sys
 
-# A checkout runs its own code, whatever is installed. As a module, this is not `workflow.basedir`.
+# A checkout runs its own code, whichever macso is installed. `workflow.basedir` would be the wrong
+# folder when another workflow uses this one as a module.
 HOME = str(workflow.current_basedir.get_path_or_uri(secret_free=True))
 sys.path.insert(0, HOME)
 
@@ -22,4 +23,4 @@ rule all:
     input:
         f"{STUDY}/report.html",
         f"{STUDY}/findings.txt",
-        [f"{STUDY}/tensorboard/curves.json"] if HANDOUT.tensorboard else [],
+        [f"{STUDY}/tensorboard/curves.json"] if LAYOUT.tensorboard else [],

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import in_process
 import numpy as np
-import warm
 import yaml
 from conftest import noisy_images
 
@@ -30,7 +30,7 @@ TINY = {
 
 
 class Project:
-    """The test's working directory must be ``folder``."""
+    """A folder with toy data and a config. The test's working directory must be that folder."""
 
     def __init__(self, folder):
         self.folder, self.home, self.file = folder, ROOT, folder / "mine.yaml"
@@ -43,7 +43,7 @@ class Project:
         np.savez(self.folder / "toy.npz", images=images, labels=labels)
 
     def configure(self, tiny=None, toy=None, **top):
-        """The usual config, with changes to its study, to its data set and at its top."""
+        """Write the usual config, with changes to its study, its data set and its top level."""
         changes = {"studies": {"tiny": tiny or {}}, "datasets": {"toy": toy or {}}}
         self.file.write_text(yaml.safe_dump(merge(merge(TINY, changes), top), sort_keys=False))
         return self
@@ -62,14 +62,13 @@ class Project:
         return Launch(self.layers())
 
     def run(self, *options, fails=False):
-        """Through Snakemake, quickly: see warm.py. Returns the number of trainings."""
-        before, given = (
-            self.records(),
-            [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in self.options.items()],
-        )
+        """Run the workflow quickly (see in_process.py), and return the number of new runs."""
+        before = self.records()
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in self.options.items()}
+        given = [f"{key}={text}" for key, text in texts.items()]
         identity.forget()
         arguments = [*self.command(*options)[3:], *(["--config", *given] if given else [])]
-        succeeded, logs = warm.snakemake(arguments)
+        succeeded, logs = in_process.snakemake(arguments)
         self.jobs = sorted(log.parent.name for log in logs)
         self.output = "".join(log.read_text() for log in logs)
         assert succeeded != fails, self.output
@@ -94,15 +93,14 @@ class Project:
         return [*start, "--configfile", self.file, "--nocolor", *options]
 
     def snakemake(self, *options, fails=False):
-        """As a user starts it. Returns the number of trainings, and keeps the output."""
+        """Run the workflow as a user does, keep its output, and return the number of new runs."""
         before = self.records()
         self.output = output_of(self.command(*options), fails)
         return len(self.records().items() - before.items())
 
     def macso(self, *arguments, fails=False):
-        return output_of(
-            [sys.executable, "-m", "macso", *arguments], fails, PYTHONPATH=str(self.home)
-        )
+        command = [sys.executable, "-m", "macso", *arguments]
+        return output_of(command, fails, PYTHONPATH=str(self.home))
 
     def status(self):
         return json.loads(self.macso("plan", self.file, "--json"))
@@ -123,12 +121,8 @@ class Project:
 
 
 def output_of(command, fails=False, **variables):
-    done = subprocess.run(
-        command,
-        env=os.environ | variables,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+    """Return all that a command prints, after asserting that it fails only if it should."""
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    done = subprocess.run(command, env=os.environ | variables, **streams)
     assert bool(done.returncode) == fails, done.stdout
     return done.stdout

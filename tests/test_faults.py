@@ -11,9 +11,11 @@ import time
 from pathlib import Path
 
 import pytest
+from pydantic_core import to_json
 from studies import Project, output_of
 
 from macso.config.layers import stack
+from macso.launch.job_specs import read_job
 from macso.launch.start import Launch
 from macso.stages.runner import do_job
 from macso.system.errors import UserError
@@ -38,10 +40,19 @@ def wait_for(condition, seconds=240):
         time.sleep(0.1)
 
 
-def handed_out(project, rule):
-    """The arguments of each of a rule's jobs, from a start of the workflow that ran none."""
+def job_commands(project, rule):
+    """Start the workflow without running any job, and return the arguments of a rule's jobs."""
     launch = project.launch()
-    return [[str(launch.path), rule, name] for name in launch.hand_out().jobs[rule]]
+    launch.save_job_specs()
+    return [[str(launch.specs_file), rule, name] for name in launch.jobs[rule]]
+
+
+def test_a_job_reads_no_other_jobs_arguments(project):
+    file, rule, name = job_commands(project, "prepare")[0]
+    spec, lines = read_job(Path(file), rule, name), Path(file).read_bytes().splitlines()
+    others = [line if line == to_json(spec) else b"?" * len(line) for line in lines[2:]]
+    Path(file).write_bytes(b"\n".join(lines[:2] + others))
+    assert read_job(Path(file), rule, name) == spec
 
 
 def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch):
@@ -53,7 +64,7 @@ def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch
         if len(calls) == 3:  # the second checkpoint
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    _, mine = handed_out(project.configure(toy={"epochs": 3}), "train")
+    _, mine = job_commands(project.configure(toy={"epochs": 3}), "train")
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="the disk is full"):
         patch.setattr(os, "fsync", fsync)
         do_job(mine)
@@ -123,7 +134,7 @@ def test_a_source_that_is_gone_is_not_taken_for_another_of_its_name(project):
 
 
 def test_a_source_that_changes_while_jobs_wait_is_refused(project):
-    (job,) = handed_out(project, "prepare")
+    (job,) = job_commands(project, "prepare")
     project.save_data(seed=1)
     with pytest.raises(SystemExit, match="changed after the study was started"):
         do_job(job)
@@ -146,8 +157,8 @@ def test_copied_results_rebuild_their_tables_without_the_data(
 def test_edits_while_a_job_waits(project):
     Path("gated.py").write_text(GATED), Path("open").touch()
     project.configure(methods={"mine": {"loss": "gated:Gated"}})
-    do_job(*handed_out(project, "prepare"))
-    start, (nll, mine) = [sys.executable, "-m", "macso.stages"], handed_out(project, "train")
+    do_job(*job_commands(project, "prepare"))
+    start, (nll, mine) = [sys.executable, "-m", "macso.stages"], job_commands(project, "train")
     project.configure(toy={"epochs": 1})
     Path("gated.py").write_text(GATED + "EDITED = True")
     assert "no longer part of the study" in output_of([*start, *mine], fails=True)
@@ -159,7 +170,10 @@ def test_edits_while_a_job_waits(project):
 
 def test_a_start_with_another_config_leaves_the_first_ones_files_and_takes_the_report(project):
     project.run()
-    (aggregate,), before = handed_out(project, "aggregate"), set(Path().glob("results/tiny/exp*/*"))
+    (aggregate,), before = (
+        job_commands(project, "aggregate"),
+        set(Path().glob("results/tiny/exp*/*")),
+    )
     project.configure({"methods": "nll", "seeds": 2}).run()
     assert before < set(Path().glob("results/tiny/exp*/*"))
     with pytest.raises(SystemExit, match="started again with another config"):
@@ -191,10 +205,8 @@ def test_an_orphaned_job_and_a_second_study_share_one_training(project):
 def test_a_failing_run_is_listed_and_the_rest_complete(project):
     Path("gated.py").write_text(GATED.replace('with open("visits", "a")', "with 1 / 0"))
     project.run()
-    assert (
-        project.configure({"seeds": 2}, methods={"mine": {"loss": "gated:Gated"}}).run(fails=True)
-        == 1
-    )
+    project.configure({"seeds": 2}, methods={"mine": {"loss": "gated:Gated"}})
+    assert project.run(fails=True) == 1
     failed = project.status()["runs"]
     assert [run["cause"] for run in failed] == ["ZeroDivisionError: division by zero"] * 2
     assert "gated.py" in Path(failed[0]["log"]).read_text()

@@ -35,7 +35,7 @@ OLD_CARD = "CUDA error: no kernel image is available for execution on the device
 
 @pytest.fixture
 def node(tmp_path_factory, monkeypatch):
-    """Call it with what nvidia-smi prints, and with what each GPU's kernels raise or do."""
+    """Return a function that sets what nvidia-smi prints, and what each GPU's kernels do."""
     folder = tmp_path_factory.mktemp("bin")
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     for variable in (gpus.VARIABLE, "SLURM_JOB_ID"):
@@ -68,7 +68,7 @@ def test_the_kernels_give_the_result_that_is_expected_of_them():
 
 @pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="needs a machine without a GPU")
 def test_what_a_job_imports_leaves_its_forks_free_to_start_cuda():
-    """Even `torch.cuda.is_available()` would not, and the cause would then be another."""
+    """Even `torch.cuda.is_available()` would prevent that, and the error would then differ."""
     modules = "torch._dynamo, macso.stages.selfchecks, macso.training.run, macso.models.xray"
     code = f"import {modules}; macso.training.probe.probe()"
     output = output_of([sys.executable, "-c", code], fails=True)
@@ -123,7 +123,7 @@ def test_an_unusable_gpu_stops_a_job_that_counts_on_it(
         ({}, OLD_CARD),
         ({"device": "cpu", "study_needs_gpus": True}, None),
         ({"asks_for_gpu": False}, None),
-        ({"asks_for_gpu": False, "scheduled": True}, None),  # the node's GPUs are others'
+        ({"asks_for_gpu": False, "scheduled": True}, None),  # other jobs have the node's GPUs
     ],
 )
 def test_a_job_on_the_cpu_holds_no_place_on_a_gpu(node, machine, changes, fault):
@@ -156,7 +156,7 @@ def test_jobs_spread_evenly_over_the_visible_gpus(node, tmp_path, monkeypatch):
 
 
 def test_a_gpu_that_is_named_by_its_uuid_keeps_that_name(node, monkeypatch):
-    """CUDA may number the cards otherwise than nvidia-smi does."""
+    """CUDA may number the cards differently from nvidia-smi."""
     node(TWO)
     monkeypatch.setenv(gpus.VARIABLE, "GPU-bbb")
     assert [(card.name, card.model) for card in gpus.visible()] == [("GPU-bbb", "NVIDIA H100")]

@@ -24,7 +24,7 @@ def test_the_conda_environment_pins_every_dependency_as_the_constraints_do():
 
 
 def installed(tmp_path, monkeypatch, source):
-    """The new environment borrows this one's dependencies, which saves installing torch again."""
+    """Install macso in a new environment, which borrows the current one's torch and the rest."""
     monkeypatch.chdir(tmp_path)
     subprocess.check_call([sys.executable, "-m", "venv", "new"])
     (next(Path("new/lib").glob("*/site-packages")) / "borrowed.pth").write_text(
@@ -61,7 +61,7 @@ def test_the_readmes_paths_lead_to_a_verdict_and_to_predictions(tmp_path, monkey
 def test_the_demo_runs_in_an_empty_folder(tmp_path, monkeypatch, source):
     installed(tmp_path, monkeypatch, source)
     shorter = "studies={demo: {methods: nll, seeds: 1, shift: false}}"
-    options = ["--config", shorter] * (source == "git")
+    options = ["--config", shorter] if source == "git" else []
     output = output_of([tmp_path / "new/bin/macso", "run", "demo", *options])
     assert len(output.splitlines()) <= 60
     dry_run = output_of([tmp_path / "new/bin/macso", "run", "demo", "-n", "--verbose"])

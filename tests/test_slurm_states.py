@@ -1,26 +1,25 @@
 """What the executor makes of SLURM's answers. Stand-ins print the strings of SLURM 22.05."""
 
 import asyncio
-import inspect
 import os
-import re
-import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 import snakemake_executor_plugin_slurm as plugin
-from packaging.requirements import Requirement
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
-from studies import ROOT
 
 from macso.launch import slurm
 
 
 @pytest.fixture
 def look(tmp_path, monkeypatch):
-    """What becomes of job 7, given the answers of squeue and sacct; None is a failure."""
+    """Return a function that tells what becomes of job 7, given what squeue and sacct print.
+
+    None makes that command fail. test_snakemake_internals.py checks that the real executor has the
+    attributes which are set here.
+    """
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(plugin.Executor, "__init__", lambda *_: None)
     monkeypatch.setattr(plugin.Executor, "run_job", submit := Mock())
@@ -95,18 +94,3 @@ def test_a_failed_node_is_avoided_by_later_jobs(look, tmp_path):
     answer = """'$(case "$*" in *NodeList*) echo node3;; *) echo "7|NODE_FAIL";; esac)'"""
     assert look("", answer) == "error_callback"
     assert look.executor._failed_nodes == {"node3"}
-
-
-def test_the_plugin_has_the_private_names_that_the_executor_uses():
-    source = inspect.getsource(plugin.Executor)
-    used = set(re.findall(r"self\.(_[a-z_]+)", inspect.getsource(slurm.Executor)))
-    theirs = used - set(vars(slurm.Executor)) | {"_report_job_error_threadsafe"}
-    assert len(theirs) == 4 and all(f"self.{name}" in source for name in theirs)
-
-
-def test_the_versions_with_those_names_are_required():
-    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    allowed = {one.name: one.specifier for one in map(Requirement, required)}
-    versions = ["2.5.4", "2.6.0", "2.8.0", "3.0"]  # the first lacks two of the names
-    assert list(allowed["snakemake-executor-plugin-slurm"].filter(versions)) == versions[1:3]
-    assert "10.0" not in allowed["snakemake"]

@@ -1,7 +1,8 @@
-"""Makes the files that Snakemake judges by agree with the stored runs.
+"""Makes the files that Snakemake looks at agree with the stored runs, before it picks its jobs.
 
-Snakemake never sees a run's own files, since it deletes the outputs of forced and failed jobs. It
-sees each training job's small summary of its runs, which may have changed behind its back.
+A run's own files are not outputs of any rule, since Snakemake deletes the outputs of forced and
+failed jobs. Snakemake sees only the small summary that each training job writes. Runs may have been
+added, deleted or damaged since then, so the summaries are corrected at every start.
 """
 
 from pathlib import Path
@@ -17,10 +18,12 @@ from macso.system.files import read_json, write_json
 
 
 def _scored(entry: Entry) -> list[Path]:
+    """Return the files that hold an experiment's scores."""
     return [*entry.summary_files, *entry.score_files, *entry.resample_files]
 
 
 def _derived(entry: Entry) -> list[Path]:
+    """Return all the files that are made from an experiment's search."""
     return [entry.folder / SELECTION, *_scored(entry)]
 
 
@@ -30,26 +33,33 @@ def _delete(*paths: Path) -> None:
 
 
 def _correct_summaries(listing: Listing, outline: Outline) -> None:
-    """A summary exists exactly if its runs have finished. What came of a wrong one is deleted."""
+    """Make each summary exist, and be correct, exactly if all of its runs have finished.
+
+    The files that were made from a wrong summary are deleted. That comes first, so that an
+    interrupted start cannot leave them beside a corrected summary.
+    """
     run_results, corrections = listing.progress.run_results, {}
     for entry in outline.entries:
         searches, winners = listing.searches[entry.key], listing.winners[entry.key]
         for path, runs in (searches | winners).items():
-            true = None
+            correct = None
             if runs is not None and not listing.progress.waiting(runs):
-                true = {str(run.folder): run_results[str(run.folder)] for run in runs}
-            if true is None or read_json(path) != true:
-                corrections[path] = true
+                correct = {str(run.folder): run_results[str(run.folder)] for run in runs}
+            if correct is None or read_json(path) != correct:
+                corrections[path] = correct
                 _delete(*(_derived(entry) if path in searches else _scored(entry)))
-    for path, true in corrections.items():
-        if true is None:
+    for path, correct in corrections.items():
+        if correct is None:
             _delete(path)
         else:
-            write_json(path, true)
+            write_json(path, correct)
 
 
 def reconcile(listing: Listing, outline: Outline) -> bool:
-    """Returns whether the report is up to date. No file of the report is touched here."""
+    """Correct or delete stale and damaged files, and return whether the report is up to date.
+
+    The report's own files are not changed.
+    """
     _correct_summaries(listing, outline)
     for source in listing.progress.sources:
         if not source.is_prepared:
@@ -59,13 +69,13 @@ def reconcile(listing: Listing, outline: Outline) -> bool:
     summary = read_json(listing.plan.folder / "summary.json") or {}
     written = summary.get("sizes", {}) | (read_json(listing.plan.folder / outputs.SIZES) or {})
     sizes = {Path(name): size for name, size in written.items()}
-    cut = {path for path in sizes if not path.exists() or path.stat().st_size != sizes[path]}
+    damaged = {path for path in sizes if not path.exists() or path.stat().st_size != sizes[path]}
     derived = [path for entry in outline.entries for path in _derived(entry)]
     for path in derived:
-        if path in cut or (path.suffix == ".json" and read_json(path) is None):
+        if path in damaged or (path.suffix == ".json" and read_json(path) is None):
             _delete(path)
     return (
         summary.get("outline") == to_jsonable_python(outline)
-        and not cut
+        and not damaged
         and all(path.exists() for path in derived)
     )

@@ -1,7 +1,8 @@
-"""Snakemake's SLURM executor, made to see the end of every job, and to wait for a full queue.
+"""Snakemake's SLURM executor, changed to see the end of every job and to wait for a full queue.
 
-The plugin (version 2.8) waits for ever on a job that was cancelled or preempted, or on any job
-where there is no accounting. And a limit on queued jobs uses up a job's retries within a second.
+The plugin (version 2.8) waits for ever on a job that was cancelled or preempted, and on every job
+if the cluster has no accounting. Under a limit on queued jobs, it uses up a job's retries within a
+second. The Snakefile installs this subclass in its place.
 """
 
 import subprocess
@@ -10,15 +11,16 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-import snakemake_executor_plugin_slurm as plugin
+from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
-from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
-from macso.launch.watch import NOTE
+from macso.launch.messages import NOTE
+from macso.launch.snakemake_internals import SlurmExecutor
 from macso.system.files import write_text
 from macso.system.phrases import in_time
 
-FORGOTTEN = "FORGOTTEN"  # by the controller, and not accounted for: its outputs will tell
+# Our state for a job that neither `squeue` nor `sacct` knows. Its outputs show whether it worked.
+FORGOTTEN = "FORGOTTEN"
 AGAIN = "Start again, and its runs go on from their last epoch."
 RAISE = (
     "Raise `{0}`: in the data set's `resources` for a job that trains or scores shifted sets, and "
@@ -33,18 +35,15 @@ FAILURES = {
     "BOOT_FAIL": f"lost its node. {AGAIN}",
     "FAILED": "failed.",
 }
-# Words of the refusals that pass. Others, such as an unknown partition, are the user's to mend.
-PASSING = (
-    "SubmitJob",
-    "temporarily",
-    "Socket timed out",
-    "Unable to contact slurm controller",
-)
+# A refusal with one of these texts is temporary. The user must fix others, such as a bad partition.
+TEMPORARY = ("SubmitJob", "temporarily", "Socket timed out", "Unable to contact slurm controller")
+SACCT = ("sacct", "--allocations", "--parsable2", "--noheader")
 PATIENCE = 6 * 3600  # seconds for which SLURM may refuse all jobs, or answer no question
-ACCOUNTING_LAG = 600  # seconds, after which a job that only the accounts call running has ended
+ACCOUNTING_LAG = 600  # seconds for which `sacct` may still call a job running after it has ended
 
 
 def _output(*command: str) -> str | None:
+    """Return what a command prints, or None if it fails."""
     try:
         found = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60)
     except (OSError, subprocess.SubprocessError):
@@ -53,71 +52,74 @@ def _output(*command: str) -> str | None:
 
 
 def _states(*command: str) -> dict[str, str] | None:
-    """By job. `sacct` adds who did it, as in `CANCELLED by 1000`."""
+    """Return the state of each job that a command lists, or None if the command fails."""
     if (output := _output(*command)) is None:
         return None
+    # `sacct` may add to a state, as in `CANCELLED by 1000` or `CANCELLED+`.
     rows = (line.replace("|", " ").split() for line in output.splitlines())
     return {row[0]: row[1].rstrip("+") for row in rows if len(row) > 1}
 
 
-class Executor(plugin.Executor):
+class Executor(SlurmExecutor):
+    """Submits jobs as the plugin does, but follows and cancels them itself."""
+
     def __init__(self, workflow: Any, logger: Any) -> None:
         self.held: list[Any] = []  # jobs that wait for room in the queue
-        self.refusal, self.said, self.stopping = "", set[str](), False
+        self.refusal, self.notes, self.stopping = "", set[str](), False
         self.stuck_since = time.monotonic()
-        self.missed_since: dict[str, float] = {}  # by job that has left the queue
+        self.missed_since: dict[str, float] = {}  # when each job was first not in the queue
         super().__init__(workflow, logger)
 
-    @property
-    def _clusters(self) -> list[str]:
-        names = ",".join(self._submitted_job_clusters)
-        return [f"--clusters={names}"] if names else []
-
     def states_of(self, ids: list[str]) -> dict[str, str] | None:
-        """The controller knows best, but soon forgets an ended job. None if nothing answers."""
-        listing = "--all", "--array", "--states=all", "--noheader", "--format=%i|%T"
-        queue = _states("squeue", *listing, f"--name={self.run_uuid}", *self._clusters)
+        """Return the state of each job, or None if SLURM does not answer.
+
+        `squeue` is up to date, but soon forgets a job that has ended. `sacct` is asked for those.
+        """
+        options = "--all", "--array", "--states=all", "--noheader", "--format=%i|%T"
+        clusters = self.cluster_options()
+        queue = _states("squeue", *options, f"--name={self.run_uuid}", *clusters)
         if not (missing := [job for job in ids if job not in (queue or {})]):
             return queue
-        listing = "--allocations", "--parsable2", "--noheader", "--format=JobID,State", "--jobs"
-        accounts = _states("sacct", *listing, ",".join(missing), *self._clusters)
+        accounts = _states(*SACCT, "--format=JobID,State", "--jobs", ",".join(missing), *clusters)
         if queue is None:
             return accounts
         for job in missing:
             missed = time.monotonic() - self.missed_since.setdefault(job, time.monotonic())
-            queue[job] = (
-                (accounts or {}).get(job, FORGOTTEN) if missed < ACCOUNTING_LAG else FORGOTTEN
-            )
+            state = (accounts or {}).get(job, FORGOTTEN)
+            queue[job] = state if missed < ACCOUNTING_LAG else FORGOTTEN
         return queue
 
     def _note(self, text: str) -> None:
-        if text not in self.said:
-            self.said.add(text)
+        """Tell the user something, once in a workflow."""
+        if text not in self.notes:
+            self.notes.add(text)
             self.logger.warning(f"{NOTE}{text}")
 
     def run_job(self, job: Any) -> None:
+        """Submit a job, unless earlier jobs are still waiting for room in the queue."""
         if self.held or self.stopping:
             self.held.append(job)
         else:
             super().run_job(job)
 
     def cancel(self) -> None:
-        """By name, since the plugin's list lacks jobs that are being submitted or looked at."""
+        """Cancel all jobs by name. The plugin's list lacks the jobs being submitted or polled."""
         self.stopping = True
-        self._job_submission_executor.shutdown()
-        _output("scancel", f"--name={self.run_uuid}", *self._clusters)
+        self.finish_submissions()
+        _output("scancel", f"--name={self.run_uuid}", *self.cluster_options())
         self.shutdown()
 
-    def _report_job_error_threadsafe(self, job_info: SubmittedJobInfo, msg: str) -> None:
-        """The plugin calls this when `sbatch` has refused a job."""
-        self.refusal = " ".join(msg.partition("sbatch call:")[0].split())
-        if any(words in self.refusal for words in PASSING):
-            self.held.insert(0, job_info.job)
-            self._note("SLURM takes no more jobs for now. The rest wait, and go in as it does.")
+    def on_refusal(self, info: SubmittedJobInfo, message: str) -> None:
+        """Hold back a job that `sbatch` has refused for now, or fail it if the refusal is final."""
+        self.refusal = " ".join(message.partition("sbatch call:")[0].split())
+        if any(words in self.refusal for words in TEMPORARY):
+            self.held.insert(0, info.job)
+            self._note("SLURM takes no more jobs for now. The others wait until it has room.")
         else:
-            self._fail(job_info, f"SLURM refused a job. {self.refusal}")
+            self._fail(info, f"SLURM refused a job. {self.refusal}")
 
     def _submit_held(self) -> None:
+        """Submit the held jobs in order, until SLURM refuses one again."""
         while self.held and not self.stopping:
             job = self.held.pop(0)
             super().run_job(job)
@@ -125,11 +127,11 @@ class Executor(plugin.Executor):
                 return
 
     def _fail(self, info: SubmittedJobInfo, cause: str) -> None:
-        """Only a job's last try is an error. Its log then ends with the cause."""
+        """Retry a job. After its last try, report an error and end its log with the cause."""
         job: Any = info.job
         if job.attempt <= job.restart_times:
             self.logger.info(cause)
-            self.workflow.scheduler.error_callback(job)
+            self.retry(job)
             return
         for log in map(Path, job.log):
             text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
@@ -137,28 +139,25 @@ class Executor(plugin.Executor):
                 write_text(log, f"{text}\nError: {cause}\n")
         self.report_job_error(info, msg=cause)
 
-    def _avoid_node_of(self, job: str) -> None:
-        """The plugin excludes the nodes in this set from all later submissions."""
-        listing = "--allocations", "--parsable2", "--noheader", "--format=NodeList", "--jobs"
-        nodes = (_output("sacct", *listing, job, *self._clusters) or "").splitlines()
-        self._failed_nodes.update(
-            node for node in map(str.strip, nodes) if node and " " not in node
-        )
+    def _nodes_of(self, job: str) -> list[str]:
+        """Return the nodes that a job ran on. `sacct` prints `None assigned` if there were none."""
+        output = _output(*SACCT, "--format=NodeList", "--jobs", job, *self.cluster_options()) or ""
+        return [line for line in map(str.strip, output.splitlines()) if line and " " not in line]
 
     def _settle(self, info: SubmittedJobInfo, state: str) -> bool:
-        """Returns whether the job has ended."""
-        log = (info.aux or {})["slurm_logfile"]
+        """Act on a job's state, and return whether the job has ended."""
+        job, log = str(info.external_jobid), (info.aux or {})["slurm_logfile"]
         if state in ("COMPLETED", FORGOTTEN):
-            self.report_job_success(info)  # Snakemake fails a job whose outputs are missing
+            self.report_job_success(info)  # Snakemake still fails it if outputs are missing.
             if state == "COMPLETED" and not self.workflow.executor_settings.keep_successful_logs:
                 log.unlink(missing_ok=True)
-        elif state == "PREEMPTED":  # through no fault of its own, so it costs no retry
-            _output("scancel", str(info.external_jobid), *self._clusters)  # lest it be requeued too
+        elif state == "PREEMPTED":  # This is not the job's fault, so it costs no retry.
+            _output("scancel", job, *self.cluster_options())  # Otherwise SLURM may requeue it too.
             self._note("SLURM preempted a job. Such jobs are submitted again, and resume.")
             self.held.append(info.job)
         elif state in FAILURES:
             if state in ("NODE_FAIL", "BOOT_FAIL"):
-                self._avoid_node_of(str(info.external_jobid))
+                self.avoid_nodes(self._nodes_of(job))
             if state != "FAILED":
                 self._note(f"A job ended as {state}. It resumes while it has retries left.")
             self._fail(info, f"a job on SLURM {FAILURES[state]} See {log}")
@@ -169,6 +168,7 @@ class Executor(plugin.Executor):
     async def check_active_jobs(
         self, active_jobs: list[SubmittedJobInfo]
     ) -> AsyncIterator[SubmittedJobInfo]:
+        """Yield the jobs that have not ended, and submit held jobs. Snakemake polls this."""
         if self.stopping:
             return
         ids = [str(info.external_jobid) for info in active_jobs]
@@ -180,10 +180,5 @@ class Executor(plugin.Executor):
             self.stuck_since = time.monotonic()
         elif time.monotonic() - self.stuck_since > PATIENCE:
             cause = "has not answered" if states is None else f"has taken no job ({self.refusal})"
-            raise plugin.WorkflowError(f"Error: for {in_time(PATIENCE)}, SLURM {cause}. {AGAIN}")
+            raise WorkflowError(f"Error: for {in_time(PATIENCE)}, SLURM {cause}. {AGAIN}")
         self._submit_held()
-
-
-def install() -> None:
-    """`--executor slurm` then means this one."""
-    ExecutorPluginRegistry().get_plugin("slurm").executor = Executor

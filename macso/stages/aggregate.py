@@ -1,4 +1,8 @@
-"""Gathers the experiments' scores into a study's two CSV files and its summary."""
+"""The rule `aggregate`, which gathers all experiments' scores and compares the methods.
+
+Tables, figures and the page are made from its files. `macso report` and `macso compare` call it
+too.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,6 +15,7 @@ from macso.report import outputs
 from macso.summary.outline import Entry, ExperimentSummary, Outline, Summary
 from macso.summary.results import NAMES, Results
 from macso.system import typed_json
+from macso.system.errors import UserError
 from macso.system.files import atomic, inert, read_json, write_csv
 from macso.verdicts import comparisons
 
@@ -18,7 +23,7 @@ RUN_COLUMNS = (*NAMES, "seed", "member", "settings", "folder")
 
 
 def _scores(entry: Entry) -> pd.DataFrame:
-    """As text, so that every digit is passed on as it is."""
+    """Return an experiment's scores by seed. They are read as text, which keeps every digit."""
     parts = [pd.read_csv(path, dtype=str, keep_default_na=False) for path in entry.score_files]
     rows = pd.concat(parts).sort_values("seed", key=lambda seeds: seeds.astype(int), kind="stable")
     names = dict(zip(NAMES, map(inert, entry.key), strict=True))
@@ -26,24 +31,38 @@ def _scores(entry: Entry) -> pd.DataFrame:
 
 
 def _summary(entry: Entry) -> ExperimentSummary:
+    """Return an experiment's summary, with the notes on its shifted sets."""
     summary = typed_json.load(entry.folder / "runs.json", ExperimentSummary)
     notes = read_json(entry.folder / "shift-notes.json") if entry.beyond_test else []
     return replace(summary, shift_notes=tuple(notes))
 
 
 def _runs(summary: Summary) -> Iterator[tuple]:
-    for entry, found in zip(summary.outline.entries, summary.experiments, strict=True):
-        usual = found.search.ranking[0][0] if found.search.ranking else ""
-        for run in found.runs:
-            settings = found.search.otherwise.get(run.seed, usual)
+    """Yield a row of runs.csv for each selected run."""
+    for entry, experiment in zip(summary.outline.entries, summary.experiments, strict=True):
+        best, _ = experiment.search.ranking[0] if experiment.search.ranking else ("", None)
+        for run in experiment.runs:
+            settings = experiment.search.otherwise.get(run.seed, best)
             for member, folder in enumerate(run.folders):
                 yield *entry.key, run.seed, member, settings, str(folder)
 
 
-def aggregate(outline: Outline, folder: Path, unfinished: bool = False) -> None:
+def aggregate(
+    outline: Outline, folder: Path, unfinished: bool = False, check_plan: bool = False
+) -> None:
+    """Write metrics.csv, runs.csv, comparisons.csv and summary.json into ``folder``.
+
+    ``unfinished`` marks a report that lacks some runs. The workflow's job sets ``check_plan``,
+    since a later start of the same study may have replaced the plan while the job waited.
+    """
+    if check_plan and typed_json.load(folder / "plan.json", Outline) != outline:
+        raise UserError(
+            "this study was started again with another config, which now owns the report. The "
+            "runs are kept: start this config again for its report."
+        )
     with atomic(folder / "metrics.csv") as stream:
-        for place, entry in enumerate(outline.entries):
-            _scores(entry).to_csv(stream, header=place == 0, index=False, lineterminator="\n")
+        for index, entry in enumerate(outline.entries):
+            _scores(entry).to_csv(stream, header=index == 0, index=False, lineterminator="\n")
     summary = Summary(
         outline,
         [_summary(entry) for entry in outline.entries],
@@ -54,9 +73,8 @@ def aggregate(outline: Outline, folder: Path, unfinished: bool = False) -> None:
     write_csv(folder / "runs.csv", RUN_COLUMNS, _runs(summary))
     rows = comparisons.compare(Results(folder, summary))
     write_csv(folder / "comparisons.csv", comparisons.COLUMNS, rows)
-    behind = [
-        path for entry in outline.entries for path in entry.score_files + entry.resample_files
-    ]
-    for path in (folder / "metrics.csv", folder / "comparisons.csv", *behind):
+    # With these sizes, the next start can tell that a file was cut short.
+    inputs = [path for e in outline.entries for path in e.score_files + e.resample_files]
+    for path in (folder / "metrics.csv", folder / "comparisons.csv", *inputs):
         summary.sizes[str(path)] = path.stat().st_size
     typed_json.save(folder / "summary.json", summary)

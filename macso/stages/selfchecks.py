@@ -1,10 +1,13 @@
-"""Keeps each self-check's outcome, so that one job makes it and all others read it."""
+"""Chooses how a run's training step executes on a GPU, and caches the checks behind the choice.
+
+A self-check compares two ways of executing a step, such as compiled and eager (see
+`macso.training.selfcheck`). It is slow, so the first job stores the outcome and the others read it.
+"""
 
 from dataclasses import asdict, replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import Any
 
 from macso.data.prepared import Prepared
 from macso.launch.machine import Machine
@@ -20,29 +23,28 @@ from macso.training.device import Execution
 from macso.training.probe import Gpu
 from macso.training.selfcheck import Comparison
 
-MOST_STARTS = 2  # of a check that takes its whole job along, as by outlasting the job's time
+# A check may end its whole job, for example at the job's time limit. It is tried this often.
+MOST_STARTS = 2
 
 
 def execution_of(run: Run, machine: Machine, gpu: Gpu | None) -> Execution:
+    """Return how to execute the run's steps. On a GPU, self-checks decide that."""
     if gpu is None:
         return Execution(compiled=machine.compile is True)
     data = data_of(run)
-    check = partial(
-        choice.check_apart,
-        data,
-        run.weights,
-        "cuda",
-        threads=machine.threads,
-        sharing=machine.sharing,
-    )
-    kept = partial(_kept, check, machine.self_checks, gpu, data)
-    execution = choice.choose(run.spec, data, machine.compile, kept)
+    threads, sharing = machine.threads, machine.sharing
+    check = partial(choice.check_apart, data, run.weights, "cuda", threads=threads, sharing=sharing)
+    cached = partial(_cached_check, check, machine.self_checks, gpu, data)
+    execution = choice.choose(run.spec, data, machine.compile, cached)
     print(f"{run.folder.parent.name} on {gpu.name}: {execution}", flush=True)
     return execution
 
 
 def _kind_of_step(spec: RunSpec, data: Prepared) -> dict[str, object]:
-    """What decides the kernels. A loss's numbers are tensors, so a grid's points share them."""
+    """Return everything that decides which kernels a step runs.
+
+    A loss's numeric settings are left out. They are tensors, so all points of a grid share kernels.
+    """
     recipe = spec.recipe
     losses = [
         replace(part, settings={k: v for k, v in part.settings.items() if not _is_number(v)})
@@ -61,7 +63,7 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _kept(
+def _cached_check(
     check: Check,
     folder: Path,
     gpu: Gpu,
@@ -69,17 +71,17 @@ def _kept(
     spec: RunSpec,
     executions: tuple[Execution, Execution],
 ) -> Comparison:
+    """Return the stored outcome of a self-check, and run the check first if there is none."""
     subject = asdict(gpu) | _kind_of_step(spec, data) | {"of": list(map(str, executions))}
     path = folder / f"{digest(subject)}.json"
     with locked(path.with_suffix(".lock")):
-        stored: dict[str, Any] = read_json(path) or {"starts": 0}
+        stored = read_json(path) or {"starts": 0}
         if "outcome" in stored:
-            outcome = Comparison(**stored["outcome"])
-        else:
-            outcome = Comparison("it never ended, and its job was killed")
-            if stored["starts"] < MOST_STARTS:
-                write_json(path, {"starts": stored["starts"] + 1})
-                print(f"Checking a step on {gpu.name}: {executions[1]}", flush=True)
-                outcome = check(spec, executions)
-            write_json(path, subject | {"outcome": asdict(outcome)})
+            return Comparison(**stored["outcome"])
+        outcome = Comparison("it never ended, and its job was killed")
+        if stored["starts"] < MOST_STARTS:
+            write_json(path, {"starts": stored["starts"] + 1})
+            print(f"Checking a step on {gpu.name}: {executions[1]}", flush=True)
+            outcome = check(spec, executions)
+        write_json(path, subject | {"outcome": asdict(outcome)})
     return outcome

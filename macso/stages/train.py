@@ -1,18 +1,15 @@
-"""The jobs that train."""
+"""The rules `train` and `train_winner`, which train one or several runs in a job.
+
+torch is imported only once a run needs it, so a job whose runs have all finished ends quickly.
+"""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from macso.evaluation.stored import Scoring
-from macso.launch import gpus
 from macso.launch.machine import Machine
-from macso.predictions.base import Predictions
 from macso.runs import store
 from macso.runs.loading import data_of, import_code, import_ours
 from macso.runs.run import Run
@@ -30,37 +27,18 @@ if TYPE_CHECKING:
 LONGEST_CAUSE = 1000  # characters
 
 
-def trial(dataset: str, runs: list[tuple[str, Run]], scoring: Scoring, output: Path) -> None:
-    """Take a step of each run, which comes with its method's name, and try a user's scoring."""
-    from macso.training.trial import explaining_faults, try_out
-
-    gpus.show_only([])  # the steps are on the CPU, and this job holds no place on a GPU
-    for method, run in runs:
-        try:
-            with explaining_faults():
-                import_code(run)
-                try_out(run.spec, data_of(run), run.weights)
-        except UserError as error:
-            raise UserError(f"method '{method}' on data set '{dataset}': {error}") from None
-    if scoring.own:
-        classes, rng = len(data_of(runs[0][1]).classes), np.random.default_rng(0)
-        labels = np.arange(max(100, 2 * classes)) % classes
-        logits = rng.normal(size=(len(labels), classes)) + np.eye(classes)[labels]
-        made_up = Predictions.of_logits(logits, labels)
-        own = tuple(name for name in scoring.calibrators if name in scoring.own)
-        replace(scoring, calibrators=own).evaluate(made_up, made_up)
-    write_json(output, {"tried": [str(run.folder) for _, run in runs]})
-
-
 def train(runs: list[Run], criteria: list[str], machine: Machine, output: Path) -> None:
-    """Train those that have not finished, one after another, whatever becomes of each."""
+    """Train the unfinished runs one after another, and write a summary of all the runs.
+
+    A run that fails does not stop the others. The job fails at its end, with the first cause.
+    """
     if waiting := [run for run in runs if not store.finished(run.folder)]:
         with machine.claimed() as gpu:
-            import_module("torch._dynamo")  # which each run's first optimiser would load again
+            import_module("torch._dynamo")  # Otherwise each run's optimiser would load it again.
             for run in waiting:
                 import_ours(run)
-            causes = [cause for run in waiting if (cause := _train_apart(run, machine, gpu))]
-        if causes:
+            outcomes = [_train_in_subprocess(run, machine, gpu) for run in waiting]
+        if causes := [cause for cause in outcomes if cause]:
             others = f" ({counted(len(causes), 'run')} of this job)" if len(causes) > 1 else ""
             raise UserError(causes[0] + others)
     write_json(output, results_of(runs, criteria))
@@ -73,15 +51,17 @@ def train_winner(
     machine: Machine,
     output: Path,
 ) -> None:
+    """Train the selected hyperparameters for the (seed, ensemble member) pairs in ``places``."""
     runs = typed_json.load(selection, Selection).runs
     train([run for run in runs if run.place in places], criteria, machine, output)
 
 
-def _train_apart(run: Run, machine: Machine, gpu: "Gpu | None") -> str | None:
-    """Returns the cause if it fails.
+def _train_in_subprocess(run: Run, machine: Machine, gpu: "Gpu | None") -> str | None:
+    """Train a run in a forked process. Return the cause if the run fails, and else None.
 
-    A forked process starts with torch loaded, and with no trace of the run before. So a run gives
-    the same bits in any company, its peak memory is its own, and its crash takes no other along.
+    The fork starts with torch loaded, and with no state left by the previous run. So the results
+    do not depend on which runs share the job, peak memory is measured for this run alone, and a
+    crash does not end the other runs.
     """
     try:
         apart(partial(_train, run, machine, gpu))
@@ -96,6 +76,7 @@ def _train_apart(run: Run, machine: Machine, gpu: "Gpu | None") -> str | None:
 
 
 def _train(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
+    """Train a run while holding its lock, unless another process has finished it meanwhile."""
     from macso.stages.selfchecks import execution_of
     from macso.training.run import train
 
@@ -105,7 +86,7 @@ def _train(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
         if store.state(run.folder) == "damaged":
             store.set_aside(run.folder)
         (run.folder / store.FAILURE).unlink(missing_ok=True)
-        # This forks, so it comes before anything can start CUDA here, such as a user's import.
+        # The self-check forks, so it must come before anything starts CUDA, as users' code may.
         execution = execution_of(run, machine, gpu)
         import_code(run)
         train(run.spec, data_of(run), run.folder, machine.set_up(gpu), run.weights, execution)

@@ -1,4 +1,4 @@
-# Read on every start, and it overrides --profile, so resources do not belong here.
+# Snakemake reads this file at every start. It overrides --profile, so resources do not belong here.
 scheduler: greedy
 scheduler-subsample: 100
 rerun-triggers: [mtime]

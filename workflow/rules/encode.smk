@@ -1,5 +1,5 @@
 rule encoder:
-    """Download a frozen encoder. It is a local rule, as `fetch` is."""
+    """Download a frozen encoder. The rule is local, since nodes often have no network."""
     output:
         update(f"{DATA}/encoders/{{backbone}}/model.safetensors"),
     log:
@@ -25,8 +25,7 @@ rule encode:
         ENVIRONMENT
     threads: 8
     resources:
+        **USUAL_RESOURCES,
         gpu=needs("encode", "gpu"),
-        mem_mb=8000,
-        runtime=240,
     shell:
         command("encode", "{wildcards.encoded}")

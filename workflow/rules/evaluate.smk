@@ -12,8 +12,7 @@ rule evaluate:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=8000,
-        runtime=240,
+        **USUAL_RESOURCES,
     shell:
         command("evaluate", "{wildcards.experiment}")
 
@@ -34,8 +33,6 @@ rule shift:
         ENVIRONMENT
     threads: needs("shift", "threads")
     resources:
-        gpu=needs("shift", "gpu"),
-        mem_mb=needs("shift", "mem_mb"),
-        runtime=needs("shift", "runtime"),
+        **network_resources("shift"),
     shell:
         command("shift", "{wildcards.experiment}")

@@ -1,7 +1,7 @@
-# Local rules, since compute nodes often have no network.
+# These rules are local, since compute nodes often have no network.
 # `update` keeps Snakemake from deleting a file that was put there by hand, or by another study.
 rule fetch:
-    """Download one file and check it."""
+    """Download one file and verify its checksum."""
     output:
         update(f"{DATA}/downloads/{{format}}/{{file}}"),
     log:

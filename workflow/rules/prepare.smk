@@ -10,14 +10,13 @@ rule prepare:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=8000,
-        runtime=240,
+        **USUAL_RESOURCES,
     shell:
         command("prepare", "{wildcards.source}")
 
 
 rule trial:
-    """Try a data set's networks and the user's losses once, before it trains anything."""
+    """Try a data set's networks and the user's losses once, before any training starts."""
     input:
         unpack(listed("trial", "data", "weights")),
     output:
@@ -28,7 +27,6 @@ rule trial:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=8000,
-        runtime=240,
+        **USUAL_RESOURCES,
     shell:
         command("trial", "{wildcards.runs}")

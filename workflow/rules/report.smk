@@ -1,7 +1,7 @@
 rule plan:
-    """Store what the report is of. This runs first, and removes a report that is out of date."""
+    """Record what the report will cover. This runs first, and removes an outdated report."""
     input:
-        unpack(listed("plan", "handout")),
+        unpack(listed("plan", "job_specs")),
     output:
         plan=f"{STUDY}/plan.json",
         config=f"{STUDY}/config.yaml",
@@ -35,13 +35,13 @@ rule aggregate:
 
 
 rule tables:
-    """Each as CSV, Markdown and LaTeX."""
+    """Write each table as CSV, Markdown and LaTeX."""
     input:
         metrics=f"{STUDY}/metrics.csv",
         comparisons=f"{STUDY}/comparisons.csv",
         summary=f"{STUDY}/summary.json",
     output:
-        for_report(HANDOUT.tables, "Tables"),
+        for_report(LAYOUT.tables, "Tables"),
     log:
         f"{STUDY}/logs/tables/all.log",
     localrule: True
@@ -52,13 +52,13 @@ rule tables:
 
 
 rule figures:
-    """Each as PNG and PDF."""
+    """Draw each figure as PNG and PDF."""
     input:
         metrics=f"{STUDY}/metrics.csv",
         comparisons=f"{STUDY}/comparisons.csv",
         summary=f"{STUDY}/summary.json",
     output:
-        for_report(HANDOUT.figures, "Figures"),
+        for_report(LAYOUT.figures, "Figures"),
         captions=f"{STUDY}/figures/captions.json",
     log:
         f"{STUDY}/logs/figures/all.log",
@@ -70,13 +70,13 @@ rule figures:
 
 
 rule report:
-    """The findings, tables and figures in one page."""
+    """Put the findings, tables and figures on one page."""
     input:
         metrics=f"{STUDY}/metrics.csv",
         comparisons=f"{STUDY}/comparisons.csv",
         summary=f"{STUDY}/summary.json",
-        tables=[f"{STUDY}/{file}" for file in HANDOUT.tables],
-        figures=[f"{STUDY}/{file}" for file in HANDOUT.figures],
+        tables=[f"{STUDY}/{file}" for file in LAYOUT.tables],
+        figures=[f"{STUDY}/{file}" for file in LAYOUT.figures],
         captions=f"{STUDY}/figures/captions.json",
     output:
         page=report(f"{STUDY}/report.html", category="Report"),
@@ -91,8 +91,9 @@ rule report:
         command("report")
 
 
+# The output is one file and not the folder, since Snakemake would empty an output folder.
 rule tensorboard:
-    """The selected runs' curves. Snakemake would empty a folder that is declared as an output."""
+    """Export the selected runs' learning curves for TensorBoard."""
     input:
         metrics=f"{STUDY}/metrics.csv",
         summary=f"{STUDY}/summary.json",

@@ -1,6 +1,6 @@
-# Not a checkpoint, which would hide the later jobs from a dry run.
+# This is not a checkpoint, since a checkpoint would hide the later jobs from a dry run.
 rule select:
-    """Choose a method's settings on validation data."""
+    """Choose a method's hyperparameters on validation data."""
     input:
         unpack(listed("select", "searches")),
     output:

@@ -1,7 +1,7 @@
 # A run's own files are not outputs, since Snakemake deletes those of forced and failed jobs.
-# Each job writes a summary of its runs instead, and skips those that have finished.
+# Each job writes a summary of its runs instead, and skips the runs that have finished.
 rule train:
-    """Some runs of a search, or of a method that has no grid."""
+    """Train some runs of a search, or of a method that has no grid."""
     input:
         unpack(listed("train", "data", "weights", "trial")),
     output:
@@ -13,15 +13,13 @@ rule train:
         ENVIRONMENT
     threads: needs("train", "threads")
     resources:
-        gpu=needs("train", "gpu"),
-        mem_mb=needs("train", "mem_mb"),
-        runtime=needs("train", "runtime"),
+        **network_resources("train"),
     shell:
         command("train", "{wildcards.runs}")
 
 
 rule train_winner:
-    """More seeds of the settings that won a search."""
+    """Train more seeds of the hyperparameters that won a search."""
     input:
         unpack(listed("train_winner", "data", "weights", "trial")),
         selection=f"{STUDY}/experiments/{{experiment}}/selection.json",
@@ -34,8 +32,6 @@ rule train_winner:
         ENVIRONMENT
     threads: needs("train_winner", "threads")
     resources:
-        gpu=needs("train_winner", "gpu"),
-        mem_mb=needs("train_winner", "mem_mb"),
-        runtime=needs("train_winner", "runtime"),
+        **network_resources("train_winner"),
     shell:
         command("train_winner", "{wildcards.experiment}-{wildcards.seeds}")

@@ -1,1 +1,1 @@
-"""`macso run`: Snakemake in a process of its own, and a short account of what it does."""
+"""The command `macso run`: starts Snakemake in a subprocess, and shows its progress briefly."""

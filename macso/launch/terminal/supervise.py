@@ -1,4 +1,4 @@
-"""Runs Snakemake, and sees to it that no job outlives Ctrl-C, SIGTERM or SIGKILL."""
+"""Runs Snakemake, and makes sure that no job outlives Ctrl-C, SIGTERM or SIGKILL."""
 
 import os
 import signal
@@ -10,57 +10,61 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from macso.launch import lifeline, watch
-from macso.launch.terminal.account import Account
+from macso.launch import lifeline, messages
+from macso.launch.terminal.display import Display
 
-SECONDS_BETWEEN_LOOKS = 0.5
+SECONDS_BETWEEN_UPDATES = 0.5
 
 
 def supervise(command: list[str], variables: dict[str, str], verbose: bool) -> int:
-    """Returns the exit status."""
+    """Run Snakemake with extra environment variables, and return its exit status.
+
+    Unless ``verbose`` is set, Snakemake's output is captured and a short display replaces it.
+    """
     if verbose:
         return _run(command, variables, lambda: None)
     with tempfile.TemporaryDirectory() as folder:
-        account = Account(Path(folder))
-        variables = variables | {watch.VARIABLE: str(account.watch_file)}
-        with account.stdout.open("wb") as stdout, account.stderr.open("wb") as stderr:
-            status = _run(command, variables, account.update, stdout=stdout, stderr=stderr)
-        account.close(status, stopped=status > 128)
+        display = Display(Path(folder))
+        variables = variables | {messages.VARIABLE: folder}
+        with display.stdout.open("wb") as stdout, display.stderr.open("wb") as stderr:
+            status = _run(command, variables, display.update, stdout=stdout, stderr=stderr)
+        display.close(status, stopped=status > 128)
     return status
 
 
 def _run(
     command: list[str], variables: dict[str, str], update: Callable[[], None], **streams: Any
 ) -> int:
+    """Run a command, and call ``update`` regularly until the command ends or a signal arrives."""
     received: list[int] = []
     signals = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, it must stay ignored.
         signals.append(signal.SIGHUP)
     for number in signals:
         signal.signal(number, lambda number, _: received.append(number))
-    # In a session of its own, so that one signal reaches it and all of its local jobs.
-    theirs, ours = os.pipe()
-    variables = os.environ | variables | {lifeline.VARIABLE: str(theirs)}
+    reading_end, writing_end = os.pipe()
+    variables = os.environ | variables | {lifeline.VARIABLE: str(reading_end)}
+    # Snakemake gets its own session, so that one signal reaches it and all of its local jobs.
     process = subprocess.Popen(
-        command, env=variables, start_new_session=True, pass_fds=[theirs], **streams
+        command, env=variables, start_new_session=True, pass_fds=[reading_end], **streams
     )
-    os.close(theirs)
+    os.close(reading_end)
     try:
-        pause = SECONDS_BETWEEN_LOOKS
+        pause = SECONDS_BETWEEN_UPDATES
         while not received and not _ended(process, pause, received):
             start = time.monotonic()
             update()
             # Looking at thousands of runs must not burden a shared file system.
-            pause = max(SECONDS_BETWEEN_LOOKS, 20 * (time.monotonic() - start))
+            pause = max(SECONDS_BETWEEN_UPDATES, 20 * (time.monotonic() - start))
     finally:
         if process.poll() is None:
             _stop(process, received)
-        os.close(ours)
+        os.close(writing_end)
     return 128 + received[0] if received else abs(process.returncode)
 
 
 def _ended(process: subprocess.Popen, seconds: float, received: list[int]) -> bool:
-    """Waits for that, but no longer than until another signal arrives."""
+    """Return whether the process ends within ``seconds``. A new signal cuts the wait short."""
     deadline, signals = time.monotonic() + seconds, len(received)
     while process.poll() is None and len(received) == signals and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -68,6 +72,7 @@ def _ended(process: subprocess.Popen, seconds: float, received: list[int]) -> bo
 
 
 def _stop(process: subprocess.Popen, received: list[int]) -> None:
+    """Interrupt Snakemake and its jobs, and kill whatever is left after a wait."""
     # On SIGTERM Snakemake would let its running jobs finish. On SIGINT it cancels them.
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGINT)

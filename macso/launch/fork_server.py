@@ -1,7 +1,9 @@
-"""On one machine, torch is loaded once, and the jobs that need it are forked from that process.
+"""Loads torch once for all local jobs, which then start as forks of one server process.
 
-A job's command still starts as usual. It hands over its arguments, environment and streams, and
-waits. Only libraries are loaded beforehand, so each job still reads macso's code for itself.
+Snakemake still starts each job's command. That process is only a client: it sends its arguments,
+environment and standard streams to the server, and waits for the exit status. The server has loaded
+only libraries, so each job still reads macso's code itself. Without a server, the job simply runs
+in the client.
 """
 
 import atexit
@@ -16,42 +18,43 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from socketserver import BaseRequestHandler, ForkingMixIn, UnixStreamServer
 
-VARIABLE, SERVE = "MACSO_WARM", "--serve"  # the first names the socket
-RULES = ("trial", "train", "train_winner", "shift")
+VARIABLE = (
+    "MACSO_FORK_SERVER"  # JSON: the path of the server's socket, for each rule that it serves
+)
+SERVE = "--serve"  # the argument with which `macso/stages/__main__.py` becomes the server
+RULES = ("trial", "train", "train_winner", "shift")  # Other jobs should not wait for torch to load.
 LIBRARIES = ("torch._dynamo", "safetensors.torch", "pydantic.main", "scipy.sparse")
 
 
-def start() -> None:
-    """A server that lasts as long as this process. Its folder is closed to other users."""
+def start(rules: Sequence[str] = RULES, modules: Sequence[str] = LIBRARIES) -> None:
+    """Start a server that imports ``modules`` and runs the jobs of ``rules``.
+
+    The server ends when this process does. Other users cannot enter the folder of its socket.
+    """
     folder = tempfile.mkdtemp(prefix="macso-")
     with socket.socket(socket.AF_UNIX) as listener:
         try:
             listener.bind(address := f"{folder}/jobs")
-        except OSError:  # a long path, or a file system without sockets
+        except OSError:  # The path is too long, or the file system has no sockets.
             shutil.rmtree(folder)
             return
         listener.listen(1024)
+        script = Path(__file__).parents[1] / "stages/__main__.py"
         server = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                Path(__file__).parents[1] / "stages/__main__.py",
-                SERVE,
-                str(listener.fileno()),
-            ],
+            [sys.executable, "-P", script, SERVE, str(listener.fileno()), *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,  # whatever stops it, each job then meets and reports
+            stderr=subprocess.DEVNULL,  # If an import fails, each job meets and reports that.
             pass_fds=[listener.fileno()],
             env=os.environ | {"OMP_NUM_THREADS": "1"},
         )
-    os.environ[VARIABLE] = address
+    os.environ[VARIABLE] = json.dumps(dict.fromkeys(rules, address))
     atexit.register(server.communicate)
 
 
@@ -59,20 +62,20 @@ class _Server(ForkingMixIn, UnixStreamServer):
     max_children, block_on_close = 10_000, False
 
 
-def serve(listener: int, job: Callable[[], None]) -> None:
-    """Until its standard input closes."""
+def serve(listener: int, modules: Sequence[str], job: Callable[[], None]) -> None:
+    """Import ``modules``, and call ``job`` in a fork for each client, until stdin is closed."""
 
     class Handler(BaseRequestHandler):
         def handle(self) -> None:
             server.socket.close()
-            _become(self.request, job)
+            _run_for(self.request, job)
 
     server = _Server("", Handler, bind_and_activate=False)
     server.socket = socket.socket(fileno=listener)
     try:
-        for name in LIBRARIES:
+        for name in modules:
             import_module(name)
-        gc.freeze()  # or else each job's collector would touch, and so copy, all of those pages
+        gc.freeze()  # Otherwise each job's garbage collector would touch, and so copy, every page.
         while sys.stdin not in select.select([sys.stdin, server], [], [])[0]:
             server.handle_request()
             server.collect_children()
@@ -81,7 +84,8 @@ def serve(listener: int, job: Callable[[], None]) -> None:
         shutil.rmtree(Path(server.socket.getsockname()).parent)
 
 
-def _become(client: socket.socket, job: Callable[[], None]) -> None:
+def _run_for(client: socket.socket, job: Callable[[], None]) -> None:
+    """Take on the client's streams and environment, run the job, and send back its exit status."""
     for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
         os.dup2(stream, number)
         os.close(stream)
@@ -89,7 +93,8 @@ def _become(client: socket.socket, job: Callable[[], None]) -> None:
     os.environ.clear()
     os.environ.update(variables)
     os.chdir(directory)
-    # The client sends no more, so a SIGIO means that it is gone. macOS would ignore that signal.
+    # The client sends nothing more, so a SIGIO means that it is gone, and the job must end too.
+    # That is the signal's default effect on Linux, but macOS would ignore it.
     signal.signal(signal.SIGIO, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
     fcntl.fcntl(client, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(client, fcntl.F_SETFL, os.O_ASYNC)
@@ -106,17 +111,17 @@ def _become(client: socket.socket, job: Callable[[], None]) -> None:
 
 
 def hand_over() -> None:
-    """Returns only if no server has taken the job."""
-    if VARIABLE not in os.environ or sys.argv[2] not in RULES:
+    """Let the server run this process's job, and exit with its status. Return if no server does."""
+    addresses = json.loads(os.environ.get(VARIABLE, "{}"))
+    if not addresses or sys.argv[2] not in addresses:  # The second argument is the job's rule.
         return
     with socket.socket(socket.AF_UNIX) as server:
         taken = False
         with suppress(OSError):
-            server.connect(os.environ[VARIABLE])
+            server.connect(addresses[sys.argv[2]])
             socket.send_fds(server, [b"+"], [0, 1, 2])
-            server.sendall(
-                json.dumps([sys.argv, dict(os.environ), str(Path.cwd())]).encode() + b"\n"
-            )
+            request = json.dumps([sys.argv, dict(os.environ), str(Path.cwd())])
+            server.sendall(f"{request}\n".encode())
             taken = bool(server.recv(1))
         if taken:
             status = server.recv(1)

@@ -1,5 +1,6 @@
-"""Jobs that are forked from a process with torch loaded behave as those that start afresh."""
+"""Jobs that are forked from a process with torch loaded behave as if they had started afresh."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,21 +10,20 @@ from pathlib import Path
 
 import pytest
 
-from macso.launch import warm
+from macso.launch import fork_server
 
 SERVER = """
 import os, signal, sys, time
-from macso.launch import warm
+from macso.launch import fork_server
 
 def job():
     print(os.getpid(), os.environ["WORD"], os.getcwd(), flush=True)
     exec(sys.argv[3])
 
-warm.LIBRARIES = ()
 signal.signal(signal.SIGIO, signal.SIG_IGN)  # as it is on macOS
-warm.serve(int(sys.argv[1]), job)
+fork_server.serve(int(sys.argv[1]), (), job)
 """
-CLIENT = "from macso.stages import warm; warm.hand_over(); print('by itself')"
+CLIENT = "from macso.launch import fork_server; fork_server.hand_over(); print('by itself')"
 
 
 @pytest.fixture
@@ -33,18 +33,18 @@ def server(monkeypatch):
         return started[0]
 
     started = []
-    monkeypatch.setenv(warm.VARIABLE, "")
+    monkeypatch.setenv(fork_server.VARIABLE, "")
     with monkeypatch.context() as patch:
         patch.setattr(subprocess, "Popen", start)
-        patch.setattr(warm.atexit, "register", lambda _: None)
-        warm.start()
+        patch.setattr(fork_server.atexit, "register", lambda _: None)
+        fork_server.start(modules=())
     yield started[0]
     if started[0].returncode is None:
         started[0].communicate()
 
 
 def client(code, rule="train", **options):
-    command = [sys.executable, "-c", CLIENT, "handout", rule, code]
+    command = [sys.executable, "-c", CLIENT, "specs", rule, code]
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(command, env=os.environ | {"WORD": "mine"}, **streams, **options)
 
@@ -75,7 +75,7 @@ def test_a_job_ends_with_its_command(server):
 
 def test_without_the_server_a_job_runs_by_itself(server):
     assert client("pass", "tables").communicate()[0] == "by itself\n"
-    folder = Path(os.environ[warm.VARIABLE]).parent
+    folder = Path(json.loads(os.environ[fork_server.VARIABLE])["train"]).parent
     assert folder.stat().st_mode & 0o077 == 0
     server.communicate()
     assert not folder.exists() and client("pass").communicate()[0] == "by itself\n"

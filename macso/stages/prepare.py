@@ -1,0 +1,3 @@
+"""The rule `prepare`, which decodes a data set's files into arrays."""
+
+from macso.data.obtain import prepare  # noqa: F401
