@@ -1,7 +1,8 @@
 """Small trainings, decodings and scorings, whose numbers pin the behaviour of macso's code.
 
-Each belongs to a module. `refresh_identity.py` gives that module a new version when the numbers
-change. Changing a reference changes its numbers too, so add another under a new name instead.
+Each such reference belongs to one module. When its numbers change, `refresh_identity.py` gives that
+module a new behaviour version. Editing a reference would change its numbers too, so add another
+reference under a new name instead.
 """
 
 import json
@@ -45,9 +46,17 @@ SCRATCH = tempfile.TemporaryDirectory()
 
 
 class Reference(NamedTuple):
+    """A computation whose results must not change.
+
+    Attributes:
+        module: the module that gets a new version if they do.
+        compute: returns a dict. Its numbers must stay within the tolerance, and its texts equal.
+        tolerance: rounding on other processors stays below a tenth of the default.
+    """
+
     module: str
-    compute: partial  # gives a dict of numbers, which must be near, and text, which must be equal
-    tolerance: float = 2e-4  # other processors' rounding stays below a tenth of this
+    compute: partial
+    tolerance: float = 2e-4
 
 
 def scratch():
@@ -55,7 +64,7 @@ def scratch():
 
 
 def smooth_network(num_classes, in_channels, image_size):
-    """Without kinks, so that rounding errors stay small; with dropout, so that seeds count."""
+    """Return an MLP. Tanh keeps rounding errors small, and dropout makes the seeds matter."""
     features = in_channels * image_size[0] * image_size[1]
     layers = torch.nn.Linear(features, 8), torch.nn.Tanh(), torch.nn.Dropout(0.1)
     return torch.nn.Sequential(torch.nn.Flatten(), *layers, torch.nn.Linear(8, num_classes))
@@ -96,6 +105,7 @@ class Noisy(torch.nn.Module):
 
 @cache
 def data(kind):
+    """Return a tiny prepared data set of the given kind."""
     if kind == "table":
         return prepared_from(scratch(), "table", sources() / "table.csv", table=Columns("kind"))
     size = 16 if kind == "larger" else 8
@@ -122,7 +132,7 @@ def data(kind):
     return Prepared.open(out.folder)
 
 
-# Made of this file's parts, so that no built-in loss or network has a say in the loop's version.
+# It uses no built-in loss or network, so that a change to those leaves the loop's version alone.
 BASE = RunSpec(
     Part("references:smooth_network"),
     Recipe(epochs=4, batch_size=16, milestones=(2,), val_share=0.3, keep="accuracy"),
@@ -132,6 +142,7 @@ BASE = RunSpec(
 
 
 def trained(spec, kind="images"):
+    """Train a run, and return a few numbers and hashes that any change to it would alter."""
     record = train(spec, data(kind), folder := scratch(), CPU)
     stored = np.load(folder / "predictions.npz")
     history = json.loads((folder / "history.json").read_text())
@@ -153,7 +164,7 @@ def with_recipe(**changes):
     return replace(BASE, recipe=replace(BASE.recipe, **changes))
 
 
-def of_the_loop():
+def loop_references():
     normalised = {"mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4)}
     adaptive = {"lr": 0.01, "weight_decay": 0.1, "val_share": Recipe.val_share}
     cases = {
@@ -202,7 +213,10 @@ VARIANTS = {
 
 
 def loss_alone(part):
-    """On logits that are far more confident than those of a short training, and on flat ones."""
+    """Return a loss and its gradient on flat logits, and on very confident logits.
+
+    A short training reaches neither extreme.
+    """
     sizes = {"num_samples": 12, "num_classes": 5, "epochs": 2}
     loss, found = instantiate(part, **sizes), {}
     for epoch, scale in enumerate((0.01, 9)):
@@ -216,7 +230,7 @@ def loss_alone(part):
     return found
 
 
-def of_the_losses():
+def loss_references():
     for role in ("loss", "penalty"):
         for name in BUILT_IN[role]:
             for settings in [{}, *VARIANTS.get(name, [])]:
@@ -232,7 +246,7 @@ def with_batch_norm(num_classes, in_channels, image_size):
     return network.insert(2, torch.nn.BatchNorm1d(8))
 
 
-def of_the_algorithms():
+def algorithm_references():
     base = replace(with_recipe(keep="last"), model=Part("references:with_batch_norm"))
     for role in ("algorithm", "average"):
         for name in BUILT_IN[role]:
@@ -241,7 +255,7 @@ def of_the_algorithms():
             yield f"{role}: {name}", Reference(choice.part.module, compute)
 
 
-def of_the_networks():
+def network_references():
     models = [{"name": name} for name in BUILT_IN["model"] if name != "xray-resnet50"]
     models += [
         {"name": "xray-resnet50", "backbone": "test_resnet", "pretrained": False},
@@ -259,7 +273,7 @@ def of_the_networks():
 
 @cache
 def sources():
-    """The official downloads in miniature, and users' own data."""
+    """Return a folder with miniature official downloads, and with examples of users' data."""
     folder = scratch()
     for name, content in archives.official().items():
         (folder / name).write_bytes(content)
@@ -288,6 +302,7 @@ def sources():
 
 
 def decoded(kind, name="", clean=None, **options):
+    """Prepare a data set, and return a hash of its labels and a summary of its inputs."""
     path = None if kind in ("generated", "ood-dataset") else sources() / name
     if "parent" in options:
         options["parent"] = options["parent"], sources()
@@ -307,6 +322,7 @@ def decoded(kind, name="", clean=None, **options):
 
 
 def encoded():
+    """Return the mean features that an encoder with fixed weights gives for some images."""
     folder, raw = (
         scratch(),
         prepared_from(scratch(), "images", sources() / "photos", framed_for="test_resnet"),
@@ -319,7 +335,7 @@ def encoded():
     return {"features": encoder.encode(raw, "test", CPU).mean(0)[:8]}
 
 
-def of_the_readers():
+def reader_references():
     cases = {
         "images": [
             {"name": "photos"},
@@ -356,7 +372,7 @@ def of_the_readers():
 
 
 def predictions(rows=300):
-    """Overconfident logits with a bias, and labels that mostly agree with them."""
+    """Return overconfident logits with a bias, and labels that mostly agree with them."""
     rng = np.random.RandomState(rows)
     logits = 2 * rng.normal(size=(rows, 4))
     return 2 * logits + [1, 0, 0, -1], (logits + rng.gumbel(size=logits.shape)).argmax(1)
@@ -372,7 +388,7 @@ def calibrated(target, rows):
 
 
 def flat(rows, blocks):
-    """Only what no line of a registry can change."""
+    """Return some scores as one dict. Registering another metric does not change the result."""
     names = ("ece", "ece_floor", "sce_floor", "classwise_ece")
     found = {}
     for row, block in zip(rows, blocks, strict=True):
@@ -392,7 +408,7 @@ def evaluated():
 
 
 def beyond():
-    """A pooled ensemble on a long tail, and against an OOD set."""
+    """Return the scores of a pooled ensemble on rare classes, and against an OOD set."""
     (logits, labels), ood = predictions(200), Predictions.of_logits(*predictions(100))
     test = Predictions.of_logits(pooled([logits, 0.5 * logits[::-1]]), labels)
     rows = scores.score_split("test", test, {}, 5, rare=[1, 3]) + scores.score_ood(test, ood, {})
@@ -423,7 +439,7 @@ def shifted():
     )
 
 
-def of_the_scores():
+def score_references():
     for name, metric in METRICS.items():
         module = metric.target.partition(":")[0]
         if metric.resampled:
@@ -448,8 +464,8 @@ def of_the_scores():
 REFERENCES = {
     name: reference
     for group in (
-        *(of_the_loop, of_the_losses, of_the_algorithms),
-        *(of_the_networks, of_the_readers, of_the_scores),
+        *(loop_references, loss_references, algorithm_references),
+        *(network_references, reader_references, score_references),
     )
     for name, reference in group()
 }

@@ -1,8 +1,9 @@
-"""`make identity`: record the present code in identity.json, without passing off new as old.
+"""`make identity`: records the present syntax hashes in `macso/runs/identity.json`.
 
-Only the references whose code was edited are computed. A module whose reference no longer gives
-its recorded numbers gets a new version, so its runs train anew. Modules that are named as
-arguments get one anyway, for a change that no reference shows.
+It first computes each reference of `references.py` whose code has been edited. If a reference no
+longer gives its recorded numbers, its module gets a new behaviour version, and so that module's
+runs are trained again. For a change that no reference shows, name the module as an argument. It
+then gets a new version in any case. `macso/runs/identity.py` explains the scheme.
 """
 
 import contextlib
@@ -24,6 +25,7 @@ RECORDED = Path(__file__).with_name("references.json")
 
 
 def compute(name):
+    """Return a reference's results, as `references.json` stores them."""
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         found = REFERENCES[name].compute()
     return {
@@ -33,7 +35,7 @@ def compute(name):
 
 
 def differences(name, found, recorded):
-    """The keys whose values differ by more than the tolerance, as a share of the largest."""
+    """Return the keys whose values differ. The tolerance is a share of a key's largest value."""
 
     def same(ours, theirs):
         if isinstance(ours, str) or theirs is None or len(ours) != len(theirs):
@@ -46,14 +48,15 @@ def differences(name, found, recorded):
 
 
 def code_behind(name):
-    """The syntax hashes of all that a reference runs."""
+    """Return the syntax hashes of all the modules that a reference runs."""
     kind = name.partition(":")[0]
-    beside = {"reader": ["macso.data.prepare"], "metric": [], "calibrator": []}
-    calls = [identity.TRAINING, "macso.metrics", "macso.posthoc"]
-    return identity.syntax_of(REFERENCES[name].module, *beside.get(kind, calls))
+    needed_by = {"reader": ["macso.data.prepare"], "metric": [], "calibrator": []}
+    usual = [identity.TRAINING, "macso.metrics", "macso.posthoc"]
+    return identity.syntax_of(REFERENCES[name].module, *needed_by.get(kind, usual))
 
 
 def present_syntax():
+    """Return the syntax hash of every module that `identity.json` must list."""
     found = dict(identity.syntax_of("macso", "macso.losses", "macso.models"))  # users import these
     for name in REFERENCES:
         found |= code_behind(name)
@@ -61,6 +64,7 @@ def present_syntax():
 
 
 def refresh(named):
+    """Update `identity.json` and `references.json`. The ``named`` modules get new versions."""
     shipped, recorded = json.loads(identity.SHIPPED.read_text()), json.loads(RECORDED.read_text())
     syntax, changed = present_syntax(), dict.fromkeys(named, "it was named")
     if unknown := set(named) - set(syntax):
@@ -79,7 +83,7 @@ def refresh(named):
         print(f"{module} has a new version: {reason}.")
     shipped["syntax"] = syntax
     lines = (f"{json.dumps(name)}: {json.dumps(recorded[name])}" for name in REFERENCES)
-    # The versions first: a crash between the two must not leave new numbers under an old version.
+    # Write the versions first, so that a crash cannot leave new numbers under an old version.
     identity.SHIPPED.write_text(json.dumps(shipped, indent=2, sort_keys=True) + "\n")
     RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     print("Stored runs of all other code still count." if changed else "No number has changed.")

@@ -1,7 +1,8 @@
-"""Which edits of code count as changes, and the references that keep the versions honest."""
+"""Tests which edits of code rename a run, and that changed numbers always get a new version."""
 
 import json
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,8 @@ class Loss(torch.nn.Module):
 
 
 @pytest.fixture
-def of(tmp_path):
+def name_of(tmp_path):
+    """Return a function that writes a user's loss with its helpers, and returns their name."""
     (tmp_path / "helpers").mkdir()
 
     def after_writing(source=SOURCE, helper="def scale(x): return x", unused="a = 1", package=""):
@@ -41,30 +43,44 @@ def of(tmp_path):
     return after_writing
 
 
-def test_it_is_the_same_on_every_python(of):
-    assert of() == "aa6f2876cb8c"  # as Python 3.11, 3.12 and 3.13 all give it
+def test_it_is_the_same_on_every_python(name_of):
+    assert name_of() == "aa6f2876cb8c"  # as Python 3.11, 3.12 and 3.13 all give it
 
 
-def test_words_layout_and_unused_files_do_not_count(of):
+def test_words_layout_and_unused_files_do_not_count(name_of):
     reworded = SOURCE.replace("Words", "Others").replace("a comment", "b").replace("(x)", "( x\n)")
-    assert of(reworded, unused="a = 2", package='"""Words."""') == of()
+    assert name_of(reworded, unused="a = 2", package='"""Words."""') == name_of()
 
 
-def test_code_helpers_and_their_packages_count(of):
-    edits = [of(), of(SOURCE.replace("=2", "=3")), of(helper="def scale(x): return -x")]
-    edits += [of(package="SCALE = 1"), of(package="SCALE = 2")]
-    edits += [of(package="from .other import a", unused=f"a = {a}") for a in (1, 2)]
+def test_code_helpers_and_their_packages_count(name_of):
+    edits = [
+        name_of(),
+        name_of(SOURCE.replace("=2", "=3")),
+        name_of(helper="def scale(x): return -x"),
+    ]
+    edits += [name_of(package="SCALE = 1"), name_of(package="SCALE = 2")]
+    edits += [name_of(package="from .other import a", unused=f"a = {a}") for a in (1, 2)]
     assert len(set(edits)) == 7
 
 
-def test_only_what_never_runs_is_left_out(of):
+def test_only_what_never_runs_is_left_out(name_of):
     for opening, count in (("if TYPE_CHECKING:", 1), ("if not typing.TYPE_CHECKING:", 2)):
-        assert len({of(f"{SOURCE}{opening}\n    SCALE = {n}") for n in (1, 5)}) == count
+        assert len({name_of(f"{SOURCE}{opening}\n    SCALE = {n}") for n in (1, 5)}) == count
 
 
 def test_the_identity_file_is_of_this_code():
     shipped = json.loads(identity.SHIPPED.read_text())
     assert shipped["syntax"] == refresh_identity.present_syntax(), "run `make identity`"
+
+
+def test_every_neutral_module_exists():
+    """If one were moved and not renamed in the list, editing it would retrain every run."""
+    assert [name for name in identity.NEUTRAL if not find_spec(name)] == []
+
+
+def test_editing_a_migration_retrains_nothing():
+    counted = [name for name in refresh_identity.present_syntax() if ".migrations" in name]
+    assert counted == [], "add them to `identity.NEUTRAL`"
 
 
 @pytest.mark.parametrize("name", REFERENCES)
@@ -74,7 +90,7 @@ def test_a_reference_gives_its_recorded_numbers(name):
 
 
 def names(project):
-    """Of the run of each method, by the project's own checkout."""
+    """Return the folder of each method's run, as the project's own copy of macso names it."""
     script = (
         "from macso.config.layers import stack; from macso.config.merge import Config;"
         "from macso.study.plan import Plan;"
@@ -98,7 +114,7 @@ def test_rewording_and_renaming_retrain_nothing_once_refreshed(project):
 
 EDITS = {
     "epochs": ("training/run.py", "< trainer.recipe.epochs", "< (trainer.recipe.epochs + 1) // 2"),
-    "kept epoch": ("training/loop.py", 'found > self.kept["merit"]', "True"),
+    "kept epoch": ("training/loop.py", 'score > self.kept["merit"]', "True"),
     "labels": ("data/prepared.py", "self.labels[chosen]", "self.labels[np.flip(chosen)]"),
     "a reader's labels": ("data/readers/own.py", "sorted(found, key=int)", "found"),
     "one loss": ("losses/focal.py", "log_p: -(", "log_p: -1.01 * ("),

@@ -1,4 +1,4 @@
-"""The self-check, with the CPU in a GPU's place. Needs neither Snakemake nor pydantic."""
+"""Tests the self-check, with the CPU as the GPU. Needs neither Snakemake nor pydantic."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ PLAIN, FAST = Execution(), Execution(compiled=True)
 
 
 def frozen_rate(trainer):
-    """As a graph would that had captured the rate as a number."""
+    """Imitate a CUDA graph that has captured the learning rate as a constant."""
 
     def step(*batch):
         trainer.optimizer.param_groups[0]["lr"].fill_(trainer.recipe.lr)
@@ -30,7 +30,7 @@ def frozen_rate(trainer):
 
 
 def frozen_schedule(trainer):
-    """As one would that had captured MACSO's alpha."""
+    """Imitate a CUDA graph that has captured MACSO's alpha as a constant."""
     targets = trainer.objective.losses[1].gradual
 
     def step(*batch):
@@ -110,7 +110,7 @@ def test_a_wrong_step_is_rejected(checked, wrong, where):
     ],
 )
 def test_a_crash_or_a_hang_stays_in_its_process(checked, monkeypatch, compiling, fault):
-    monkeypatch.setattr(choice, "SECONDS", 1 if "within" in fault else 100)
+    monkeypatch.setattr(choice, "TIMEOUT_SECONDS", 1 if "within" in fault else 100)
     assert checked(compiling).fault.startswith(fault)
 
 

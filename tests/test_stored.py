@@ -1,4 +1,4 @@
-"""Results that a released macso stored. Never make these fixtures anew."""
+"""Tests that the results of earlier releases still open. Never regenerate their fixtures."""
 
 import json
 import shutil
@@ -19,18 +19,19 @@ STORED = Path(__file__).parent / "stored"
 
 
 def unpack(project, name):
+    """Copy a study of release 0.1.0 into the project. Return the content of each stored file."""
     shutil.copytree(STORED / name, project.folder, dirs_exist_ok=True)
     text = project.file.read_text().replace("reuse: true", "")
-    project.file.write_text(
-        text.replace("    epochs:", "    keep: accuracy\n    epochs:")
-    )  # the upgrade
+    # This is the upgrade that such a config needs, since the default of `keep` has changed.
+    project.file.write_text(text.replace("    epochs:", "    keep: accuracy\n    epochs:"))
     return {path: path.read_bytes() for path in Path("results").rglob("*") if path.is_file()}
 
 
 def assert_same_numbers(project):
-    """Dirichlet calibration has since been made safe, and a lone search seed is now left out.
+    """Assert that the study's metrics are those that release 0.1.0 reported.
 
-    SMS and the scores of failure detection are new.
+    Some rows are not compared. Dirichlet calibration has changed since, and a lone search seed is
+    now left out. SMS and the scores of failure detection are new.
     """
     new = ("dirichlet", "sms", "aurc", "augrc", "failure_auroc")
     found, expected = (
@@ -97,6 +98,7 @@ def test_stale_scores_of_format_1_are_not_served(project):
 
 
 def unpack_as_it_is(project, name):
+    """Copy a study of release 0.2.0 into the project. Its config needs no upgrade."""
     shutil.copytree(STORED / f"0.2.0-{name}", project.folder, dirs_exist_ok=True)
     return project
 
@@ -158,6 +160,7 @@ def test_a_model_of_0_2_0_predicts_the_same(name, inputs):
 
 
 def variant(table, **settings):
+    """Return a table's decoding variant, which is None if release 0.2.0 read it as today."""
     table.to_csv("t.csv", index=False)
     return survey(
         Origin("table", "", "", Path("t.csv")), False, Columns(**settings)

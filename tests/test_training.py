@@ -1,4 +1,4 @@
-"""The loop, on the CPU and, where there is one, on a GPU. Needs neither Snakemake nor pydantic."""
+"""Tests the loop on the CPU, and on any GPU. Needs neither Snakemake nor pydantic."""
 
 import json
 import os
@@ -147,6 +147,8 @@ def test_divergence_is_recorded(prepared, tmp_path):
 
 
 class NoReads(TorchDispatchMode):
+    """Fails on any operation that would make the host wait for a value from a GPU."""
+
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         reads = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
         by_integers = operation is torch.ops.aten.index.Tensor and args[1][0].dtype != torch.bool
@@ -177,7 +179,7 @@ def test_a_step_never_waits_for_the_gpu(prepared, loss):
 
 
 def compiled_and_plain(training, prepared, device, backend):
-    """Each epoch's loss terms on both paths, and the graphs compiled by the end of each."""
+    """Assert that both steps give the same losses. Return the graph count after each epoch."""
     compiled = Trainer(training, prepared, torch.device(device), capturable=True)
     plain = Trainer(training, prepared, torch.device(device))
     compile_step(compiled, backend)
@@ -190,7 +192,7 @@ def compiled_and_plain(training, prepared, device, backend):
 
 @pytest.fixture
 def steady():
-    """A training whose batches are all of one size, with nothing compiled so far."""
+    """Return a spec whose batches all have one size, and clear all that has been compiled."""
     torch.compiler.reset()
     counters.clear()
     model = Part("macso.models.mlp:mlp", {"width": 8, "depth": 1})
@@ -271,6 +273,26 @@ def test_resuming_changes_nothing(
         np.testing.assert_allclose(resumed, alone, rtol=0, atol=0 if device == "cpu" else 0.05)
 
 
+def test_a_checkpoint_of_the_first_release_resumes(prepared, tmp_path):
+    """That release called the merit `accuracy`, and MACSO's targets had two buffers fewer."""
+    spec = replace(MACSO, recipe=replace(RECIPE, keep="accuracy"))
+    trainer = Trainer(spec, prepared, CPU)
+    trainer.run_epoch()
+    state = trainer.state_dict()
+    state["best"]["accuracy"] = state["best"].pop("merit")
+    del state["objective"]["losses.1.gradual.earlier"], state["objective"]["losses.1.gradual.epoch"]
+    checkpoint.save(tmp_path / "resumed", {"trainer": state, "history": []})
+    for folder in ("resumed", "alone"):
+        run.train(spec, prepared, tmp_path / folder, CPU)
+    resumed, alone = (
+        [row["penalty"] for row in json.loads((tmp_path / folder / "history.json").read_text())]
+        for folder in ("resumed", "alone")
+    )
+    assert resumed == alone[1:]
+    assert np.array_equal(stored_logits(tmp_path / "resumed"), stored_logits(tmp_path / "alone"))
+
+
+# Trains each of KILLED_RUNS in forked processes, which are killed at "function:number of the call".
 KILLED = """
 import os, pathlib, pkgutil, scipy.special, signal, sys, torch
 from test_training import CPU, KILLED_RUNS, run

@@ -1,4 +1,4 @@
-"""Gradually softened targets (Kim et al., 2021)."""
+"""Gradually softened targets (Kim et al., 2021), as `MACSOLoss` and `SoftTargetLoss` use them."""
 
 import torch
 import torch.distributed as dist
@@ -10,11 +10,13 @@ from macso.losses.memory import Memory, write_rows
 
 
 class GradualTargets(Memory):
-    """``t = (1 - a) y + a p'``, where p' is the sample's prediction in the previous epoch.
+    """Mixes each label y with the sample's prediction p' in the previous epoch.
 
-    ``a`` rises linearly to ``alpha_max`` in the last epoch, and ``t = y`` for a sample that no
-    earlier epoch has seen. With ``previous="table"`` p' is remembered here, a row per training
-    sample. With ``previous="model"`` the caller passes it; a row of zeros stands for "not seen".
+    The target is ``t = (1 - alpha) y + alpha p'``. Alpha rises linearly, and reaches ``alpha_max``
+    in the last epoch. A sample that no earlier epoch has seen gets ``t = y``.
+
+    With ``previous="table"``, this module remembers p' for every training sample. With
+    ``previous="model"``, the caller passes p', and a row of zeros means "not seen".
     """
 
     def __init__(
@@ -29,11 +31,12 @@ class GradualTargets(Memory):
         self.remembers = previous == "table"
         rows = self.samples if self.remembers else 0
         self.alpha = nn.Buffer(torch.tensor(self.alpha_max / self.epochs))
-        # The newest predictions, and those at the start of this epoch: a sample may come twice.
+        # `table` holds the newest predictions. Targets come from `earlier`, its copy at the start
+        # of the epoch, because a sample may come twice in an epoch. `fresh` marks the rows that
+        # this process has written in this epoch.
         self.table = nn.Buffer(torch.zeros(rows, classes))
         self.earlier = nn.Buffer(torch.zeros(rows, classes))
         self.fresh = nn.Buffer(torch.zeros(rows, dtype=torch.bool))
-        self.register_load_state_dict_pre_hook(_complete_first_release_state)
 
     def set_epoch(self, epoch: int) -> None:
         """Start an epoch, counted from 0. In a process group, every process must call this."""
@@ -41,13 +44,13 @@ class GradualTargets(Memory):
             raise ValueError(f"epoch must be from 0 to {self.epochs - 1}, not {epoch}")
         self.alpha.fill_(self.alpha_max * (epoch + 1) / self.epochs)
         if self.remembers and dist.is_available() and dist.is_initialized():
-            # A sampler deals the samples anew each epoch, so a process needs the others' rows.
+            # Each epoch gives a process other samples, so it needs the other processes' rows.
             counts = self.fresh[:, None].float()
             sums = self.table * counts
             dist.all_reduce(counts)
             dist.all_reduce(sums)
             self.table.copy_(torch.where(counts > 0, sums / counts.clamp_min(1), self.table))
-        # A loop that resumes within an epoch announces that epoch again.
+        # A loop that resumes within an epoch sets that epoch again. `earlier` must then stay.
         torch.where(self.epoch == epoch, self.earlier, self.table, out=self.earlier)
         self.fresh.zero_()
         self.begin(epoch)
@@ -56,10 +59,10 @@ class GradualTargets(Memory):
     def forward(
         self, batch: Batch, probs: Tensor, indices: Tensor | None, previous: Tensor | None
     ) -> Tensor:
-        if batch.logits.shape[1] != self.table.shape[1]:
-            raise ValueError(
-                f"num_classes is {self.table.shape[1]}, but the logits have {batch.logits.shape[1]}"
-            )
+        """Return the batch's targets. In training mode, remember ``probs`` for the next epoch."""
+        expected, found = self.table.shape[1], batch.logits.shape[1]
+        if found != expected:
+            raise ValueError(f"num_classes is {expected}, but the logits have {found} classes")
         self.note(batch)
         if self.remembers:
             if indices is None or previous is not None:
@@ -71,18 +74,19 @@ class GradualTargets(Memory):
         else:
             previous = self._checked_previous(previous, batch)
         soft = self.alpha * previous.to(batch.logits.dtype)
-        # The label gets the rest of the row: 1 - a, or all of it if the sample has not been seen.
+        # The label gets the rest of the row: 1 - alpha, or 1 if the sample has not been seen.
         rest = 1 - soft.sum(1, keepdim=True)
         if batch.soft:
             return soft + rest * batch.labels
         return soft.scatter_add_(1, batch.labels[:, None], rest)
 
     def _remember(self, batch: Batch, probs: Tensor, indices: Tensor) -> None:
-        # A row whose logits have overflowed is all NaN, and so becomes one that was not seen.
+        # A row whose logits have overflowed is all NaN. It is stored as "not seen".
         write_rows(self.table, indices, probs.nan_to_num().to(self.table.dtype), batch)
         write_rows(self.fresh, indices, self.fresh.new_ones(len(indices)), batch)
 
     def _checked_previous(self, previous: Tensor | None, batch: Batch) -> Tensor:
+        """Return the caller's previous predictions as rows, or raise an error if they are unfit."""
         if not isinstance(previous, Tensor) or previous.ndim == 0:
             raise ValueError("previous='model' needs the previous model's softmax as `previous=`")
         rows = as_rows(previous).to(batch.logits.dtype)
@@ -93,12 +97,3 @@ class GradualTargets(Memory):
         if values is not None and (values.min() < 0 or values.sum(1).max() > 1.02):
             raise ValueError("previous must hold probabilities: take the softmax of the logits")
         return rows
-
-
-def _complete_first_release_state(
-    module: GradualTargets, state: dict[str, Tensor], prefix: str, *_: object
-) -> None:
-    """The checkpoint of a run that macso 0.1.0 left unfinished has one table, and no epoch."""
-    if f"{prefix}table" in state:
-        state.setdefault(f"{prefix}earlier", state[f"{prefix}table"])
-        state.setdefault(f"{prefix}epoch", module.epoch)

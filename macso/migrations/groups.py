@@ -1,4 +1,7 @@
-"""Gives the runs of release 0.2.0 their test rows' groups, which later runs store themselves."""
+"""Adds the group of each test row, such as its patient, to the runs of release 0.2.0.
+
+The bootstrap resamples whole groups. Later releases store the groups with a run's predictions.
+"""
 
 from pathlib import Path
 
@@ -20,7 +23,7 @@ def add_groups(folder: Path, source: Source) -> bool:
     if not source.raw.at_hand:
         return False
     test = fixed_split(prepare(source.raw))[1]
-    # Under `reuse`, the run may be of another reading of the table.
+    # Under `reuse`, the run may have been trained when the table was read differently.
     if test.groups is None or not np.array_equal(test.labels, arrays["test_labels"]):
         return False
     with atomic(folder / store.GROUPS) as stream:

@@ -1,13 +1,17 @@
-"""Scores on shifted sets as earlier releases stored them, for runs whose data or weights are gone.
+"""Reads the scores on shifted sets that earlier releases stored.
 
-Release 0.2.0 read shifted tables by other rules, and its bootstrap knew no groups. The files of
-0.1.0 were not keyed by their run's content, nor by today's code, so they are used only where the
-scores beside them, on the clean splits, are still what today's code gives.
+They are needed for a run that cannot be scored again, because its data or its weights are gone.
+
+Release 0.2.0 read shifted tables by other rules, and its bootstrap ignored groups of rows.
+
+The file names of release 0.1.0 depend neither on the run's content nor on today's scoring code, so
+those scores may be stale. They are used only if that release's scores on the clean splits still
+match what today's code gives.
 """
 
 from dataclasses import replace
 from math import isclose
-from typing import Any
+from pathlib import Path
 
 from macso.data.identity import TABLE_LAYOUT, Source
 from macso.evaluation.calibrators import RAW
@@ -17,60 +21,52 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.system.files import digest, read_json
 
+# Release 0.1.0 named its files by these hashes of its code, and by the study's calibrators.
 EVALUATION_CODE, SHIFT_CODE = "42ee3acdab46", "9e249d1b3ab1"
-# Those that a study could have.
-CALIBRATORS = (("dirichlet", "temperature"), ("temperature",), ("dirichlet",), ())
-
-
-def _by_place(rows: list[Scores]) -> dict[tuple[str, str], dict[str, float]]:
-    return {(row.split, row.calibrator): row.values for row in rows}
-
-
-def _read(runs: list[Run], shifted: str, bins: int) -> tuple[Any, list[Scores]]:
-    """The clean scores by split and calibrator, and the shifted ones; none if of an earlier run."""
-    folder = runs[0].folder
-    if len(runs) > 1:  # it had no ensembles
-        return None, []
-    for calibrators in CALIBRATORS:
-        name = digest(bins, calibrators, EVALUATION_CODE)
-        evaluation = read_json(folder / f"evaluation-{name}.json")
-        rows = read_json(folder / f"shift-{digest(name, shifted, SHIFT_CODE)}.json")
-        if evaluation and rows:
-            clean = _by_place([Scores.from_json(row, {}) for row in evaluation["rows"]])
-            if isclose(clean["val", RAW]["nll"], store.record_of(folder).val_nll or 0):
-                return clean, [Scores.from_json(row, {}) for row in rows]
-    return None, []
+POSSIBLE_CALIBRATORS = (("dirichlet", "temperature"), ("temperature",), ("dirichlet",), ())
+Values = dict[tuple[str, str], dict[str, float]]  # each metric's value, by split and calibrator
 
 
 def earlier_scores(runs: list[Run], shifted: Source, scoring: Scoring) -> Evaluation:
-    """Return one seed's `rows` of scores, which may be none, and the set's `notes`."""
+    """Return the scores that an earlier release stored for one seed's runs. There may be none."""
     name = shifted.folder.name.removesuffix(f"-{TABLE_LAYOUT}")
-    if not (path := scoring.shifted(runs, name)):
-        return Evaluation(_first_release_rows(runs, name, scoring))
-    found = Evaluation.load(path)
-    if shifted.raw.clean and shifted.raw.clean.grouped:
-        return found.without_intervals()
-    return found
+    if path := scoring.shifted(runs, name):
+        has_groups = shifted.raw.clean and shifted.raw.clean.grouped
+        return Evaluation.load(path).without_intervals() if has_groups else Evaluation.load(path)
+    if len(runs) > 1:  # release 0.1.0 had no ensembles
+        return Evaluation([])
+    return Evaluation(_first_release_scores(runs[0].folder, name, scoring))
 
 
-def _first_release_rows(runs: list[Run], shifted: str, scoring: Scoring) -> list[Scores]:
-    """Leave out the metrics and calibrators that have changed since."""
-    then, rows = _read(runs, shifted, scoring.bins)
-    if not rows:
-        return []
-    now = _by_place(scoring.of(runs[0].folder).scores)
-    raw = now["val", RAW]
-    metrics = [
-        name
-        for name, x in then["val", RAW].items()
-        if name in raw and isclose(x, raw[name], abs_tol=1e-6)
-    ]
+def _first_release_scores(folder: Path, shifted: str, scoring: Scoring) -> list[Scores]:
+    """Return a run's scores on a shifted set from release 0.1.0, if they still hold."""
+    for calibrators in POSSIBLE_CALIBRATORS:
+        name = digest(scoring.bins, calibrators, EVALUATION_CODE)
+        evaluation = read_json(folder / f"evaluation-{name}.json")
+        rows = read_json(folder / f"shift-{digest(name, shifted, SHIFT_CODE)}.json")
+        if evaluation and rows:
+            then = _values([Scores.from_json(row, {}) for row in evaluation["rows"]])
+            # Another NLL means that the files are left over from an earlier training of this run.
+            if isclose(then["val", RAW]["nll"], store.record_of(folder).val_nll or 0):
+                now = _values(scoring.of(folder).scores)
+                return _still_valid([Scores.from_json(row, {}) for row in rows], then, now)
+    return []
+
+
+def _values(rows: list[Scores]) -> Values:
+    return {(row.split, row.calibrator): row.values for row in rows}
+
+
+def _still_valid(rows: list[Scores], then: Values, now: Values) -> list[Scores]:
+    """Return the rows without the metrics and calibrators whose clean scores have changed."""
+    old, new = then["val", RAW], now["val", RAW]
+    metrics = [name for name in old if name in new and isclose(old[name], new[name], abs_tol=1e-6)]
     calibrators = [
         name
-        for name in (RAW, *scoring.calibrators)
-        # An optimiser's result differs a little between processors.
-        if ("test", name) in then
-        and isclose(then["test", name]["nll"], now["test", name]["nll"], rel_tol=2e-3)
+        for split, name in then.keys() & now.keys()
+        # The tolerance is wide, because an optimiser's result differs between processors.
+        if split == "test"
+        and isclose(then[split, name]["nll"], now[split, name]["nll"], rel_tol=2e-3)
     ]
     return [
         replace(row, values={name: row.values[name] for name in metrics})

@@ -1,144 +1,171 @@
-"""Names for code, which change when its numbers may have changed and otherwise do not.
+"""Gives code a name that changes when its results may have changed, and at no other time.
 
-identity.json holds the syntax hash that each of macso's modules was shipped with, and a behaviour
-version for those whose numbers have changed since the first release. A module that matches its
-hash counts by its version alone. An edited one, or a user's, counts by its hash. `make identity`
-refreshes the file, and gives a new version to whatever no longer passes its reference.
+A run's folder ends in the name of the code that trained it. So a run is trained again exactly when
+that name changes. The name is a hash over the modules of the run's network, losses and loop, and
+over every module that they import. `syntax.py` gives each module a *syntax hash*, which ignores
+comments, docstrings and layout.
+
+Suppose that you edit `macso/losses/focal.py`:
+
+1. You reword a docstring. The syntax hash stays the same, and nothing is trained again.
+2. You rename a variable. The syntax hash now differs from the hash in `identity.json`, so it enters
+   the name of every run with the focal loss. These runs would be trained again.
+3. You run `make identity`. It repeats the small trainings of `tests/references.py`, finds the same
+   numbers, and writes the new hash to `identity.json`. The runs have their old names back.
+4. You change the formula, and run `make identity`. The numbers differ, so `identity.json` gives the
+   module a new *behaviour version*. That version is part of the runs' names from now on.
+
+So a name is made of:
+
+- the fixed hashes of the first release, which keep its runs' names (`migrations/run_names.py`);
+- the behaviour version of each of macso's modules that has one;
+- the syntax hash of each of macso's modules that does not match `identity.json`;
+- the syntax hash of each of the user's modules, and the content of the files that settings name.
+
+The names of stored scores and of prepared data use the same scheme.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from macso.data.members import walk
 from macso.data.sources import FORMATS
+from macso.migrations.run_names import first_release_hashes
 from macso.runs import syntax
 from macso.runs.syntax import Folders, is_ours
 from macso.system.files import digest, file_digest, read_json
 
 SHIPPED = Path(__file__).with_name("identity.json")
-FIRST_RELEASE = Path(__file__).with_name("first-release.json")
 TRAINING = "macso.training.run"
-# These hold messages, logs, addresses, and lists of names that count by their values.
+# These modules and packages decide no number, so neither they nor their imports enter any name.
 NEUTRAL = (
-    "macso.system.allocator",
-    "macso.system.errors",
-    "macso.system.files",
-    "macso.system.locks",
-    "macso.system.progress_bars",
-    "macso.system.phrases",
+    # Files, processes and messages.
+    "macso.system",
+    "macso.runs.store",
+    # Logs and descriptions of a run.
+    "macso.runs.record",
+    "macso.training.history",
+    "macso.training.record",
+    # Addresses and registries. The entries that a run uses enter its name by their values.
     "macso.data.identity",
     "macso.data.sources",
     "macso.evaluation.calibrators",
     "macso.evaluation.metrics",
-    "macso.system.user_code",
-    "macso.runs.store",
-    "macso.training.history",
-    "macso.training.record",
+    # The migrations that training or a reader imports.
+    "macso.migrations.checkpoints",
 )
 
-_stored = cache(read_json)
-_ours = cache(syntax.read)  # for good, as Python keeps what it has imported
-_theirs = cache(syntax.read)
+_read_shipped = cache(read_json)
+# This cache is never cleared, because Python keeps running the macso that it has imported.
+_read_macso_module = cache(syntax.read)
+_read_user_module = cache(syntax.read)
 
 
-def _reach(roots: Iterable[str], imports: Callable[[str], Iterable[str]]) -> set[str]:
-    found, waiting = set(), list(roots)
+def _with_imports(modules: Iterable[str], imports_of: Callable[[str], list[str]]) -> set[str]:
+    """Return the modules and all that they import, directly or not, without the neutral ones."""
+    found, waiting = set(), list(modules)
     while waiting:
         module = waiting.pop()
-        if module not in found and module not in NEUTRAL:
+        is_neutral = module in NEUTRAL or module.rpartition(".")[0] in NEUTRAL
+        if module not in found and not is_neutral:
             found.add(module)
-            waiting += imports(module)
+            waiting += imports_of(module)
     return found
 
 
 @cache
-def syntax_of(*roots: str) -> dict[str, str]:
-    """The hashes of some of macso's modules, and of all that they import of it."""
-    return {name: _ours(name).syntax for name in _reach(roots, lambda name: _ours(name).imports)}
+def syntax_of(*modules: str) -> dict[str, str]:
+    """Return the syntax hashes of some of macso's modules, and of all of macso that they import."""
+    names = _with_imports(modules, lambda name: _read_macso_module(name).imports)
+    return {name: _read_macso_module(name).syntax_hash for name in names}
 
 
-def changes(*roots: str) -> dict[str, str]:
-    """How some of macso's modules, with their imports, differ from the first release's."""
-    shipped, found = _stored(SHIPPED), {}
-    for name, present in syntax_of(*roots).items():
-        if present != shipped["syntax"].get(name):
-            found[name] = present
-        # Even for an edited module, since its version also stands for its helpers.
+def changes(*modules: str) -> dict[str, str]:
+    """Return how some of macso's modules, and their imports, differ from the first release.
+
+    The result holds the syntax hash of each edited module, and each behaviour version. It is empty
+    if all the modules are known to give the numbers that they gave at first.
+    """
+    shipped, found = _read_shipped(SHIPPED), {}
+    for name, syntax_hash in syntax_of(*modules).items():
+        if syntax_hash != shipped["syntax"].get(name):
+            found[name] = syntax_hash
+        # An edited module needs its version too, because that also covers the modules it imports.
         if name in shipped["versions"]:
             found[f"{name} version"] = shipped["versions"][name]
     return found
 
 
 def of_reader(kind: str) -> str | None:
-    """Names the code that decodes a format, unless it behaves as in the first release."""
+    """Return the name of the code that decodes a data format, or None if it has never changed."""
     if not FORMATS[kind].reader:
         return None
     found = changes("macso.data.prepare", FORMATS[kind].target.partition(":")[0])
     return digest(found) if found else None
 
 
-def _first_release(roots: Iterable[str]) -> dict[str, str]:
-    """What the first release put in a run's name. Starting from it keeps its runs' names."""
-    table: dict[str, Any] = _stored(FIRST_RELEASE)
-    renamed = ("macso.training.loop" if name == TRAINING else name for name in roots)
-    known = [name for name in renamed if name in table]
-    return {name: table[name]["syntax"] for name in _reach(known, lambda n: table[n]["imports"])}
-
-
 @dataclass(frozen=True)
 class Code:
-    """The code of a training: its modules, and the files that its settings name."""
+    """The code that a training runs.
+
+    Attributes:
+        modules: macso's modules and the user's. What they import need not be listed.
+        folders: where to look for the user's modules.
+        files: the files and folders that the run's settings name.
+        decoding: the name of the code that decodes the run's data, if that has changed.
+        correction: a text that sets the run apart from a stored run which is known to be wrong.
+    """
 
     modules: tuple[str, ...]
     folders: Folders = ()
     files: tuple[Path, ...] = ()
-    decoding: str | None = None  # of its data
-    correction: str | None = None  # sets it apart from a stored run that is known to be wrong
+    decoding: str | None = None
+    correction: str | None = None
 
+    @cache  # noqa: B019 (`forget` clears it)
     def name(self) -> str:
-        """Of the files as they were when first read, or since `forget`."""
-        return _name(self)
+        """Return the hash that ends a run's name. Each file is read only once, until `forget`."""
+        modules = _with_user_imports(self.modules, self.folders)
+        ours = set(filter(is_ours, modules))
+        users = {name: _read_user_module(name, self.folders).syntax_hash for name in modules - ours}
+        # These keys are part of the hash. A key whose value is None is left out of it.
+        rest = {
+            "its files": [_content_hash(path) for path in self.files] or None,
+            "its decoding": self.decoding,
+            "its correction": self.correction,
+        }
+        return digest(first_release_hashes(ours) | changes(*ours) | users | rest)
 
 
-def _reached(modules: Iterable[str], folders: Folders) -> set[str]:
-    """With what a user's modules import, and the packages above them."""
+def _with_user_imports(modules: Iterable[str], folders: Folders) -> set[str]:
+    """Return the modules, what the user's modules import, and the `__init__.py`s that this runs."""
 
-    def needs(name: str) -> list[str]:
+    def imports_of(name: str) -> list[str]:
         if is_ours(name):
             return []
-        above = syntax.packages_above(name, folders)
-        return _theirs(name, folders).imports + [p for p in above if not _theirs(p, folders).empty]
+        packages = syntax.packages_above(name, folders)
+        with_code = [above for above in packages if not _read_user_module(above, folders).empty]
+        return _read_user_module(name, folders).imports + with_code
 
-    return _reach(modules, needs)
+    return _with_imports(modules, imports_of)
 
 
 def own_files(module: str, folders: Folders) -> dict[str, Path]:
-    """The user's files that a module consists of, by their paths below an importable folder."""
-    names = [name for name in _reached([module], folders) if not is_ours(name)]
+    """Return the user's files that a module needs, keyed by paths such as `helpers/inner.py`."""
+    names = [name for name in _with_user_imports([module], folders) if not is_ours(name)]
     return dict(filter(None, (syntax.file_of(name, folders) for name in names)))
 
 
 @cache
-def _name(code: Code) -> str:
-    reached = _reached(code.modules, code.folders)
-    ours = [name for name in reached if is_ours(name)]
-    theirs = {name: _theirs(name, code.folders).syntax for name in reached if not is_ours(name)}
-    files = [_content(path) for path in code.files]
-    beside = {"its files": files or None, "its decoding": code.decoding}
-    beside["its correction"] = code.correction
-    return digest(_first_release(ours) | changes(*ours) | theirs | beside)
-
-
-@cache
-def _content(path: Path) -> str:
+def _content_hash(path: Path) -> str:
+    """Return a hash of a file's bytes, or of the names and bytes of all the files in a folder."""
     files = sorted(walk(path)) if path.is_dir() else [path]
     return digest([(str(file.relative_to(path)), file_digest(file)) for file in files])
 
 
 def forget() -> None:
-    """Read users' files anew from now on."""
-    for cached in (_theirs, _name, _content):
+    """Clear the caches of the user's modules and files, so that the next name reads them again."""
+    for cached in (_read_user_module, Code.name, _content_hash):
         cached.cache_clear()

@@ -1,4 +1,4 @@
-"""Loads the data and the code that a run needs, and checks that they are those in its name."""
+"""Loads the data and the code that a run needs, and checks that they match its name."""
 
 from importlib import import_module
 from pkgutil import resolve_name
@@ -12,13 +12,14 @@ from macso.system.user_code import make_importable
 
 
 def data_of(run: Run) -> Prepared:
+    """Return a run's prepared data set."""
     if not (data := Prepared.open(run.data)):
-        raise UserError(f"{run.data} was deleted or damaged meanwhile; start the study again")
+        raise UserError(f"{run.data} was deleted or damaged while the study ran. Start it again.")
     return data
 
 
 def import_ours(run: Run) -> None:
-    """Load macso's part of a run's code, and note its hashes while they are of what was loaded."""
+    """Import macso's part of a run's code, and hash it at once, before anyone can edit it."""
     ours = [module for module in run.code.modules if is_ours(module)]
     for module in ours:
         import_module(module)
@@ -26,7 +27,7 @@ def import_ours(run: Run) -> None:
 
 
 def import_code(run: Run) -> None:
-    """Load all of a run's code, then make sure that it is still the code in the run's name."""
+    """Import all of a run's code, and raise an error if it has changed since the run was named."""
     import_ours(run)
     make_importable(run.code.folders)
     for part in run.spec.parts:

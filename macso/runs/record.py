@@ -1,4 +1,8 @@
-"""What a finished run says about itself in `run.json`. docs/stored-results.md has the format."""
+"""The typed content of `run.json`, which describes a run that has finished or diverged.
+
+`macso.training.record` writes the file, and `store.finished` reads it. docs/stored-results.md
+describes the format.
+"""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
@@ -9,10 +13,13 @@ from macso.runs.spec import Part, Recipe, RunSpec
 
 @dataclass(frozen=True)
 class DataSummary:
-    """The data behind some predictions. Of a user's file, only the first three fields are known.
+    """A description of the data that predictions were made on.
+
+    For a user's file of predictions, only the first three fields are known.
 
     Attributes:
         counts: for `train`, `val` and `test`, the number of rows in each class.
+        notes: remarks on the data, for the report.
         name: the name of the prepared data set's folder.
         official: whether it is a whole published data set.
         also_in_train: for `val` and `test`, the number of inputs that are training inputs too.
@@ -36,7 +43,7 @@ class Cost:
 
     Attributes:
         sharing: the number of runs that its GPU could hold at once.
-        reason: why the training step was not compiled, if that needs explaining.
+        reason: why the training step was compiled or not, if that needs explaining.
         epoch_seconds: the median over the epochs. It is None if no epoch finished.
     """
 
@@ -57,7 +64,9 @@ class RunRecord:
     """The content of `run.json`.
 
     Attributes:
-        ended: the time, in ISO format.
+        ended: the time at which training ended, in ISO format.
+        training: the run's settings.
+        warnings: the warnings that the losses gave during training.
         versions: the versions of macso, Python and the libraries.
         files: the size of each of the run's other files, by which a damaged file is noticed.
         epoch: the epoch whose weights were kept, counted from 1.
@@ -77,10 +86,12 @@ class RunRecord:
     cause: str | None = None
 
     def to_json(self) -> dict[str, Any]:
+        """Return the record as JSON values, without the fields that are None."""
         return {key: value for key, value in asdict(self).items() if value is not None}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
+        """Return the record that this release, or an earlier one, has stored."""
         values = with_present_keys(content)
         spec = {
             key: (Recipe if key == "recipe" else Part)(**x) if isinstance(x, dict) else x

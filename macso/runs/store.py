@@ -1,4 +1,7 @@
-"""A run's folder: its files and its state. docs/stored-results.md has the format."""
+"""Names the files in a run's folder, and tells from them how far the run has got.
+
+docs/stored-results.md describes the files.
+"""
 
 import time
 from pathlib import Path
@@ -8,30 +11,28 @@ from macso.system.errors import UserError
 from macso.system.files import file_digest, read_json, whole
 
 FORMAT = 1
-RECORD = "run.json"  # written last: a run is finished when this is whole
+RECORD = "run.json"  # it is written last, so a run that has this file is finished
 WEIGHTS = "weights.safetensors"
 PREDICTIONS = "predictions.npz"
 GROUPS = "groups.npz"  # added to a run of 0.2.0, whose predictions lack `test_groups`
 HISTORY = "history.json"
 FAILURE = "failure.json"
-LOCK = ".lock"  # jobs outlive a killed workflow, and studies share runs, so two may want a folder
-CHECKPOINTS = ("checkpoint.pt", "checkpoint-previous.pt")
+# Two jobs may want one folder, because studies share runs and a job can outlive a killed workflow.
+LOCK = ".lock"
+CHECKPOINTS = ("checkpoint.pt", "checkpoint-previous.pt")  # the newest comes first
 
 
 def finished(folder: Path) -> RunRecord | None:
-    """The record of a run that has ended, well or by diverging, and whose files are whole."""
+    """Return the record of a run that has finished or diverged and is undamaged, or else None."""
     record = read_json(folder / RECORD)
     if not isinstance(record, dict):
         return None
     if (version := record.pop("format", None)) != FORMAT:
-        raise UserError(
-            f"{folder} is stored in format {version}, but this macso reads format "
-            f"{FORMAT}. Upgrade macso."
-        )
-    # Weights may be deleted to save space: only shifted test sets need them.
-    sizes = {
-        n: size for n, size in record["files"].items() if n != WEIGHTS or (folder / n).exists()
-    }
+        raise UserError(f"{folder} is stored in format {version}, not {FORMAT}. Upgrade macso.")
+    sizes = dict(record["files"])
+    # A user may delete the weights to save space. Only shifted sets and export need them.
+    if not (folder / WEIGHTS).exists():
+        sizes.pop(WEIGHTS, None)
     return RunRecord.from_json(record) if whole(folder, sizes) else None
 
 
@@ -39,19 +40,21 @@ def record_of(folder: Path) -> RunRecord:
     """Return the record of a run that is known to have finished."""
     if record := finished(folder):
         return record
-    raise UserError(f"{folder} was deleted or damaged meanwhile; start the study again")
+    raise UserError(f"{folder} was deleted or damaged while the study ran. Start it again.")
 
 
 def content(folder: Path) -> str:
-    """Tells a finished run from any other, even from the same one trained again."""
+    """Return a hash of a finished run's record. It changes even if the run is trained again."""
     return file_digest(folder / RECORD)[:12]
 
 
 def epochs_done(folder: Path) -> int:
+    """Return the number of epochs in a run's history."""
     return len(read_json(folder / HISTORY) or ())
 
 
 def state(folder: Path) -> str:
+    """Return "finished", "diverged", "damaged", "failed", "partial" or "waiting"."""
     if record := finished(folder):
         return record.status
     for name, meaning in ((RECORD, "damaged"), (FAILURE, "failed"), (HISTORY, "partial")):
@@ -61,9 +64,10 @@ def state(folder: Path) -> str:
 
 
 def set_aside(folder: Path) -> None:
-    """Keep what is left of a damaged run, out of the way of its new training."""
+    """Move a damaged run's files to a subfolder, so that the run can be trained again."""
     files = [path for path in folder.iterdir() if path.is_file() and path.name != LOCK]
     (aside := folder / f"damaged-{time.time_ns()}").mkdir()
+    # The record moves last, so that the run still counts as damaged if this is interrupted.
     for path in sorted(files, key=lambda path: path.name == RECORD):
         path.rename(aside / path.name)
-    print(f"A file of {folder} is cut short or missing. Training anew; the rest is in {aside.name}")
+    print(f"{folder} has a damaged or missing file, so it trains again. Old files: {aside.name}")

@@ -1,68 +1,77 @@
-"""A training's network, losses and optimiser, from their settings."""
+"""Builds a run's data splits, network, losses and optimiser from their settings."""
 
 import inspect
 import math
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import nn
 
 from macso.data.batches import Transform
 from macso.data.features import Standardiser, Tabulator
-from macso.data.prepared import InputKind
+from macso.data.prepared import InputKind, Prepared
 from macso.data.splits import Splits, split
+from macso.runs.spec import Part, Recipe, RunSpec
 from macso.system.errors import UserError
 
-if TYPE_CHECKING:
-    from macso.data.prepared import Prepared
-    from macso.runs.spec import Part, Recipe, RunSpec
 
+def instantiate(part: Part, **context: Any) -> Any:
+    """Build a network, loss, algorithm or average by calling its builder with its settings.
 
-def instantiate(part: "Part", **context: Any) -> Any:
-    """Call the part's builder with its settings, and with what it names of ``context``."""
+    The builder also gets each value of ``context``, such as `num_classes`, that it has a parameter
+    for.
+    """
     builder = resolve_name(part.target)
-    names = inspect.signature(builder).parameters
-    given = {key: value for key, value in context.items() if key in names}
-    if "weights" in context and any(p.kind is p.VAR_KEYWORD for p in names.values()):
-        given["num_classes"] = context["num_classes"]  # as torchvision's builders take it
+    parameters = inspect.signature(builder).parameters
+    given = {key: value for key, value in context.items() if key in parameters}
+    # Only networks are offered `weights`. Those of torchvision take `num_classes` in `**kwargs`.
+    if "weights" in context and any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        given["num_classes"] = context["num_classes"]
     return builder(**given | part.settings)
 
 
-def splits_for(spec: "RunSpec", data: "Prepared") -> Splits:
+def splits_for(spec: RunSpec, data: Prepared) -> Splits:
+    """Return a run's training, validation and test rows."""
     recipe = spec.recipe
     return split(data, spec.seed, recipe.train_size, recipe.val_share, recipe.imbalance)
 
 
-def _check_recipe(recipe: "Recipe", data: "Prepared") -> None:
-    """A setting that does not apply to the data is an error, never ignored."""
-    kind = data.kind
-    unfit = {InputKind.IMAGES: (), InputKind.FEATURES: ("crop", "flip", "turn")}
-    for name in unfit.get(kind, ("crop", "flip", "turn", "mean", "std")):
+def _check_recipe(recipe: Recipe, data: Prepared) -> None:
+    """Raise an error for a setting that does not apply to the data, so that none is ignored."""
+    is_images = data.kind is InputKind.IMAGES
+    unusable = [] if is_images else ["crop", "flip", "turn"]
+    if data.kind not in (InputKind.IMAGES, InputKind.FEATURES):
+        unusable += ["mean", "std"]
+    for name in unusable:
         if getattr(recipe, name):
-            raise UserError(f"{name} does not apply to {kind.noun}")
+            raise UserError(f"{name} does not apply to {data.kind.noun}. Remove that setting.")
     if recipe.turn and data.shape[0] != data.shape[1]:
-        raise UserError(
-            f"turn needs square images, but these are {data.shape[1]} x {data.shape[0]}"
-        )
-    if any(
-        len(values) not in (1, data.shape[-1]) for values in (recipe.mean, recipe.std) if values
-    ):
-        each = "channels" if kind is InputKind.IMAGES else "features"
-        raise UserError(f"mean and std need one value, or one for each of {data.shape[-1]} {each}")
+        raise UserError(f"turn needs square images, not {data.shape[1]} x {data.shape[0]} pixels.")
+    count, noun = data.shape[-1], "channels" if is_images else "features"
+    if any(values and len(values) not in (1, count) for values in (recipe.mean, recipe.std)):
+        raise UserError(f"mean and std need one value, or one for each of {count} {noun}.")
     if "val" in data.blocks and recipe.val_share != type(recipe).val_share:
-        raise UserError("val_share does not apply, since the data has its own validation split")
+        raise UserError("val_share does not apply, since the data has its own validation split.")
 
 
 class Network(nn.Module):
-    """From stored rows to float32 logits."""
+    """A run's model with its preprocessing. It maps stored inputs to float32 logits.
+
+    Attributes:
+        transform: augments and normalises images.
+        standardiser: scales feature vectors, or encodes a table's columns. It is fitted to the
+            run's training rows.
+        model: the classifier itself. Only its weights are stored.
+        sizes: the input sizes that the model's builder is offered.
+    """
 
     def __init__(
-        self, spec: "RunSpec", data: "Prepared", weights: Path | None, channels_last: bool = True
+        self, spec: RunSpec, data: Prepared, weights: Path | None, channels_last: bool = True
     ) -> None:
         super().__init__()
-        recipe, vectors = spec.recipe, data.embeddings()
+        recipe, embeddings = spec.recipe, data.embeddings()
         height, width, channels = data.shape if len(data.shape) == 3 else (1, *data.shape, 1)
         _check_recipe(recipe, data)
         self.standardiser: nn.Module = nn.Identity()
@@ -70,28 +79,27 @@ class Network(nn.Module):
             self.standardiser = Tabulator.fitted(splits_for(spec, data).train, data.table.columns)
             width = self.standardiser.width
         elif data.dtype == "float32":
-            rows = splits_for(spec, data).train
-            self.standardiser = Standardiser.fitted(
-                rows, recipe.mean, recipe.std, bool(data.weights)
-            )
+            rows, is_encoded = splits_for(spec, data).train, bool(data.weights)
+            self.standardiser = Standardiser.fitted(rows, recipe.mean, recipe.std, is_encoded)
         self.sizes = {"in_channels": channels, "image_size": (height, width)}
         self.model = instantiate(
             spec.model,
             num_classes=len(data.classes),
-            embeddings=None if vectors is None else torch.from_numpy(vectors),
+            embeddings=None if embeddings is None else torch.from_numpy(embeddings),
             weights=weights,
             **self.sizes,
         )
+        # A pretrained timm model knows the mean and std that it was trained with.
         usual = getattr(self.model, "pretrained_cfg", {}) if weights and channels == 3 else {}
         mean, std = recipe.mean or usual.get("mean", [0.5]), recipe.std or usual.get("std", [0.25])
         self.transform = Transform(mean, std, recipe.crop, recipe.flip, recipe.turn)
-        # A user's network may call `view`, which channels-last would break.
+        # A user's network may call `view`, which fails on a channels-last tensor.
         self.channels_last = channels_last and spec.model.built_in
         if self.channels_last:
             self.model.to(memory_format=torch.channels_last)
 
     def prepare(self, inputs: torch.Tensor, draws: torch.Tensor | None = None) -> torch.Tensor:
-        """From stored rows to the model's input."""
+        """Return the model's input for stored inputs. Without ``draws``, nothing is augmented."""
         x = self.standardiser(self.transform(inputs, draws))
         return x if self.channels_last else x.contiguous()
 
@@ -99,8 +107,11 @@ class Network(nn.Module):
         return self.model(self.prepare(inputs, draws)).float()
 
 
-def optimizer(module: nn.Module, recipe: "Recipe", capturable: bool) -> torch.optim.Optimizer:
-    """If ``capturable``, it keeps its learning rate and counters on the device."""
+def optimizer(module: nn.Module, recipe: Recipe, capturable: bool) -> torch.optim.Optimizer:
+    """Return the recipe's optimiser for a module's trainable parameters.
+
+    If ``capturable``, it keeps its learning rate and counters on the device, as a CUDA graph needs.
+    """
     parameters = [p for p in module.parameters() if p.requires_grad]
     device = parameters[0].device
     options: dict[str, Any] = {
@@ -109,15 +120,14 @@ def optimizer(module: nn.Module, recipe: "Recipe", capturable: bool) -> torch.op
         "fused": capturable or device.type == "cpu" or None,
     }
     if recipe.optimizer == "sgd":
-        return torch.optim.SGD(
-            parameters, momentum=recipe.momentum, nesterov=bool(recipe.nesterov), **options
-        )
-    kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
-    return kind(parameters, capturable=capturable and device.type == "cuda", **options)
+        nesterov = bool(recipe.nesterov)
+        return torch.optim.SGD(parameters, momentum=recipe.momentum, nesterov=nesterov, **options)
+    adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
+    return adam(parameters, capturable=capturable and device.type == "cuda", **options)
 
 
-def learning_rate(recipe: "Recipe", epoch: int) -> float:
-    """In an epoch counted from 0."""
+def learning_rate(recipe: Recipe, epoch: int) -> float:
+    """Return the schedule's learning rate in an epoch, counted from 0, before any warm-up."""
     if recipe.schedule == "cosine":
         return recipe.lr * (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
     return recipe.lr * recipe.decay ** sum(epoch >= milestone for milestone in recipe.milestones)

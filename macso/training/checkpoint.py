@@ -1,40 +1,46 @@
-"""Checkpoints. The one before the last is kept too, in case the last is damaged."""
+"""Saves an unfinished run after each epoch, and loads it to resume.
+
+The previous checkpoint is kept too, in case the newest is damaged.
+"""
 
 import io
 import pickle
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from macso.migrations.checkpoints import upgraded_checkpoint
 from macso.runs.store import CHECKPOINTS
 from macso.system.files import atomic
 
 
 def save(folder: Path, state: dict[str, Any]) -> None:
-    last, previous = (folder / name for name in CHECKPOINTS)
-    torch.save(state, content := io.BytesIO())  # torch would hide a full disk's error
-    with atomic(last) as stream:
+    """Write a new checkpoint, and keep the newest one so far as the previous checkpoint."""
+    newest, previous = (folder / name for name in CHECKPOINTS)
+    # Save to memory first: writing to a file, torch would hide the error of a full disk.
+    torch.save(state, content := io.BytesIO())
+    with atomic(newest) as stream:
         stream.write(content.getbuffer())
-        if last.exists():
-            last.replace(previous)
+        if newest.exists():
+            newest.replace(previous)
 
 
 def load(folder: Path) -> dict[str, Any] | None:
-    for path in (folder / name for name in CHECKPOINTS):
-        if path.exists():
-            try:
-                with zipfile.ZipFile(path) as archive:
-                    if archive.testzip() is None:  # torch does not check the checksums it writes
-                        return dict(torch.load(path, map_location="cpu", weights_only=True))
-            except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError):
-                pass
-            print(f"{path} is damaged, so going back an epoch or to the start", flush=True)
-            path.unlink()
+    """Return the newest undamaged checkpoint in today's format, or None. Delete damaged ones."""
+    for path in filter(Path.exists, (folder / name for name in CHECKPOINTS)):
+        unreadable = zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError
+        with suppress(*unreadable), zipfile.ZipFile(path) as archive:
+            if archive.testzip() is None:  # torch writes checksums, but does not check them
+                return upgraded_checkpoint(torch.load(path, map_location="cpu", weights_only=True))
+        print(f"{path} is damaged, so training goes back an epoch, or to the start.", flush=True)
+        path.unlink()
     return None
 
 
-def drop(folder: Path) -> None:
+def delete(folder: Path) -> None:
+    """Delete a finished run's checkpoints, and any file that a killed job left half written."""
     for path in [*(folder / name for name in CHECKPOINTS), *folder.glob("*.partial")]:
         path.unlink(missing_ok=True)

@@ -1,8 +1,11 @@
-"""Chooses how a GPU executes a run's steps: the fastest way that has proved itself there."""
+"""Chooses a run's memory format on a GPU, and whether to compile its step.
+
+Each option is tried against the plain step on that same GPU (see `selfcheck.py`). It is used only
+if it computes the same step, and saves time.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from macso.data.prepared import Prepared
@@ -14,8 +17,9 @@ from macso.training.build import splits_for
 from macso.training.device import Execution, set_up
 from macso.training.selfcheck import Comparison
 
-SECONDS = 900  # after which a self-check counts as hung
-QUICKEST_COMPILING = 20  # seconds: a shorter run cannot gain
+TIMEOUT_SECONDS = 900  # a self-check that takes longer counts as hung
+MIN_COMPILE_SECONDS = 20  # compiling takes at least this long, so a shorter run cannot gain
+# Compares a reference execution with a candidate, in that order.
 Check = Callable[[RunSpec, tuple[Execution, Execution]], Comparison]
 
 
@@ -28,21 +32,29 @@ def check_apart(
     threads: int = 1,
     sharing: int = 1,
 ) -> Comparison:
-    """In a process of its own, whose crash or hang only rules the candidate out."""
-    compare = partial(selfcheck.compare, spec, data, weights)
+    """Compare two executions in a subprocess, where a crash or a hang only rejects the second."""
+
+    def compare() -> Comparison:
+        return selfcheck.compare(spec, data, weights, set_up(device, threads, sharing), executions)
+
     try:
-        return apart(lambda: compare(set_up(device, threads, sharing), executions), SECONDS)
+        return apart(compare, TIMEOUT_SECONDS)
     except Failed as failure:
         return Comparison(str(failure).strip().splitlines()[0])
 
 
 def choose(spec: RunSpec, data: Prepared, compile: bool | str, check: Check) -> Execution:
-    """First the memory format, and then, unless ``compile`` says, whether to compile."""
+    """Return the fastest execution of a run that passes ``check``.
+
+    The memory format is chosen first. Then the compiled step is checked if ``compile`` is "auto".
+    Otherwise ``compile`` itself says whether to compile.
+    """
     plain = Execution(channels_last=False)
     if not spec.model.built_in:
         return plain.allowed_for(spec)
-    usual = RunSpec(spec.model, spec.recipe, Part("macso.losses.nll:NLLLoss"))
-    formats = check(usual, (plain, Execution(channels_last=True)))
+    # Formats are compared under cross-entropy, so that one check serves all of a network's methods.
+    baseline = RunSpec(spec.model, spec.recipe, Part("macso.losses.nll:NLLLoss"))
+    formats = check(baseline, (plain, Execution(channels_last=True)))
     if not formats.fault and formats.candidate_seconds < formats.reference_seconds:
         plain = Execution(channels_last=True)
     fast = replace(plain, compiled=True).allowed_for(spec)
@@ -51,10 +63,9 @@ def choose(spec: RunSpec, data: Prepared, compile: bool | str, check: Check) -> 
     if compile != "auto":
         return replace(plain, compiled=bool(compile), reason=f"compile is {compile}".lower())
 
-    recipe = spec.recipe
     rows = len(splits_for(spec, data).train.labels)
-    steps = recipe.epochs * (rows // recipe.batch_size)
-    if not formats.fault and steps * formats.reference_seconds < QUICKEST_COMPILING:
+    steps = spec.recipe.epochs * (rows // spec.recipe.batch_size)
+    if not formats.fault and steps * formats.reference_seconds < MIN_COMPILE_SECONDS:
         return replace(plain, reason="the run is too short to gain from compiling")
     found = check(spec, (plain, fast))
     if found.fault:

@@ -1,4 +1,7 @@
-"""Making the most of a device. Nothing here changes what is computed."""
+"""Makes training fast on a device: threads, memory format, `torch.compile` and CUDA graphs.
+
+Nothing here changes what is computed, apart from rounding.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,19 +18,23 @@ from macso.runs.spec import RunSpec
 from macso.system.allocator import keep_freed_memory
 from macso.training.loop import Trainer
 
-WARM_UP_STEPS = 3
+WARM_UP_STEPS = 3  # CUDA needs a few ordinary steps before it can capture a graph
 
 
 @dataclass(frozen=True)
 class Execution:
-    """How a run's steps are carried out. It is recorded, but no part of the run's name."""
+    """How a run's steps are carried out. It is recorded, but is not part of the run's name."""
 
     compiled: bool = False
     channels_last: bool = True
-    reason: str = ""  # for compiling or not
+    reason: str = ""  # why the step is compiled, or why it is not
 
     def allowed_for(self, spec: RunSpec) -> Self:
-        """A user's network may call `view`, and a graph would freeze any of a user's Python."""
+        """Return this execution without the options that are unsafe for a run.
+
+        A user's network may call `view`, which fails on a channels-last tensor. A user's code is
+        never compiled, because a graph would replay it without running its Python again.
+        """
         allowed = replace(self, channels_last=self.channels_last and spec.model.built_in)
         if not all(part.built_in for part in spec.parts):
             return replace(allowed, compiled=False, reason="your own code is not compiled")
@@ -42,7 +49,7 @@ class Execution:
 
 
 def set_up(name: str, threads: int, sharing: int = 1) -> torch.device:
-    """For this process, which is one of ``sharing`` on its device."""
+    """Configure this process and return its device, which ``sharing`` processes use at once."""
     torch.set_num_threads(threads)
     torch.backends.cudnn.benchmark = True
     Batches.sharing = sharing
@@ -53,6 +60,7 @@ def set_up(name: str, threads: int, sharing: int = 1) -> torch.device:
 def build_trainer(
     spec: RunSpec, data: Prepared, device: torch.device, weights: Path | None, execution: Execution
 ) -> Trainer:
+    """Return a run's trainer, whose step is compiled if ``execution`` says so."""
     trainer = Trainer(spec, data, device, weights, execution.compiled, execution.channels_last)
     if execution.compiled:
         compile_step(trainer)
@@ -60,11 +68,13 @@ def build_trainer(
 
 
 def compile_step(trainer: Trainer, backend: str = "inductor") -> None:
-    """Compile a capturable trainer's forward and backward passes; on a GPU, replay whole steps.
+    """Compile a trainer's forward and backward passes. On a GPU, also use a CUDA graph.
 
-    An epoch's short last batch stays plain, since it would double the time to compile.
+    The trainer must be `capturable`. An epoch's short last batch is not compiled, because a second
+    batch size would double the time to compile.
     """
-    # Dropout then draws as in the plain step, so the two can be compared.
+    # With this option, dropout draws the same numbers as in the plain step, so the two can be
+    # compared.
     options: Any = {"fallback_random": True} if backend == "inductor" else None
     plain, size = trainer.objective, trainer.recipe.batch_size
     compiled = torch.compile(plain, backend=backend, fullgraph=True, dynamic=False, options=options)
@@ -74,15 +84,16 @@ def compile_step(trainer: Trainer, backend: str = "inductor") -> None:
 
 
 class GraphedStep:
-    """Launches a step's kernels, the optimiser's included, as one CUDA graph.
+    """A training step that launches all of its kernels, and the optimiser's, as one CUDA graph.
 
-    The first few steps run as usual, as capturing requires, and so does an epoch's short last one.
+    The first few steps run without the graph, as capturing requires. So does an epoch's short last
+    batch, because a graph has fixed shapes.
     """
 
     def __init__(self, step: Callable[..., Tensor], batch_size: int) -> None:
         self.step, self.batch_size, self.calls = step, batch_size, 0
         self.graph, self.stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        self.batch: list[Tensor] = []
+        self.graph_inputs: list[Tensor] = []  # the graph reads each batch from these tensors
 
     def __call__(self, *batch: Tensor) -> Tensor:
         if len(batch[0]) != self.batch_size:
@@ -94,11 +105,11 @@ class GraphedStep:
                 terms = self.step(*batch)
             torch.cuda.current_stream().wait_stream(self.stream)
             return terms.clone()
-        if not self.batch:
-            self.batch = [tensor.clone() for tensor in batch]
-            with torch.cuda.graph(self.graph, stream=self.stream):  # records, and does not run
-                self.terms = self.step(*self.batch)
-        for fixed, tensor in zip(self.batch, batch, strict=True):
-            fixed.copy_(tensor)
+        if not self.graph_inputs:
+            self.graph_inputs = [tensor.clone() for tensor in batch]
+            with torch.cuda.graph(self.graph, stream=self.stream):  # records without running
+                self.terms = self.step(*self.graph_inputs)
+        for graph_input, tensor in zip(self.graph_inputs, batch, strict=True):
+            graph_input.copy_(tensor)
         self.graph.replay()
         return self.terms.clone()

@@ -1,17 +1,17 @@
-"""Logits for a block of rows."""
+"""Runs a network on all the rows of a split, in batches that suit the device."""
 
 import torch
 from torch import Tensor, nn
 
 from macso.data.batches import Batches
 
-# Input values in a batch: few enough for a CPU's cache, and enough to fill a GPU.
+# The number of input values in a batch: few enough for a CPU's cache, and enough to fill a GPU.
 CPU_VALUES, GPU_VALUES = 2**16, 2**20
 
 
 @torch.no_grad()
 def predict(network: nn.Module, batches: Batches) -> Tensor:
-    """Never under autocast."""
+    """Return the logits of all rows, in order. Autocast is not used, whatever the recipe says."""
     network.eval()
     values = CPU_VALUES if batches.device.type == "cpu" else GPU_VALUES
     size = max(1, values // batches.rows.inputs[0].size)

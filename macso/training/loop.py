@@ -1,113 +1,172 @@
-"""The one training loop, for every loss, algorithm, data set and device."""
+"""The one training loop, for every loss, algorithm, data set and device.
+
+A `Trainer` holds a run's data, network, losses and optimiser, and trains one epoch at a time. It
+touches no files: `run.py` calls it, and saves the checkpoints and the results.
+"""
 
 import copy
 import math
 import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from macso.data.batches import Batches
+from macso.data.prepared import Prepared
+from macso.runs.spec import RunSpec
 from macso.training import build
 from macso.training.inference import predict
 from macso.training.keep import merit
 from macso.training.objective import Objective
 
-if TYPE_CHECKING:
-    from macso.data.prepared import Prepared
-    from macso.runs.spec import RunSpec
-
-STARTING_VALUES = 2**22  # of the training inputs, for a network that starts from some
-Batch = tuple[Tensor, ...]  # inputs, labels, indices, augmentation draws; perhaps the algorithm's
+# A network that initialises itself from data (`start_from`) gets about this many input values.
+STARTING_VALUES = 2**22
+# The inputs, the labels, the row indices, the augmentation's random draws, and perhaps the
+# algorithm's random draws.
+Batch = tuple[Tensor, ...]
 
 
 class Diverged(ArithmeticError):
-    pass
+    """The loss or the logits are no longer finite."""
 
 
-def _seed(spec: "RunSpec", stage: int, device: torch.device) -> tuple[torch.Generator, ...]:
-    """Set every random state from the run and the stage, so that a checkpoint needs to hold none.
+class KeptEpoch(TypedDict, total=False):
+    """The best epoch so far, as a checkpoint stores it. At first it has only a `merit`."""
 
-    Returns a generator for the batch order and the augmentation, and one for the algorithm. No
-    network, loss or algorithm can disturb the first, so a seed's runs are paired across methods.
+    merit: float
+    epoch: int
+    weights: dict[str, Tensor]
+
+
+def _seed(spec: RunSpec, epoch: int, device: torch.device) -> tuple[torch.Generator, ...]:
+    """Seed Python, NumPy and torch for an epoch, so that a checkpoint needs no random state.
+
+    Epochs count from 1 here, and 0 stands for building the network.
+
+    Returns:
+        A generator for the batch order and the augmentation, and a generator for the algorithm. No
+        network, loss or algorithm draws from the first. So all methods see the same batches under
+        one seed, and their runs can be compared in pairs.
     """
-    entropy = [spec.seed, stage, spec.member] if spec.member else [spec.seed, stage]
-    first, second, third = map(int, np.random.SeedSequence(entropy).generate_state(3))
-    random.seed(first)
-    np.random.seed(first)
-    torch.manual_seed(first)
-    return torch.Generator().manual_seed(second), torch.Generator(device).manual_seed(third)
+    entropy = [spec.seed, epoch, spec.member] if spec.member else [spec.seed, epoch]
+    shared, batches, algorithm = map(int, np.random.SeedSequence(entropy).generate_state(3))
+    random.seed(shared)
+    np.random.seed(shared)
+    torch.manual_seed(shared)
+    return torch.Generator().manual_seed(batches), torch.Generator(device).manual_seed(algorithm)
 
 
 class Trainer:
+    """Trains one run, an epoch for each call of `run_epoch`.
+
+    Args:
+        weights: the file of pretrained weights that the network starts from.
+        capturable: whether the optimiser must work inside a CUDA graph.
+        channels_last: whether a built-in network uses that memory format.
+
+    Attributes:
+        epoch: the number of finished epochs.
+        forward: computes a batch's loss terms. `device.compile_step` may replace it.
+        step: trains on one batch. `device.compile_step` may replace it too.
+    """
+
     def __init__(
         self,
-        spec: "RunSpec",
-        data: "Prepared",
+        spec: RunSpec,
+        data: Prepared,
         device: torch.device,
         weights: Path | None = None,
         capturable: bool = False,
         channels_last: bool = True,
     ) -> None:
         self.spec, self.recipe, self.device = spec, spec.recipe, device
-        self.train, self.val, self.test = (
-            Batches(rows, device) for rows in build.splits_for(spec, data)
-        )
-        size, count = self.recipe.batch_size, len(self.train)
-        self.rows_an_epoch = count - 1 if count % size == 1 else count  # batch norm needs two rows
-        self.steps_an_epoch = math.ceil(self.rows_an_epoch / size)
+        splits = build.splits_for(spec, data)
+        self.train, self.val, self.test = (Batches(rows, device) for rows in splits)
+        batch_size, num_samples = self.recipe.batch_size, len(self.train)
+        # A last batch of one row is dropped, because batch norm needs two.
+        self.rows_per_epoch = num_samples - 1 if num_samples % batch_size == 1 else num_samples
+        self.steps_per_epoch = math.ceil(self.rows_per_epoch / batch_size)
         _seed(spec, 0, device)
         self.network = build.Network(spec, data, weights, channels_last)
         if start_from := getattr(self.network.model, "start_from", None):
-            inputs, places = self.train.rows.inputs, self.train.rows.places
-            some = inputs[places[:: 1 + count * inputs[0].size // STARTING_VALUES]]
-            start_from(self.network.prepare(torch.from_numpy(np.asarray(some))))
+            inputs, places = splits.train.inputs, splits.train.places
+            sample = inputs[places[:: 1 + num_samples * inputs[0].size // STARTING_VALUES]]
+            start_from(self.network.prepare(torch.from_numpy(np.asarray(sample))))
         self.objective = Objective(
             self.network,
             spec,
             epochs=self.recipe.epochs,
-            steps=self.recipe.epochs * self.steps_an_epoch,
-            num_samples=count,
+            steps=self.recipe.epochs * self.steps_per_epoch,
+            num_samples=num_samples,
             num_classes=len(data.classes),
         )
         self.average = self.objective.average
         self.optimizer = build.optimizer(self.objective.to(device), self.recipe, capturable)
-        self.forward: Callable[..., Tensor] = self.objective  # these two may be compiled
+        self.forward: Callable[..., Tensor] = self.objective
         self.step: Callable[..., Tensor] = self.plain_step
-        self.epoch = 0  # those finished
-        self.kept: dict[str, Any] = {"merit": -math.inf}
+        self.epoch = 0
+        self.kept = KeptEpoch(merit=-math.inf)
+
+    def run_epoch(self) -> tuple[list[float], Tensor]:
+        """Train and validate an epoch. Return each loss term's mean, and the validation logits."""
+        terms = torch.stack([self.step(*batch) for batch in self.start_epoch()]).mean(0)
+        self.epoch += 1
+        validated = self._network_to_validate()
+        is_average = validated is not self.network
+        logits = predict(validated, self.val)
+        if not (terms.isfinite().all() and logits.isfinite().all()):
+            raise Diverged(f"the loss or the logits were not finite in epoch {self.epoch}")
+        if self.objective.hooks("observe_validation"):
+            # These hooks steer the network that is trained, so they do not see the average.
+            observed = predict(self.network, self.val) if is_average else logits
+            self.objective.call_hooks("observe_validation", observed, self.val.labels)
+        score = merit(self.recipe.keep, self.epoch, logits, self.val.labels)
+        # A run that averages its weights keeps no epoch before the averaging has begun.
+        if score > self.kept["merit"] and (is_average or not self.average):
+            weights = copy.deepcopy(validated.model.state_dict())
+            self.kept = KeptEpoch(merit=score, epoch=self.epoch, weights=weights)
+        return terms.tolist(), logits
+
+    def start_epoch(self) -> Iterator[Batch]:
+        """Set the seeds, the losses and the learning rate for an epoch, and return its batches."""
+        for_batches, for_algorithm = _seed(self.spec, self.epoch + 1, self.device)
+        self.objective.start_epoch(self.epoch, for_algorithm)
+        self._set_learning_rate(0)
+        draw = getattr(self.objective.algorithm, "draw", None)
+        algorithm_draws = [draw(self.rows_per_epoch, for_algorithm)] if draw else []
+        batches = self._batches(for_batches, *algorithm_draws)
+        return self._with_warmup(batches) if self.epoch < (self.recipe.warmup or 0) else batches
 
     def plain_step(self, *batch: Tensor) -> Tensor:
-        """Nothing here reads from the device."""
+        """Train on one batch, and return its loss terms. Nothing here waits for the device."""
         self.optimizer.zero_grad()
         terms = self.forward(*batch)
         (terms * self.objective.weights).sum().backward()
-        if self.recipe.clip:
-            torch.nn.utils.clip_grad_norm_(
-                self.optimizer.param_groups[0]["params"], self.recipe.clip
-            )
+        if max_norm := self.recipe.clip:
+            torch.nn.utils.clip_grad_norm_(self.optimizer.param_groups[0]["params"], max_norm)
         self.optimizer.step()
         if self.average:
             self.average.after_step()
         return terms.detach()
 
-    def _set_rate(self, step: int) -> None:
-        """For a step of this epoch, counted from 0."""
+    def _set_learning_rate(self, step: int) -> None:
+        """Set the learning rate for a step of this epoch, counted from 0."""
         rate, group = build.learning_rate(self.recipe, self.epoch), self.optimizer.param_groups[0]
         if self.average:
             rate = max(rate, self.average.lowest_rate() * self.recipe.lr)
         if self.recipe.warmup:
-            rate *= min(1, (self.epoch + (step + 1) / self.steps_an_epoch) / self.recipe.warmup)
+            rate *= min(1, (self.epoch + (step + 1) / self.steps_per_epoch) / self.recipe.warmup)
+        # A CUDA graph reads the rate from a fixed address, so a tensor is changed in place.
         group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
-    def _batches(self, generator: torch.Generator, *more: Tensor) -> Iterator[Batch]:
-        """``more`` have a row for each of the epoch's samples."""
-        order = torch.randperm(len(self.train), generator=generator)[: self.rows_an_epoch]
-        columns = [order, self.network.transform.draw(len(order), generator), *more]
+    def _batches(self, generator: torch.Generator, *extra_columns: Tensor) -> Iterator[Batch]:
+        """Shuffle the training rows into batches. An extra column has a row for each sample."""
+        order = torch.randperm(len(self.train), generator=generator)[: self.rows_per_epoch]
+        columns = [order, self.network.transform.draw(len(order), generator), *extra_columns]
         size = self.recipe.batch_size
         on_device = [column.to(self.device).split(size) for column in columns]
         return (
@@ -115,56 +174,31 @@ class Trainer:
             for on_host, indices, *draws in zip(order.split(size), *on_device, strict=True)
         )
 
-    def start_epoch(self) -> Iterator[Batch]:
-        for_batches, for_algorithm = _seed(self.spec, self.epoch + 1, self.device)
-        self.objective.start_epoch(self.epoch, for_algorithm)
-        self._set_rate(0)
-        draw = getattr(self.objective.algorithm, "draw", None)
-        more = [draw(self.rows_an_epoch, for_algorithm)] if draw else []
-        batches = self._batches(for_batches, *more)
-        return self._warming_up(batches) if self.epoch < (self.recipe.warmup or 0) else batches
-
-    def _warming_up(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def _with_warmup(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Yield the batches, and raise the learning rate before each."""
         for step, batch in enumerate(batches):
-            self._set_rate(step)
+            self._set_learning_rate(step)
             yield batch
 
-    def _judged(self) -> build.Network:
-        """The network that stands for the run, now that an epoch has ended."""
+    def _network_to_validate(self) -> build.Network:
+        """Update the average after an epoch. Return it if it has begun, or else the network."""
         if not self.average:
             return self.network
         batches = self._batches(torch.Generator().manual_seed(self.epoch))
-        inputs = (self.network.prepare(inputs, draws) for inputs, _, _, draws in batches)
-        self.average.after_epoch(self.epoch, inputs)
+        prepared = (self.network.prepare(inputs, draws) for inputs, _, _, draws in batches)
+        self.average.after_epoch(self.epoch, prepared)
         return self.average.network if self.average.count else self.network
 
-    def run_epoch(self) -> tuple[list[float], Tensor]:
-        """Returns the mean of each loss term, and the validation logits."""
-        terms = torch.stack([self.step(*batch) for batch in self.start_epoch()]).mean(0)
-        self.epoch += 1
-        judged = self._judged()
-        logits = predict(judged, self.val)
-        if not (terms.isfinite().all() and logits.isfinite().all()):
-            raise Diverged(f"the loss or the logits were not finite in epoch {self.epoch}")
-        if self.objective.hooks("observe_validation"):  # these steer the network that is trained
-            seen = logits if judged is self.network else predict(self.network, self.val)
-            self.objective.call_hooks("observe_validation", seen, self.val.labels)
-        found = merit(self.recipe.keep, self.epoch, logits, self.val.labels)
-        awaits_average = self.average and judged is self.network
-        if found > self.kept["merit"] and not awaits_average:
-            weights = copy.deepcopy(judged.model.state_dict())
-            self.kept = {"merit": found, "epoch": self.epoch, "weights": weights}
-        return terms.tolist(), logits
-
     def kept_logits(self) -> tuple[Tensor, Tensor]:
-        """Go back to the kept epoch; predict validation and test."""
+        """Load the weights of the kept epoch, and return its validation and test logits."""
         self.network.model.load_state_dict(self.kept["weights"])
-        logits = predict(self.network, self.val), predict(self.network, self.test)
-        if not logits[1].isfinite().all():
+        val_logits, test_logits = predict(self.network, self.val), predict(self.network, self.test)
+        if not test_logits.isfinite().all():
             raise Diverged(f"the test logits of epoch {self.kept['epoch']} were not finite")
-        return logits
+        return val_logits, test_logits
 
     def state_dict(self) -> dict[str, Any]:
+        """Return all that is needed to resume after the last finished epoch."""
         return {
             "epoch": self.epoch,
             "objective": self.objective.state_dict(),
@@ -173,13 +207,13 @@ class Trainer:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Resume from a `state_dict`, which may come from another device or memory format."""
         self.epoch, self.kept = state["epoch"], state["best"]
-        if "accuracy" in self.kept:  # a checkpoint of the first release
-            self.kept["merit"] = self.kept.pop("accuracy")
         self.objective.load_state_dict(state["objective"])
-        # The groups stay: they hold only settings, some of which depend on the device.
+        # The parameter groups are not loaded. They hold only settings, some for this device.
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
-        # The run may have begun in another memory format, and fused steps go by place in memory.
+        # A fused optimiser pairs values by their position in memory. So each of its moments must
+        # have the same memory format as its parameter.
         for parameter, moments in self.optimizer.state.items():
             for name, moment in moments.items():
                 if moment.shape == parameter.shape:

@@ -1,4 +1,8 @@
-"""Whether torch can use a GPU. Only running kernels tells: `is_available` is true on old cards."""
+"""Finds out whether torch can use a GPU, and if it cannot, says why and what to do.
+
+The probe runs real kernels, because `torch.cuda.is_available()` is true even on a card that is too
+old for the installed torch.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -8,9 +12,9 @@ import torch
 from macso.system.errors import UserError
 from macso.system.subprocesses import Failed, apart
 
-SECONDS = 120  # a cold node loads cuDNN from network storage
+SECONDS = 120  # the time limit is long, because a node may load cuDNN from network storage
 OLDER_BUILD = "install torch and torchvision built for CUDA 12.6 (cu126; see docs/clusters.md)"
-# By words of torch's and CUDA's errors. The first that fits counts.
+# Each key is a phrase from an error of torch or CUDA. The first phrase that matches is used.
 REMEDIES = {
     "not compiled with CUDA": "This torch was built without CUDA: install a build that has it.",
     "too old": f"Update NVIDIA's driver, or {OLDER_BUILD}.",
@@ -22,30 +26,33 @@ REMEDIES = {
     "busy or unavailable": "Another process holds this GPU, which allows only one at a time.",
     "driver combination": "The driver's parts differ, as after an update: restart the machine.",
 }
-LAST_REMEDY = "See whether `nvidia-smi` works; the driver or the card may need attention."
+DEFAULT_REMEDY = "See whether `nvidia-smi` works; the driver or the card may need attention."
 
 
 @dataclass(frozen=True)
 class Gpu:
+    """A GPU that works, with its compute capability and the build of torch that ran on it."""
+
     name: str
     capability: str
-    build: str  # torch's
+    build: str
 
 
 def torch_build() -> str:
+    """Return torch's version, and the version of CUDA that it was built for."""
     cuda = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "without CUDA"
     return f"torch {torch.__version__}, built {cuda}"
 
 
 def run_kernels(device: str) -> None:
-    """Of torch's own, cuDNN's and cuBLAS's, with a result that is known."""
+    """Run a kernel each of torch, cuDNN and cuBLAS, and raise an error if the result is wrong."""
     ones = torch.ones(2, 3, 8, 8, device=device)
     sums = torch.nn.functional.conv2d(ones, ones).flatten(1)
     if (sums @ sums).sum().item() != 8 * 192**2:
         raise RuntimeError("a kernel gave a wrong result")
 
 
-def _look() -> Gpu:
+def _try_gpu() -> Gpu:
     try:
         with warnings.catch_warnings(action="ignore"):
             run_kernels("cuda")
@@ -56,10 +63,13 @@ def _look() -> Gpu:
 
 
 def probe() -> Gpu:
-    """The first visible GPU, or an error with cause and remedy. CUDA stays unstarted here."""
+    """Return the first visible GPU, or raise an error that gives the cause and the remedy.
+
+    The GPU is tried in a subprocess. So this process does not start CUDA, and can still fork.
+    """
     try:
-        return apart(_look, SECONDS)
+        return apart(_try_gpu, SECONDS)
     except Failed as failure:
         cause = str(failure).partition(". Please")[0].rstrip(".")
-        remedy = next((text for words, text in REMEDIES.items() if words in cause), LAST_REMEDY)
+        remedy = next((text for key, text in REMEDIES.items() if key in cause), DEFAULT_REMEDY)
         raise UserError(f"{torch_build()}, cannot use the GPU: {cause}. {remedy}") from None

@@ -11,13 +11,14 @@ from macso.training.shift import Ensemble, restore
 
 
 def restored(runs: list[Run], device: torch.device) -> Ensemble:
-    """Return one seed's networks, which must still give their stored predictions."""
+    """Return the networks of one seed's runs as an ensemble, which may have a single member.
+
+    Raise an error if a network no longer gives its stored predictions.
+    """
     import_code(runs[0])
     data, members = data_of(runs[0]), Ensemble()
     for run in runs:
-        network, logits = (
-            Network(run.spec, data, run.weights),
-            stored.arrays(run.folder)["test_logits"],
-        )
+        network = Network(run.spec, data, run.weights)
+        logits = stored.arrays(run.folder)["test_logits"]
         members.append(restore(network, run.folder / store.WEIGHTS, data, logits, device))
     return members

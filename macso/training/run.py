@@ -1,8 +1,7 @@
-"""One training, from its checkpoint or from the start, to a stored run."""
+"""Trains one run, from the start or from its checkpoint, and stores it in its folder."""
 
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -18,7 +17,7 @@ from macso.training import checkpoint
 from macso.training.device import Execution, build_trainer
 from macso.training.history import History
 from macso.training.loop import Diverged, Trainer
-from macso.training.record import examples, write_record
+from macso.training.record import Outcome, example_images, write_record
 
 
 def train(
@@ -29,50 +28,49 @@ def train(
     weights: Path | None = None,
     execution: Execution = Execution(),  # noqa: B008
 ) -> RunRecord:
+    """Train a run to its end, store it, and return its record. Diverging is not an error.
+
+    Args:
+        folder: the run's folder. If it holds a checkpoint, training resumes from there.
+        weights: the file of pretrained weights that the network starts from.
+        execution: whether to compile the step, and which memory format to use.
+    """
     execution = execution.allowed_for(spec)
-    trainer = build_trainer(spec, data, device, weights, execution)
-    history = History(folder, [])
+    trainer, history = build_trainer(spec, data, device, weights, execution), History(folder)
     if state := checkpoint.load(folder):
         trainer.load_state_dict(state["trainer"])
-        history = History(folder, state["history"])
+        history.rows = state["history"]
         print(f"Resuming {folder} after epoch {trainer.epoch}", flush=True)
     try:
-        _fit(trainer, history, folder)
-        outcome = _store_kept(trainer, folder)
+        while trainer.epoch < trainer.recipe.epochs:
+            start = time.perf_counter()
+            terms, val_logits = trainer.run_epoch()
+            history.add(trainer, terms, val_logits, time.perf_counter() - start)
+            checkpoint.save(folder, {"trainer": trainer.state_dict(), "history": history.rows})
+            history.save()
+        outcome = _store_kept_epoch(trainer, folder)
     except Diverged as cause:
-        outcome = {"status": "diverged", "cause": str(cause)}
+        outcome = Outcome("diverged", cause=str(cause))
     history.save()
-    record = write_record(outcome, spec, trainer, data, history, execution)
-    checkpoint.drop(folder)
+    record = write_record(outcome, trainer, data, history, execution)
+    checkpoint.delete(folder)
     return record
 
 
-def _fit(trainer: Trainer, history: History, folder: Path) -> None:
-    while trainer.epoch < trainer.recipe.epochs:
-        start = time.perf_counter()
-        terms, logits = trainer.run_epoch()
-        history.add(trainer, terms, logits, time.perf_counter() - start)
-        checkpoint.save(folder, {"trainer": trainer.state_dict(), "history": history.rows})
-        history.save()
-
-
-def _store_kept(trainer: Trainer, folder: Path) -> dict[str, Any]:
-    val, test = (logits.cpu() for logits in trainer.kept_logits())
-    weights = {name: t.cpu().contiguous().clone() for name, t in trainer.kept["weights"].items()}
+def _store_kept_epoch(trainer: Trainer, folder: Path) -> Outcome:
+    """Write the weights of the kept epoch, and its predictions for validation and test data."""
+    val_logits, test_logits = (logits.cpu() for logits in trainer.kept_logits())
+    weights = {name: x.cpu().contiguous().clone() for name, x in trainer.kept["weights"].items()}
     with atomic(folder / store.WEIGHTS) as stream:
         stream.write(safetensors.torch.save(weights))
-    groups: Any = trainer.test.rows.groups
+    val, test = trainer.val.rows, trainer.test.rows
+    arrays = {"val_logits": val_logits.numpy(), "val_labels": val.labels}
+    arrays |= {"test_logits": test_logits.numpy(), "test_labels": test.labels}
+    if test.groups is not None:
+        arrays["test_groups"] = test.groups
     with atomic(folder / store.PREDICTIONS) as stream:
-        np.savez(
-            stream,
-            val_logits=val.numpy(),
-            val_labels=trainer.val.rows.labels,
-            test_logits=test.numpy(),
-            test_labels=trainer.test.rows.labels,
-            **({} if groups is None else {"test_groups": groups}),
-            **examples(trainer.test.rows, test.numpy()),
-        )
-    # Selection goes by this. It is not taken from macso.metrics, so that editing those retrains
-    # nothing.
-    val_nll = cross_entropy(val.double(), trainer.val.labels.cpu()).item()
-    return {"status": "finished", "epoch": trainer.kept["epoch"], "val_nll": val_nll}
+        np.savez(stream, **arrays, **example_images(test, test_logits.numpy()))  # type: ignore[arg-type]
+    # Hyperparameters are selected by this number. It does not come from `macso.metrics`, so that
+    # editing a metric retrains nothing.
+    val_nll = cross_entropy(val_logits.double(), trainer.val.labels.cpu()).item()
+    return Outcome("finished", trainer.kept["epoch"], val_nll)

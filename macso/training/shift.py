@@ -1,4 +1,8 @@
-"""A trained network's scores on a shifted test set, or on an OOD set."""
+"""Loads a run's weights, and scores its network on a shifted test set or an OOD set.
+
+A run stores no logits for these sets, so its network is run on them after training. OOD stands for
+out-of-distribution: the inputs of such a set belong to none of the classes.
+"""
 
 import math
 from pathlib import Path
@@ -9,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from macso.data.batches import Batches
-from macso.data.prepared import Array, Prepared
+from macso.data.prepared import Array, Prepared, Rows
 from macso.data.splits import fixed_split
 from macso.evaluation.records import Fitted, Scores
 from macso.evaluation.scores import NONE, Own, score_ood, score_split
@@ -20,22 +24,23 @@ from macso.training.build import Network
 from macso.training.inference import predict
 
 CHECKED_ROWS = 64
-# Of the largest log-probability's size. Other processors and TF32 differ by less.
+# How far a restored network's log-probabilities may be off, as a share of the largest in size.
+# Another processor, or TF32, causes smaller differences than these.
 TOLERANCE = {"cpu": 5e-3, "cuda": 2e-2}
 
 
 def restore(
     network: Network, weights: Path, data: Prepared, test_logits: Array, device: torch.device
 ) -> Network:
-    """Load a run's weights, and make sure that they still give its stored ``test_logits``."""
+    """Load a run's weights into a network, and check that it gives the stored ``test_logits``."""
     if not weights.exists():
         raise UserError(
             f"shifted test sets and export need {weights}, which is gone. Put it back, set "
-            "`shift: false`, or delete the run's folder to train it anew."
+            "`shift: false`, or delete the run's folder to train it again."
         )
     changed = UserError(
         f"the network's code has changed since {weights.parent} was trained: its weights no longer "
-        "give its stored predictions. Undo the change, or train it anew: set `reuse: false`, or "
+        "give its stored predictions. Undo the change, or train it again: set `reuse: false`, or "
         "delete that folder."
     )
     try:
@@ -52,20 +57,17 @@ def restore(
 
 
 class Ensemble(nn.ModuleList):
-    """Its logits' softmax is the mean of its members' probabilities."""
+    """Several networks as one. The softmax of its logits is the mean of their probabilities."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         if len(self) == 1:
             return self[0](inputs)
-        each = torch.stack([member(inputs).double().log_softmax(1) for member in self])
-        return each.logsumexp(0) - math.log(len(self))
+        log_probs = torch.stack([member(inputs).double().log_softmax(1) for member in self])
+        return log_probs.logsumexp(0) - math.log(len(self))
 
 
-def _predictions(
-    network: nn.Module, data: Prepared, block: str, device: torch.device
-) -> Predictions:
-    batches = Batches(data.rows(block), device)
-    logits, rows = predict(network, batches).cpu().numpy(), batches.rows
+def _predictions(network: nn.Module, rows: Rows, device: torch.device) -> Predictions:
+    logits = predict(network, Batches(rows, device)).cpu().numpy()
     return Predictions.of_logits(logits, rows.labels, rows.groups)
 
 
@@ -77,18 +79,21 @@ def score_shifted(
     bins: int,
     own: Own = NONE,
 ) -> list[Scores]:
-    """One pass serves every calibrator, and only one block's logits are in memory at a time."""
+    """Return the scores of each block of a shifted set, raw and under each fitted calibrator.
+
+    A block is one kind of shift at one severity. The network runs once on each block, and only one
+    block's logits are in memory at a time.
+    """
     rows = []
     for block in sorted(shifted.blocks):
-        found = score_split(
-            "shift", _predictions(network, shifted, block, device), fitted, bins, own
-        )
-        rows += [scores.of_block(block) for scores in found]
+        predicted = _predictions(network, shifted.rows(block), device)
+        rows += [row.of_block(block) for row in score_split("shift", predicted, fitted, bins, own)]
     return rows
 
 
 def score_ood_set(
     network: nn.Module, ood: Prepared, device: torch.device, fitted: Fitted, test: Predictions
 ) -> list[Scores]:
+    """Return how well the network's confidence tells the test inputs from the OOD inputs."""
     (block,) = ood.blocks
-    return score_ood(test, _predictions(network, ood, block, device), fitted)
+    return score_ood(test, _predictions(network, ood.rows(block), device), fitted)

@@ -1,4 +1,4 @@
-"""What an algorithm is handed."""
+"""The `Step` object, through which an algorithm such as Mixup or SAM sees a training batch."""
 
 from typing import TYPE_CHECKING
 
@@ -14,11 +14,16 @@ if TYPE_CHECKING:
 class Step:
     """One batch, with the network and the method's losses.
 
+    An algorithm is called with a step, and returns the number to minimise. Plain training would
+    return ``step.loss(step.network(step.inputs), step.labels)``.
+
     Attributes:
-        network: from inputs to logits.
-        inputs: augmented and normalised.
-        indices: the rows' places in the training set.
-        draws: these rows of what the algorithm's `draw` gave, if it has that.
+        network: the model, which maps inputs to logits.
+        inputs: the batch's inputs, already augmented and normalised.
+        labels: the batch's class indices.
+        indices: the index of each row in the training set.
+        draws: this batch's rows of what the algorithm's `draw` method returned, if it has one.
+        penalty: the penalty in the last call of `loss`, which is logged.
     """
 
     def __init__(
@@ -26,16 +31,22 @@ class Step:
     ) -> None:
         self.network: nn.Module = objective.network.model
         self.inputs, self.labels, self.indices, self.draws = inputs, labels, indices, draws
-        self.penalty = labels.new_zeros((), dtype=torch.float32)  # its last value, for the log
+        self.penalty = labels.new_zeros((), dtype=torch.float32)
         self._objective, self._extras = objective, objective.extras_for(inputs, indices)
 
     @property
     def generator(self) -> torch.Generator:
-        """On the inputs' device. Draws from it leave the seeds paired across methods."""
+        """Return the algorithm's random generator, which is on the inputs' device.
+
+        Drawing from it changes no other random number, so methods stay comparable seed by seed.
+        """
         return self._objective.generator
 
     def loss(self, logits: Tensor, labels: Tensor, remember: bool = True) -> Tensor:
-        """The task loss plus the weighted penalty. Unless ``remember``, they keep nothing of it."""
+        """Return the task loss plus the weighted penalty.
+
+        Some losses remember each sample's prediction. ``remember=False`` prevents that.
+        """
         losses = self._objective.losses
         if not remember:
             losses.eval()
@@ -47,7 +58,7 @@ class Step:
         return (terms * self._objective.weights).sum()
 
     def features(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """From one pass: the logits, and what went into the network's last linear layer."""
+        """Return the logits and the input of the last linear layer, from one forward pass."""
         seen: list[Tensor] = []
         layers = [module for module in self.network.modules() if isinstance(module, nn.Linear)]
         hooks = [
