@@ -1,10 +1,12 @@
-"""What the rest of a study will cost: training, evaluation, and shifted sets."""
+"""Estimates the time that the rest of a study needs for training, evaluation and shifted sets.
+
+`macso plan` prints the estimate. It rests on measured costs alone, since a guess from the config
+knows nothing of the machine.
+"""
 
 import time
-from collections import defaultdict
 from functools import cache
-from statistics import fmean, median
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -14,107 +16,90 @@ from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.predictions.base import Predictions
 from macso.runs import store
-from macso.runs.run import Run
+from macso.study.cost import STEP_PASSES, Cost, kind_of, measured
 from macso.study.experiment import Experiment
 from macso.study.progress import Progress
-from macso.system.files import digest
-from macso.system.phrases import counted
 
-# Of a kind of run: `epoch_seconds`, `bytes`, `rows` by split, `classes`, and a `basis` in words.
-Cost = dict[str, Any]
 TIMED_ROWS, SEVERITIES = 3000, 5
 
 
-def kind_of(run: Run) -> str:
-    """Equal for runs whose epochs cost about the same: the loss hardly matters."""
-    recipe = run.spec.recipe
-    sizes = recipe.batch_size, recipe.train_size, recipe.precision, recipe.imbalance
-    passes = [part.target for part in (run.spec.algorithm, run.spec.average) if part]
-    return digest(run.data.name, repr(run.spec.model), sizes, passes)
+class Estimate(TypedDict):
+    """The `estimate` of `macso plan --json`. Its times are those of one job at a time."""
 
-
-def measured(progress: Progress) -> dict[str, Cost]:
-    records = defaultdict(list)
-    for run in progress.runs.values():
-        if (record := store.finished(run.folder)) and record.status == "finished":
-            records[kind_of(run)].append(record)
-    return {
-        kind: {
-            "epoch_seconds": median(record.cost.epoch_seconds or 0 for record in found),
-            "bytes": fmean(sum(record.files.values()) for record in found),
-            "rows": {split: sum(counts) for split, counts in found[0].data.counts.items()},
-            "classes": len(found[0].data.classes),
-            "basis": f"{counted(len(found), 'finished run')} on {found[0].cost.device}",
-        }
-        for kind, found in records.items()
-    }
+    trainings: int  # the number of trainings that it covers
+    seconds: float  # the sum of the next three
+    training_seconds: float
+    evaluation_seconds: float
+    shift_seconds: float
+    bytes: float
+    basis: list[str]  # what it rests on, for each data format and network
 
 
 @cache
-def _seconds_a_row(classes: int, calibrators: tuple[str, ...], bins: int) -> dict[str, float]:
-    """By split, timed here on made-up predictions. Validation includes fitting the calibrators."""
+def _seconds_per_row(classes: int, calibrators: tuple[str, ...], bins: int) -> dict[str, float]:
+    """Return the time to score one row of each split, by timing made-up predictions.
+
+    The time for `val` includes fitting the calibrators.
+    """
     rng, rows = np.random.default_rng(0), max(TIMED_ROWS, 3 * classes)
     labels = np.arange(rows) % classes
     logits = rng.standard_normal((rows, classes), np.float32)
     logits[np.arange(rows), labels] += 3
-    made_up, found = Predictions.of_logits(3 * logits, labels), {}
-    scores.resample(made_up, bins)  # for its imports
+    made_up, seconds = Predictions.of_logits(3 * logits, labels), {}
+    scores.resample(made_up, bins)  # so that its imports are not timed
     start = time.perf_counter()
     fitted, _ = scores.fit(calibrators, made_up.logits, labels)
     for split in ("val", "test", "shift"):
         scores.score_split(split, made_up, fitted, bins, intervals=split != "val")
-        found[split] = (time.perf_counter() - start) / rows
+        seconds[split] = (time.perf_counter() - start) / rows
         start = time.perf_counter()
-    return found
+    return seconds
 
 
 def _shifted_rows(source: Source, test_rows: int) -> int:
-    """A user's set that is yet to be read counts as one test set."""
+    """Return the rows of a shifted or OOD set. A user's unread set counts as one test set."""
     if data := source.opened():
         return sum(len(data.rows(block).labels) for block in data.blocks)
-    return test_rows * (SEVERITIES * len(FORMATS[source.origins[0].format].corruptions) or 1)
+    return test_rows * max(1, SEVERITIES * len(FORMATS[source.origins[0].format].corruptions))
 
 
 def _scoring_seconds(progress: Progress, experiment: Experiment, cost: Cost) -> tuple[float, float]:
-    """Of its evaluation, and of its shifted and OOD sets."""
+    """Return the time left for an experiment's evaluation, and for its shifted and OOD sets."""
     scoring, shifts = progress.plan.scoring, progress.unscored[experiment.key]
     if not (shifts or progress.left_of(experiment)):
         return 0, 0
-    finished = [
-        [run.folder for run in runs] for runs in progress.selections[experiment.key].finished()
-    ]
-    seeds, rows = len(experiment.judged_seeds), cost["rows"]
-    waiting = seeds - sum(scoring.has(*folders) for folders in finished)
+    seeds, rows = len(experiment.judged_seeds), cost.rows
+    finished = progress.selections[experiment.key].finished()
+    scored = sum(scoring.has(*(run.folder for run in members)) for members in finished)
     built_in = tuple(name for name in scoring.calibrators if name in CALIBRATORS)
-    each = _seconds_a_row(cost["classes"], built_in, scoring.bins)
-    forward = cost["epoch_seconds"] / (3 * rows["train"] + rows["val"])  # a third of a step
+    per_row = _seconds_per_row(cost.classes, built_in, scoring.bins)
+    forward_pass = cost.epoch_seconds / (STEP_PASSES * rows["train"] + rows["val"])
     shifted = sum(_shifted_rows(shift.source, rows["test"]) for shift in shifts)
-    return (
-        waiting * sum(each[split] * rows[split] for split in ("val", "test")),
-        seeds * shifted * (experiment.members * forward + each["shift"]),
-    )
+    evaluation = (seeds - scored) * sum(per_row[split] * rows[split] for split in ("val", "test"))
+    return evaluation, seeds * shifted * (experiment.members * forward_pass + per_row["shift"])
 
 
-def estimate(progress: Progress, timings: dict[str, Cost]) -> dict[str, Any]:
-    """Of the runs whose kind has finished before, or is in ``timings``."""
-    costs = measured(progress) | timings
+def estimate(progress: Progress, timings: dict[str, Cost]) -> Estimate:
+    """Return the cost of the work left, for the kinds of run that have finished or were timed."""
+    costs = measured(progress.runs.values()) | timings
     known = [(run, costs[kind]) for run in progress.left if (kind := kind_of(run)) in costs]
     training = sum(
-        cost["epoch_seconds"] * (run.spec.recipe.epochs - store.epochs_done(run.folder))
+        cost.epoch_seconds * (run.spec.recipe.epochs - store.epochs_done(run.folder))
         for run, cost in known
     )
     scoring = [
         _scoring_seconds(progress, experiment, costs[kind])
         for experiment in progress.plan.experiments
-        if (kind := kind_of(experiment.candidates[0].first)) in costs
+        if (kind := kind_of(experiment.first_runs[0])) in costs
     ]
-    evaluation, shift = map(sum, zip((0, 0), *scoring, strict=True))
-    return {
-        "trainings": len(known),
-        "seconds": training + evaluation + shift,
-        "training_seconds": training,
-        "evaluation_seconds": evaluation,
-        "shift_seconds": shift,
-        "bytes": sum(cost["bytes"] for _, cost in known),
-        "basis": list(dict.fromkeys(f"{r.folder.parents[1].name}: {c['basis']}" for r, c in known)),
-    }
+    evaluation, shift = sum(pair[0] for pair in scoring), sum(pair[1] for pair in scoring)
+    bases = [f"{run.folder.parents[1].name}: {cost.basis}" for run, cost in known]
+    return Estimate(
+        trainings=len(known),
+        seconds=training + evaluation + shift,
+        training_seconds=training,
+        evaluation_seconds=evaluation,
+        shift_seconds=shift,
+        bytes=sum(cost.bytes for _, cost in known),
+        basis=list(dict.fromkeys(bases)),
+    )

@@ -1,16 +1,20 @@
-"""Expands one study's data sets, methods, sweep and grids into experiments."""
+"""Expands a study's data sets, methods, sweep and grids into experiments and their runs.
+
+A sweep makes a separate experiment of each of its values. A grid makes several candidates within
+one experiment, of which only the best is reported.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from macso.config import recipes
 from macso.config.merge import Config, inherit, merge
 from macso.config.parts import ROLES, GridPoint, grid
-from macso.config.schema import USUAL_CRITERION, Dataset, Method, Study
+from macso.config.schema import USUAL_CRITERION, Criterion, Dataset, Method, Study
 from macso.config.settings import Mistake, check
 from macso.data.identity import Source
 from macso.migrations.averages import renamed_if_wrong
@@ -24,90 +28,96 @@ from macso.study.sources import Sources
 from macso.system.errors import UserError
 from macso.system.files import digest, slug
 
-USUAL_SEARCH_SEEDS = 2
+DEFAULT_SEARCH_SEEDS = 2
+
+
+def expand(config: Config, sources: Sources, name: str, study: Study) -> Iterator[Experiment]:
+    """Yield the experiments of the study called ``name``, without the studies that it includes."""
+    grids.check_sweep(config, name, study)
+    for dataset, method in product(study.datasets, study.methods):
+        for point in grids.sweep_points(config, study, method):
+            # The data set and the method are valid, so a mistake now lies in the sweep or grids.
+            place = "studies", name, "sweep" if point else "grids"
+            yield _Expansion(config, sources, study, dataset, point, place).experiment(method)
 
 
 def _show(value: object) -> str:
-    if isinstance(value, dict):  # a network
-        return " ".join(
-            f"{_show(x)}" if key == "name" else f"{key} {x}" for key, x in value.items()
-        )
+    """Return a setting's value as it appears in a label."""
+    if isinstance(value, dict):  # a network, with its name and settings
+        return " ".join(_show(x) if key == "name" else f"{key} {x}" for key, x in value.items())
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)
-class Expansion:
+class _Expansion:
+    """Builds an experiment on one data set, at one point of a study's sweep.
+
+    ``place`` is the part of the config that an error names when a changed setting is invalid.
+    """
+
     config: Config
     sources: Sources
-    name: str
     study: Study
+    dataset: str
+    point: grids.Point
+    place: tuple[str, ...]
 
-    def experiments(self) -> Iterator[Experiment]:
-        grids.check_sweep(self.config, self.name, self.study)
-        for dataset, method in product(self.study.datasets, self.study.methods):
-            for point in grids.sweep_points(self.config, self.study, method):
-                yield self._experiment(dataset, method, point)
-
-    def _experiment(self, dataset: str, method: str, point: grids.Point) -> Experiment:
-        entry, own = self.config.datasets[dataset], self.config.methods[method]
-        seeds = self.study.seeds or entry.seeds
+    def experiment(self, name: str) -> Experiment:
+        """Return the experiment of the method called ``name``."""
+        dataset, method = self.config.datasets[self.dataset], self.config.methods[name]
+        seeds = self.study.seeds or dataset.seeds
         # The methods of a `best_of` may share points, and a grid may repeat a value.
         distinct: dict[str, Candidate] = {}
-        for candidate in self._candidates(dataset, method, point):
+        for candidate in self._candidates(name):
             distinct.setdefault(candidate.first.settings_name, candidate)
         candidates = tuple(distinct.values())
         if self.config.top.reuse:
-            candidates = tuple(_with_stand_ins(one, seeds, own.ensemble) for one in candidates)
-        search_seeds = self.study.search_seeds or USUAL_SEARCH_SEEDS
+            candidates = tuple(_with_stand_ins(c, seeds, method.ensemble) for c in candidates)
+        search_seeds = self.study.search_seeds or DEFAULT_SEARCH_SEEDS
         if search_seeds == "all" or len(candidates) == 1:
             search_seeds = seeds
         return Experiment(
-            dataset=dataset,
-            method=method,
-            sweep=", ".join(point),
-            variant=", ".join(map(_show, point.values())),
-            source=self.sources.clean(dataset),
+            dataset=self.dataset,
+            method=name,
+            sweep=", ".join(self.point),
+            variant=", ".join(map(_show, self.point.values())),
+            source=self.sources.clean(self.dataset),
             candidates=candidates,
             seeds=seeds,
             search_seeds=min(int(search_seeds), seeds),
-            shifts=self.sources.shifts(dataset, self.study.shift),
-            averaged=entry.averaged_corruptions,
-            resources=entry.resources,
-            setup=self._setup(dataset, point),
-            members=own.ensemble,
-            select=own.select or self.study.select or USUAL_CRITERION,
+            shifts=self.sources.shifts(self.dataset, self.study.shift),
+            averaged=dataset.averaged_corruptions,
+            resources=dataset.resources,
+            setup=self._setup(),
+            members=method.ensemble,
+            select=cast(Criterion, method.select or self.study.select or USUAL_CRITERION),
         )
 
-    def _place(self, point: grids.Point) -> tuple[str, ...]:
-        """The entries themselves have passed, so a mistake now lies in the sweep or the grids."""
-        return "studies", self.name, "sweep" if point else "grids"
+    def _swept_dataset(self) -> dict[str, Any]:
+        """Return the data set's entry in the config, with the sweep's values in it."""
+        return inherit(self.config.entry("datasets", self.dataset), grids.of_dataset(self.point))
 
-    def _swept(self, dataset: str, point: grids.Point) -> dict[str, Any]:
-        return inherit(self.config.entry("datasets", dataset), grids.changes_at(point)[0])
-
-    def _setup(self, dataset: str, point: grids.Point) -> str:
-        """Of the data set's own networks and recipe, whatever a method makes of them."""
-        place, source = self._place(point), self.sources.clean(dataset)
-        data = check(Dataset, self._swept(dataset, point), *place)
-        named = {
+    def _setup(self) -> str:
+        """Return a hash of the data's format, networks and recipe, before a method's changes."""
+        source = self.sources.clean(self.dataset)
+        data = check(Dataset, self._swept_dataset(), *self.place)
+        models = {
             digest(asdict(model.part), data.recipe().as_named(), model.pretrained)
-            for model in grid("model", data.model, *place, "model")
+            for model in grid("model", data.model, *self.place, "model")
         }
-        return digest(source.origins[0].format, source.image_size, source.channels, sorted(named))
+        return digest(source.origins[0].format, source.image_size, source.channels, sorted(models))
 
-    def _candidates(self, dataset: str, method: str, point: grids.Point) -> Iterator[Candidate]:
-        alternatives = self.config.alternatives(method)
+    def _candidates(self, name: str) -> Iterator[Candidate]:
+        """Yield each point of a method's grid, over its alternatives, its recipes and its parts."""
+        alternatives = self.config.alternatives(name)
         for alternative in alternatives:
-            changed = inherit(self.config.entry("methods", alternative), grids.changes_at(point)[1])
-            entry = check(Method, changed, *self._place(point))
+            entry = inherit(self.config.entry("methods", alternative), grids.of_method(self.point))
+            method = check(Method, entry, *self.place)
             named = {"method": alternative} if len(alternatives) > 1 else {}
-            recipe = grids.recipe_of(entry, self.study)
+            recipe = grids.recipe_of(method, self.study)
             for variation in recipes.variations(recipe, "methods", alternative, "recipe"):
-                for run, chosen in self._runs(
-                    dataset, alternative, entry, point, variation.changes
-                ):
-                    searched = named | variation.searched
-                    edges = list(variation.edges)
+                for run, chosen in self._runs(alternative, method, variation.changes):
+                    searched, edges = named | variation.searched, list(variation.edges)
                     for role, choice in chosen.items():
                         searched |= {f"{role}.{key}": x for key, x in choice.searched.items()}
                         edges += [f"{role}.{key}" for key in choice.edges]
@@ -115,39 +125,46 @@ class Expansion:
                     yield Candidate(run, label, edges)
 
     def _runs(
-        self, dataset: str, name: str, method: Method, point: grids.Point, changes: dict[str, Any]
+        self, name: str, method: Method, changes: dict[str, Any]
     ) -> Iterator[tuple[Run, dict[str, GridPoint]]]:
-        """Over the grids of the network and the method's parts, under one recipe."""
-        place, source = self._place(point), self.sources.clean(dataset)
-        of_recipe = ("methods", name, "recipe") if changes else place
-        settings = inherit(self._swept(dataset, point), changes)
-        if merge(settings, grids.changes_at(point)[0]) != settings:
-            raise Mistake(place, f"the recipe of {name} would undo it; leave one of the two out")
-        data = check(Dataset, settings, *of_recipe)
-        owner = ("methods", name, "recipe") if "model" in changes else ("datasets", dataset)
-        axes = {"model": self._choices("model", data.model, of_recipe, owner)}
+        """Yield a run for each point of the grids of the network and of the method's parts.
+
+        ``changes`` are the method's changes to the recipe. Each run comes with the point that it
+        takes in each grid, by role ("model", "loss" and so on).
+        """
+        source = self.sources.clean(self.dataset)
+        recipe_place = ("methods", name, "recipe") if changes else self.place
+        settings = inherit(self._swept_dataset(), changes)
+        if merge(settings, grids.of_dataset(self.point)) != settings:
+            conflict = f"the recipe of {name} would undo it; leave one of the two out"
+            raise Mistake(self.place, conflict)
+        data = check(Dataset, settings, *recipe_place)
+        model_entry = recipe_place if "model" in changes else ("datasets", self.dataset)
+        axes = {"model": self._choices("model", data.model, recipe_place, model_entry)}
         for role in ROLES:
             if part := grids.regridded(getattr(method, role), self.study):
-                axes[role] = self._choices(role, part, place, ("methods", name))
+                axes[role] = self._choices(role, part, self.place, ("methods", name))
         for choices in product(*axes.values()):
             chosen = dict(zip(axes, choices, strict=True))
             run = self._run(source, data.recipe(), chosen)
             if cause := objection(run.spec, source):
-                raise Mistake(("methods", name), f"on {dataset}: {cause}")
+                raise Mistake(("methods", name), f"on {self.dataset}: {cause}")
             yield run, chosen
 
     def _choices(
         self, role: str, part: dict[str, Any], place: tuple[str, ...], entry: tuple[str, ...]
     ) -> list[GridPoint]:
+        """Return the points of a part's grid, after checking that the part's code can be found.
+
+        An error names ``place`` for a bad setting, and ``entry`` for missing code.
+        """
         choices = grid(role, part, *place, role)
-        try:
-            Code((choices[0].part.module,), self.config.folders).name()
-        except UserError as error:
-            raise Mistake((*entry, role), str(error)) from None
+        check_module(self.config, choices[0].part.module, (*entry, role))
         return choices
 
     def _run(self, source: Source, recipe: Recipe, chosen: dict[str, GridPoint]) -> Run:
-        model, *of_method = chosen.values()
+        """Return the run of seed 0 for one choice of the network and of each part of the method."""
+        model, *method = chosen.values()
         parts: dict[str, Any] = {role: choice.part for role, choice in chosen.items()}
         beta = chosen["penalty"].beta if "penalty" in chosen else None
         spec = RunSpec(recipe=recipe, beta=beta, pretrained=model.pretrained, **parts)
@@ -157,38 +174,41 @@ class Expansion:
         top, weights = self.config.top, None
         if model.pretrained:
             weights = top.data_dir / "weights" / f"{slug(model.pretrained)}.safetensors"
-        of_data = readable(f"{source.origins[0].format}-{model.label}")
-        label = readable("+".join(choice.label for choice in of_method))
-        run = Run(
-            spec=spec,
-            code=code,
-            data=source.folder,
-            weights=weights,
-            parent=top.results_dir / "runs" / of_data / label,
-            settings_name=digest(source.name, spec.as_named()),
-            code_name=code.name(),
-        )
+        data_label = readable(f"{source.origins[0].format}-{model.label}")
+        method_label = readable("+".join(choice.label for choice in method))
+        parent = top.results_dir / "runs" / data_label / method_label
+        settings_name = digest(source.name, spec.as_named())
+        run = Run(spec, code, source.folder, weights, parent, settings_name, code.name())
         return renamed_if_wrong(run)
 
     def _files_named(self, texts: list[str]) -> Iterator[Path]:
-        """The files and folders that settings name, where macso runs or beside the config."""
-        top = self.config.top
-        folders = Path.cwd(), *self.config.folders, top.data_dir, top.results_dir
-        ours = [folder.resolve() for folder in folders]
+        """Yield the files and folders that ``texts`` name, since their content affects the run.
+
+        A name is looked up in the working directory and beside each config file.
+        """
+        top, bases = self.config.top, (Path(), *self.config.folders)
+        study_folders = [folder.resolve() for folder in (*bases, top.data_dir, top.results_dir)]
         for text in texts:
             found = []
             with suppress(OSError, RuntimeError, ValueError):  # most text is no path at all
-                places = [
-                    folder / Path(text).expanduser() for folder in (Path(), *self.config.folders)
-                ]
-                found = [place.resolve() for place in places if place.exists()]
+                paths = [base / Path(text).expanduser() for base in bases]
+                found = [path.resolve() for path in paths if path.exists()]
             for path in dict.fromkeys(found):
                 # A folder that holds the study's config or output would never stay the same.
-                if not any(folder.is_relative_to(path) for folder in ours):
+                if not any(folder.is_relative_to(path) for folder in study_folders):
                     yield path
 
 
+def check_module(config: Config, module: str, place: tuple[str, ...]) -> None:
+    """Refuse a module whose source cannot be found or parsed, naming ``place`` in the config."""
+    try:
+        Code((module,), config.folders).name()
+    except UserError as error:
+        raise Mistake(place, str(error)) from None
+
+
 def _with_stand_ins(candidate: Candidate, seeds: int, members: int) -> Candidate:
+    """Return the candidate with finished runs of other code in place of the runs that it lacks."""
     runs = [candidate.run(*place) for place in product(range(seeds), range(members))]
     found = {run.stem: run.of_other_code() for run in runs}
     return replace(candidate, stand_ins={stem: path for stem, path in found.items() if path})

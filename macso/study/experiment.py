@@ -1,18 +1,22 @@
-"""An experiment: a method on a data set, with its grid and its seeds."""
+"""Defines an experiment: one method on one data set, with its hyperparameter grid and its seeds.
+
+An experiment trains in two stages. The search trains every point of the grid on the first few
+seeds. The winner of the search is then trained on the remaining seeds.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from macso.config.schema import Resources
+from macso.config.schema import Criterion, Resources
 from macso.data.identity import Source
 from macso.runs.run import Run
 
 
 @dataclass(frozen=True)
 class Shift:
-    """A shifted test set, or an OOD set. The config gives the name and severity of a user's own."""
+    """A shifted test set or an OOD set. The config gives the name and severity of a user's set."""
 
     source: Source
     split: Literal["shift", "ood"] = "shift"
@@ -22,63 +26,102 @@ class Shift:
 
 @dataclass(frozen=True)
 class Candidate:
-    """One point of a method's grid."""
+    """One point of a method's hyperparameter grid.
 
-    first: Run  # that of seed 0
-    label: str  # the searched settings
-    edges: list[str]  # those of them that are the smallest or largest of their lists
-    stand_ins: dict[str, Path] = field(default_factory=dict)  # by a run's stem
+    Attributes:
+        first: the run of seed 0.
+        label: the searched settings with their values, such as "penalty.beta 5".
+        edges: the searched settings whose value here is the smallest or largest of its list.
+        stand_ins: the folders of runs of other code that `reuse: true` accepts, by a run's stem.
+    """
+
+    first: Run
+    label: str
+    edges: list[str]
+    stand_ins: dict[str, Path] = field(default_factory=dict)
 
     def run(self, seed: int, member: int = 0) -> Run:
+        """Return the run of this point for a seed and an ensemble member."""
         run = self.first.at(seed, member)
-        return (
-            replace(run, stand_in=self.stand_ins[run.stem]) if run.stem in self.stand_ins else run
-        )
+        stand_in = self.stand_ins.get(run.stem)
+        return replace(run, stand_in=stand_in) if stand_in else run
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """One method on one data set, at one point of the study's sweep.
+
+    Attributes:
+        sweep: the names of the swept settings. It is empty without a sweep.
+        variant: the values of the swept settings.
+        search_seeds: the number of seeds on which every candidate is trained. The winner is
+            trained on all `seeds`.
+        averaged: the corruptions that tables and verdicts average over. Empty means all.
+        setup: a hash that is equal for experiments with the same data and with the same network
+            and recipe in the data set's entry.
+        members: the size of an ensemble. It takes the settings that win for a single network.
+        select: the validation score that chooses the settings.
+        compared_seeds: the number of seeds on which all of the data set's methods are ranked.
+    """
+
     dataset: str
     method: str
-    sweep: str  # the swept settings' names, or empty
-    variant: str  # and their values
+    sweep: str
+    variant: str
     source: Source
     candidates: tuple[Candidate, ...]
     seeds: int
-    search_seeds: int  # every candidate is trained on the first of the seeds; the winner on all
+    search_seeds: int
     shifts: tuple[Shift, ...]
-    averaged: tuple[str, ...]  # the corruptions that tables and verdicts average; all if empty
+    averaged: tuple[str, ...]
     resources: Resources
-    setup: str  # equal for experiments on the same data, and the data set's own network and recipe
-    members: int = 1  # of an ensemble. Its settings are those that win for a single network.
-    select: str = "nll"  # the validation score that chooses its settings
-    compared_seeds: int | None = None  # that all of the data set's methods have trained and ranked
+    setup: str
+    members: int = 1
+    select: Criterion = "nll"
+    compared_seeds: int | None = None
 
     @property
     def key(self) -> tuple[str, str, str]:
+        """Return the names that identify the experiment within a study."""
         return self.dataset, self.method, self.variant
 
     @property
     def label(self) -> str:
+        """Return the method's name, with the point of the sweep if there is a sweep."""
         return f"{self.method} ({self.sweep} {self.variant})" if self.variant else self.method
+
+    @property
+    def first_runs(self) -> list[Run]:
+        """Return each candidate's run of seed 0."""
+        return [candidate.first for candidate in self.candidates]
+
+    @property
+    def grid(self) -> tuple[Path, ...]:
+        """Return a key that is equal for experiments with the same candidates."""
+        return tuple(run.folder for run in self.first_runs)
 
     @cached_property
     def search(self) -> list[list[Run]]:
-        """By candidate, then by seed."""
-        return [[one.run(seed) for seed in range(self.search_seeds)] for one in self.candidates]
+        """Return the runs of the search, indexed by candidate and then by seed."""
+        return [[point.run(seed) for seed in range(self.search_seeds)] for point in self.candidates]
 
     @property
     def search_runs(self) -> list[Run]:
+        """Return the runs of the search as one list."""
         return [run for runs in self.search for run in runs]
 
     @cached_property
     def later(self) -> list[tuple[int, int]]:
-        """The seeds and members that are trained with the selected settings alone."""
+        """Return the pairs of seed and ensemble member that only the winner is trained on."""
         places = ((seed, member) for seed in self.judged_seeds for member in range(self.members))
         return [(seed, member) for seed, member in places if member or seed >= self.search_seeds]
 
     @property
     def judged_seeds(self) -> range:
-        """A lone search seed chose the settings by itself, so it is left out unless it is all."""
+        """Return the seeds whose scores are reported.
+
+        If seed 0 alone ran the search, it chose the settings by itself and its score would be too
+        good. It is then left out, unless it is the only seed.
+        """
         chose_alone = len(self.candidates) > 1 and self.search_seeds == 1 and self.seeds > 1
         return range(1 if chose_alone else 0, self.seeds)

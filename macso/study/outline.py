@@ -1,4 +1,7 @@
-"""Describes a plan to the report, which knows nothing of configs or runs' names."""
+"""Turns a plan into an `Outline`, which is all that the report is told about a study.
+
+The report therefore needs to know nothing of configs or of how runs are named.
+"""
 
 from typing import Any
 
@@ -12,7 +15,8 @@ from macso.study.plan import Plan
 from macso.summary import published
 from macso.summary.outline import Entry, Outline
 
-# Digests, so that an edit to config.yaml cannot pass for the paper's recipe.
+# The paper's data sets, by `Experiment.setup`. The hashes are written out so that an edited
+# config.yaml cannot pass for the paper's recipe.
 PAPERS_RECIPES = {
     "3b2bb7d1f050": "cifar10",
     "a7f975e08b1a": "cifar100",
@@ -24,25 +28,21 @@ PAPERS_RECIPES = {
 
 
 def _untitled(method: Method | None) -> dict[str, Any] | None:
+    """Return a method's settings without its title, which changes no result."""
     return method.model_dump(exclude={"title"}) if method else None
 
 
 def _papers_methods(plan: Plan) -> set[str]:
-    """Those whose settings and grids are the catalogue's."""
+    """Return the study's methods whose settings and grids are unchanged from config.yaml."""
     if any(part.grids for part in plan.parts.values()):
         return set()
     config, catalogue = plan.config, Config(plan.config.layers[:1]).methods
-    return {
-        method
-        for method in plan.methods
-        if all(
-            _untitled(config.methods[m]) == _untitled(catalogue.get(m))
-            for m in (method, *config.alternatives(method))
-        )
-    }
+    same = {m for m in catalogue if _untitled(config.methods.get(m)) == _untitled(catalogue[m])}
+    return {method for method in plan.methods if {method, *config.alternatives(method)} <= same}
 
 
 def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entry:
+    """Return what the report needs to know about one experiment."""
     origins, setup = experiment.source.origins, experiment.setup
     in_paper = PAPERS_RECIPES.get(setup) if experiment.method in papers_methods else None
     return Entry(
@@ -56,10 +56,10 @@ def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entr
         first_seed=experiment.judged_seeds[0],
         candidates=len(experiment.candidates),
         setup=setup,
-        penalised=any(one.first.spec.penalty for one in experiment.candidates),
+        penalised=any(run.spec.penalty for run in experiment.first_runs),
         shifted=any(shift.split == "shift" for shift in experiment.shifts),
         has_ood=any(shift.split == "ood" for shift in experiment.shifts),
-        long_tailed=any(one.first.spec.recipe.imbalance for one in experiment.candidates),
+        long_tailed=any(run.spec.recipe.imbalance for run in experiment.first_runs),
         select=experiment.select,
         averaged=experiment.averaged,
         published=in_paper if published.numbers(in_paper, experiment.label) else None,
@@ -70,7 +70,8 @@ def _entry(plan: Plan, experiment: Experiment, papers_methods: set[str]) -> Entr
 
 
 def outline_of(plan: Plan, report_code: str = "") -> Outline:
-    papers_methods = _papers_methods(plan)
+    """Return a plan's outline. ``report_code`` is the hash of the code that makes the report."""
+    papers_methods, columns = _papers_methods(plan), plan.sources.columns
     ordered = sorted(plan.experiments, key=lambda e: plan.datasets.index(e.dataset))
     return Outline(
         name=plan.name,
@@ -86,8 +87,6 @@ def outline_of(plan: Plan, report_code: str = "") -> Outline:
         figures=plan.views("figures", plan.scoring),
         config=yaml.safe_dump(plan.resolved(), sort_keys=False, default_flow_style=None),
         code=report_code,
-        columns={
-            name: found for name, found in plan.sources.columns.items() if name in plan.datasets
-        },
+        columns={name: kinds for name, kinds in columns.items() if name in plan.datasets},
         tensorboard=plan.top.tensorboard,
     )

@@ -1,4 +1,7 @@
-"""How far a study has come. The stored runs alone decide that."""
+"""Compares a study's plan with the stored runs, to find the work that is left.
+
+Only the runs' folders decide what is finished. Snakemake's own records play no part.
+"""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,14 +19,20 @@ from macso.study.selection import choose, results_of
 from macso.system.errors import require
 
 
-def can_be_run(runs: list[Run], source: Source) -> bool:
-    return source.at_hand and all((run.folder / store.WEIGHTS).exists() for run in runs)
-
-
 class Progress:
+    """The state of a study at the moment when this object is made.
+
+    Attributes:
+        runs: every run whose settings are known, by its folder. These are the runs of all
+            searches, and the winners' runs of the searches that have finished.
+        run_results: the results of the runs that have finished or diverged.
+        selections: the winner so far of each experiment, by the experiment's key.
+        undecided: a placeholder for each run of a winner that is not yet known. It has the
+            settings of the first candidate, and serves to count the runs and guess their cost.
+    """
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        # All runs that are known: the searches', and those of the winners of finished searches.
         self.runs = {run.folder: run for e in plan.experiments for run in e.search_runs}
         self.run_results = results_of(self.runs.values(), plan.criteria)
         self.selections = {e.key: choose(e, self.run_results) for e in plan.experiments}
@@ -34,49 +43,55 @@ class Progress:
             if self.selections[experiment.key].search.complete:
                 self.runs |= {run.folder: run for run in later}
             else:
-                grid = tuple(candidate.first.folder for candidate in experiment.candidates)
-                undecided |= {(grid, run.place): run for run in later}
-        self.undecided = list(undecided.values())  # what the other winners' runs will be like
+                undecided |= {(experiment.grid, run.place): run for run in later}
+        self.undecided = list(undecided.values())
 
     def later_runs(self, experiment: Experiment) -> list[Run]:
-        """The winner's runs beyond the search; until there is a winner, the first candidate's."""
+        """Return the winner's runs beyond the search, or placeholders if it is not yet known."""
         selection = self.selections[experiment.key]
         if selection.search.complete:
             return [run for run in selection.runs if run.place in experiment.later]
         return [experiment.candidates[0].run(*place) for place in experiment.later]
 
     def waiting(self, runs: Iterable[Run]) -> list[Run]:
+        """Return the runs that have neither finished nor diverged."""
         return [run for run in runs if str(run.folder) not in self.run_results]
 
     def left_of(self, experiment: Experiment) -> list[Run]:
-        """The trainings that an experiment still needs."""
+        """Return the trainings that an experiment still needs."""
         search, later = self.waiting(experiment.search_runs), self.later_runs(experiment)
         return search + later if search else self.waiting(later)
 
     @cached_property
     def left(self) -> list[Run]:
+        """Return the trainings that the study still needs. A shared run is listed once."""
         return self.waiting(self.runs.values()) + self.undecided
 
     @cached_property
     def unscored(self) -> dict[tuple[str, str, str], list[Shift]]:
-        """By experiment, the shifted sets that one of its networks must still be run on."""
+        """Return the shifted and OOD sets that are still to be scored, by experiment."""
         return {
             e.key: [shift for shift in e.shifts if self.left_of(e) or self._lacks(e, shift)]
             for e in self.plan.experiments
         }
 
     def _lacks(self, experiment: Experiment, shift: Shift) -> bool:
+        """Return whether a finished seed must still be scored on a shifted or OOD set.
+
+        An earlier release's scores count only if the data or the weights are no longer there.
+        """
         scoring, source = self.plan.scoring, shift.source
         for runs in self.selections[experiment.key].finished():
             if scoring.shifted(runs, source.folder.name):
                 continue
-            if can_be_run(runs, source) or not earlier_scores(runs, source, scoring).scores:
+            can_score = source.at_hand and all((r.folder / store.WEIGHTS).exists() for r in runs)
+            if can_score or not earlier_scores(runs, source, scoring).scores:
                 return True
         return False
 
     @cached_property
     def sources(self) -> list[Source]:
-        """The data that the work left needs."""
+        """Return the data sets that the work left needs, and the sets they are made from."""
         needed: dict[str, Source] = {}
         for experiment in self.plan.experiments:
             shifted = [shift.source for shift in self.unscored[experiment.key]]
@@ -88,22 +103,25 @@ class Progress:
 
     @cached_property
     def weights(self) -> dict[Path, str]:
-        """The pretrained networks that the work left needs, by their files."""
+        """Return the names of the pretrained networks that the work left needs, by file."""
         return {
             run.weights: str(run.spec.pretrained)
             for experiment in self.plan.experiments
             if self.left_of(experiment) or self.unscored[experiment.key]
-            for run in (candidate.first for candidate in experiment.candidates)
+            for run in experiment.first_runs
             if run.weights
         }
 
     @cached_property
     def encodings(self) -> list[Encoding]:
-        """The encoders that the work left needs."""
+        """Return the encoders that the work left needs."""
         return list({s.encoding for s in self.sources if s.encoding and not s.is_prepared})
 
     def require_sources(self) -> None:
-        """Tables can be made without a user's files, but nothing can be trained."""
+        """Raise an error if the work left needs a file or an optional library that is missing.
+
+        A finished study passes without the user's data, so its report can still be made.
+        """
         if any(encoding.name.startswith("hf/") for encoding in self.encodings):
             require("text", "transformers")
         if self.plan.top.tensorboard:

@@ -1,4 +1,7 @@
-"""An experiment's files of scores, from its selected runs."""
+"""Collects the scores of an experiment's selected runs, and writes them to its folder.
+
+The `evaluate` and `shift` jobs call this module, and so does `macso report` on an unfinished study.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +19,11 @@ from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_e
 
 
 def _evaluation(folders: list[Path], source: Source, scoring: Scoring) -> Evaluation:
-    """Return one seed's scores. Intervals that ignore its groups would be too narrow to use."""
+    """Return one seed's scores.
+
+    If the rows form groups that are no longer known, the scores get no intervals. Intervals that
+    ignored the groups would be too narrow.
+    """
     if source.grouped and not add_groups(folders[0], source):
         return scoring.of(*folders).without_intervals()
     return scoring.of(*folders)
@@ -25,7 +32,7 @@ def _evaluation(folders: list[Path], source: Source, scoring: Scoring) -> Evalua
 def write_scores(
     selection: Selection, seeds: int, source: Source, scoring: Scoring, folder: Path
 ) -> None:
-    """Of the selected runs that have finished. ``seeds`` is how many are to be judged."""
+    """Write the scores of the selected runs that have finished, out of ``seeds`` judged seeds."""
     runs, diverged = [], 0
     for seed, members in selection.by_seed.items():
         folders = [run.folder for run in members]
@@ -36,8 +43,8 @@ def write_scores(
             evaluation = _evaluation(folders, source, scoring)
             runs.append(ScoredRun(seed, folders, records[0].data, evaluation, records[0]))
     # A seed has no run if every setting diverged on the seeds that choose for it.
-    search, without = selection.search, seeds - len(selection.by_seed)
-    diverged += without if search.complete else min(search.diverged - diverged, without)
+    search, without_run = selection.search, seeds - len(selection.by_seed)
+    diverged += without_run if search.complete else min(search.diverged - diverged, without_run)
     reused = {*selection.reused, *(run.folder for run in selection.runs if run.stand_in)}
     write_experiment(folder, runs, search, diverged, len(reused))
 
@@ -45,7 +52,7 @@ def write_scores(
 def stored_shifted(
     runs: list[Run], shift: Shift, scoring: Scoring
 ) -> tuple[list[Scores], list[str]]:
-    """A seed's scores on a shifted or OOD set, if there are any, and the set's notes."""
+    """Return one seed's stored scores on a shifted or OOD set, if any, and the set's notes."""
     path = scoring.shifted(runs, shift.source.folder.name)
     found = Evaluation.load(path) if path else earlier_scores(runs, shift.source, scoring)
     rows = found.scores
@@ -64,12 +71,12 @@ def write_shifted(
     scoring: Scoring,
     folder: Path,
 ) -> None:
-    """Of the seeds that are scored on all of the sets."""
+    """Write the scores on the shifted and OOD sets, for each seed that is scored on all sets."""
     rows: dict[int, list[Scores]] = {}
     notes: list[str] = []
     for runs in selection.finished():
         by_set = [stored_shifted(runs, shift, scoring) for shift in shifts]
         if all(found for found, _ in by_set):
             rows[runs[0].spec.seed] = [row for found, _ in by_set for row in found]
-            notes += [note for _, noted in by_set for note in noted]
+            notes += [note for _, set_notes in by_set for note in set_notes]
     write_beyond_test(folder, rows, notes, averaged)

@@ -1,12 +1,17 @@
-"""Chooses a method's settings on validation data. Test data has no say."""
+"""Chooses a method's hyperparameters on validation data. Test data has no say.
+
+Each training job writes the results of its runs (`results_of`). The `select` job passes them to
+`choose`, and stores the `Selection` that says which runs are reported.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
+from macso.config.schema import Criterion
 from macso.evaluation.stored import scaled_val_nll
 from macso.runs import store
 from macso.runs.run import Run
@@ -14,46 +19,59 @@ from macso.study.experiment import Candidate, Experiment
 from macso.summary.outline import Search
 
 SELECTION = "selection.json"  # in an experiment's folder
-RunResults = dict[
-    str, dict[str, Any]
-]  # by a run's folder: its content, status and validation scores
+
+# What selection needs of a run that has ended. `content` is a hash of the run's record. The last
+# two keys are validation scores, which are None if the run diverged.
+RunResult = TypedDict(
+    "RunResult",
+    {"content": str, "status": str, "nll": float | None, "scaled-nll": NotRequired[float | None]},
+)
+RunResults = dict[str, RunResult]  # by the run's folder
+SeedScores = dict[int, float | None]  # a candidate's validation score for each seed that has ended
 
 
 def results_of(runs: Iterable[Run], criteria: Collection[str]) -> RunResults:
-    """Of those that have finished, well or by diverging. This is a training job's output."""
-    found = {}
+    """Return the status and validation scores of each run that has finished or diverged."""
+    results = {}
     for run in runs:
         if record := store.finished(run.folder):
-            ending: dict[str, Any] = {"content": store.content(run.folder), "status": record.status}
-            ending["nll"] = record.val_nll
+            nll = record.val_nll
+            result = RunResult(content=store.content(run.folder), status=record.status, nll=nll)
             if "scaled-nll" in criteria:
-                ending["scaled-nll"] = None if ending["nll"] is None else scaled_val_nll(run.folder)
-            found[str(run.folder)] = ending
-    return found
+                result["scaled-nll"] = None if nll is None else scaled_val_nll(run.folder)
+            results[str(run.folder)] = result
+    return results
 
 
 @dataclass(frozen=True)
 class Selection:
-    """What selection.json holds."""
+    """The outcome of an experiment's search, which selection.json holds.
+
+    Attributes:
+        runs: the runs that are reported, in the order of their seeds. A seed has a run for each
+            ensemble member, or none if no candidate could win for it.
+        reused: the folders of the search's runs that other code trained.
+    """
 
     search: Search
-    runs: list[Run]  # those that are reported: the members of each judged seed that has a winner
-    reused: list[Path]  # the search's runs of other code
+    runs: list[Run]
+    reused: list[Path]
 
     @property
     def by_seed(self) -> dict[int, list[Run]]:
+        """Return the reported runs of each seed."""
         return {seed: list(runs) for seed, runs in groupby(self.runs, lambda run: run.spec.seed)}
 
     def finished(self) -> list[list[Run]]:
-        """By seed, where every member has finished without diverging."""
-        ensembles = self.by_seed.values()
-        return [
-            runs for runs in ensembles if all(store.state(r.folder) == "finished" for r in runs)
-        ]
+        """Return the runs of each seed whose members have all finished without diverging."""
+        seeds = self.by_seed.values()
+        return [runs for runs in seeds if all(store.state(r.folder) == "finished" for r in runs)]
 
 
-class Standings(NamedTuple):
-    scored: list[tuple[Candidate, float]]  # best first
+class Ranking(NamedTuple):
+    """The candidates that can win, best first, with their mean scores over ``seeds`` seeds."""
+
+    scored: list[tuple[Candidate, float]]
     seeds: int
 
     @property
@@ -61,60 +79,66 @@ class Standings(NamedTuple):
         return self.scored[0][0] if self.scored else None
 
 
-def _by_seed(runs: list[Run], run_results: RunResults, criterion: str) -> dict[int, Any]:
-    """The validation scores of those that have ended; None if they diverged."""
+def _seed_scores(runs: list[Run], run_results: RunResults, criterion: Criterion) -> SeedScores:
+    """Return the validation score of each run that has ended, or None if the run diverged."""
     ended = [run for run in runs if str(run.folder) in run_results]
     return {run.spec.seed: run_results[str(run.folder)][criterion] for run in ended}
 
 
-def _rank(experiment: Experiment, ended: list[dict[int, Any]], seeds: list[int]) -> Standings:
-    """Settings that diverged on more of the seeds than others did are out.
+def _rank(experiment: Experiment, scores: list[SeedScores], seeds: list[int]) -> Ranking:
+    """Rank the candidates by their mean validation score on ``seeds``.
 
-    An unfinished search is decided, for now, among the candidates that share a finished seed.
+    A candidate that diverged on more of the seeds than another candidate cannot win. While the
+    search is unfinished, only the candidates that have ended on the most advanced seed take part,
+    and they are compared on the seeds that they all have.
     """
-    fullest = max(seeds, key=lambda seed: sum(seed in row for row in ended))
-    rivals = [place for place, row in enumerate(ended) if fullest in row]
-    shared = [seed for seed in seeds if all(seed in ended[place] for place in rivals)]
+    most_advanced = max(seeds, key=lambda seed: sum(seed in row for row in scores))
+    rivals = {index: row for index, row in enumerate(scores) if most_advanced in row}
+    shared = [seed for seed in seeds if all(seed in row for row in rivals.values())]
     usable = {
-        place: [ended[place][seed] for seed in shared if ended[place][seed] is not None]
-        for place in rivals
+        index: [score for seed in shared if (score := row[seed]) is not None]
+        for index, row in rivals.items()
     }
     most = max(map(len, usable.values()), default=0)
     scored = [
-        (experiment.candidates[place], fmean(values))
-        for place, values in usable.items()
+        (experiment.candidates[index], fmean(values))
+        for index, values in usable.items()
         if values and len(values) == most
     ]
-    return Standings(sorted(scored, key=lambda pair: (pair[1], pair[0].first.settings_name)), most)
+    # The name breaks a tie, so that the order of a grid's values does not matter.
+    return Ranking(sorted(scored, key=lambda pair: (pair[1], pair[0].first.settings_name)), most)
 
 
 def choose(experiment: Experiment, run_results: RunResults) -> Selection:
-    """No seed is judged with settings that it helped to choose, or its luck would count twice.
+    """Return the winner of an experiment's search and the runs to report.
 
-    So a search seed reports the winner of the other search seeds, whose run exists already.
+    No seed is judged with hyperparameters that it helped to choose, or its luck would count twice.
+    Suppose that seeds 0 and 1 run the search. Seed 0 is then scored with the hyperparameters that
+    were best on seed 1, and seed 1 with the best on seed 0. The search has trained both runs.
     """
-    ended = [_by_seed(runs, run_results, experiment.select) for runs in experiment.search]
-    search = list(range(experiment.search_seeds))
-    ranking = _rank(experiment, ended, search)
+    scores = [_seed_scores(runs, run_results, experiment.select) for runs in experiment.search]
+    search_seeds = list(range(experiment.search_seeds))
+    ranking = _rank(experiment, scores, search_seeds)
     winner, runs, otherwise = ranking.winner, [], {}
     for seed in experiment.judged_seeds:
-        others, chosen = [other for other in search if other != seed], winner
-        if seed in search and others and len(experiment.candidates) > 1:
-            chosen = _rank(experiment, ended, others).winner
+        others, chosen = [other for other in search_seeds if other != seed], winner
+        if seed in search_seeds and others and len(experiment.candidates) > 1:
+            chosen = _rank(experiment, scores, others).winner
         if chosen:
             runs += [chosen.run(seed, member) for member in range(experiment.members)]
         if chosen and chosen is not winner:
             otherwise[seed] = chosen.label
     if len(experiment.candidates) == 1 and experiment.compared_seeds:
-        # Its score is shown beside those of searches, so it must be of the same seeds.
-        shown = _rank(experiment, ended, search[: experiment.compared_seeds])
+        # A method without a grid is shown beside searches, so its score must use their seeds.
+        shown = _rank(experiment, scores, search_seeds[: experiment.compared_seeds])
         ranking = shown if shown.winner else ranking
-    found = Search(
+    search = Search(
         ranking=[(candidate.label, score) for candidate, score in ranking.scored],
         edges=winner.edges if winner else [],
         seeds=ranking.seeds,
-        diverged=sum(value is None for row in ended for value in row.values()),
-        complete=all(len(row) == len(search) for row in ended),
+        diverged=sum(value is None for row in scores for value in row.values()),
+        complete=all(len(row) == len(search_seeds) for row in scores),
         otherwise=otherwise,
     )
-    return Selection(found, runs, [run.stand_in for run in experiment.search_runs if run.stand_in])
+    reused = [run.stand_in for run in experiment.search_runs if run.stand_in]
+    return Selection(search, runs, reused)

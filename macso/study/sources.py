@@ -1,4 +1,8 @@
-"""The data behind a config's data sets."""
+"""Turns the data sets of a config into `Source` objects, which name data by its content.
+
+A data set has a clean source that networks are trained on, and may have shifted and OOD sources.
+Nothing is downloaded or prepared here. A user's own files are read, to hash and survey them.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -16,17 +20,24 @@ from macso.system.files import digest, read_json, slug, unless_read_only, write_
 
 
 class Sources:
+    """The sources of a config's data sets. A user's files are examined only once.
+
+    Attributes:
+        columns: for each data set that is a table, the name of each column and how it is read.
+    """
+
     def __init__(self, config: Config) -> None:
         self.config = config
-        self._measured: dict[tuple[str, Path], Origin] = {}  # a user's files are looked at once
+        self._measured: dict[tuple[str, Path], Origin] = {}
         self._encodings: dict[str, Encoding] = {}
-        self.columns: dict[str, list[tuple[str, str]]] = {}  # by data set, how a table's are read
+        self.columns: dict[str, list[tuple[str, str]]] = {}
 
     def clean(self, name: str) -> Source:
-        """What the networks are trained on."""
+        """Return the source that the networks of a data set are trained on."""
         return self._encoded(name, self._raw(name))
 
     def _raw(self, name: str) -> Source:
+        """Return the source of a data set before it goes through any encoder."""
         dataset = self.config.datasets[name]
         origins = [self._origin(dataset.format, dataset.source, name, "source")]
         if dataset.format == "20newsgroups" and not dataset.encoder:
@@ -39,22 +50,27 @@ class Sources:
         return Source(tuple(origins), data_dir, *sizes, table=table, framed_for=framed_for)
 
     def _encoded(self, name: str, raw: Source) -> Source:
-        if not self.config.datasets[name].encoder:
+        """Return the features that the data set's encoder makes of ``raw``, or else ``raw``."""
+        dataset = self.config.datasets[name]
+        if not dataset.encoder:
             return raw
         if name not in self._encodings:
-            prompt = self.config.datasets[name].prompt
-            self._encodings[name] = replace(self._encoding(name), prompt=prompt)
+            self._encodings[name] = replace(self._encoding(name), prompt=dataset.prompt)
         origins = (replace(raw.origins[0], reader=identity.of_reader("encoded")),)
         return Source(origins, raw.data_dir, parent=raw, encoding=self._encodings[name])
 
     def _encoding(self, name: str) -> Encoding:
+        """Return a data set's encoder, with the checksum of its weights.
+
+        The checksum of the first download is remembered. If the weights change later, their
+        features count as another data set.
+        """
         top, dataset = self.config.top, self.config.datasets[name]
         encoder, own = str(dataset.encoder), dataset.encoder_source
         if own:
             if not (content := Encoding(encoder, own, None).content()):
-                raise Mistake(
-                    ("datasets", name, "encoder_source"), f"{own} has no {ENCODER_WEIGHTS}"
-                )
+                place = "datasets", name, "encoder_source"
+                raise Mistake(place, f"{own} has no {ENCODER_WEIGHTS}")
             return Encoding(encoder, own, None, content, content)
         memo = top.results_dir / "runs" / "sources" / f"{slug(encoder)}.json"
         encoding = Encoding(encoder, top.data_dir / "encoders" / slug(encoder), memo)
@@ -63,12 +79,15 @@ class Sources:
             first = present
             with unless_read_only():
                 write_json(memo, first)
-        return replace(
-            encoding, expected=present or first, variant=present if present != first else None
-        )
+        variant = present if present != first else None
+        return replace(encoding, expected=present or first, variant=variant)
 
     def shifts(self, name: str, shift: bool | None) -> tuple[Shift, ...]:
-        """The user's own and OOD sets unless ``shift`` is false, and corruptions if it is true."""
+        """Return the shifted and OOD sets that a data set's networks are scored on.
+
+        ``shift`` is the study's setting. False gives no sets. None gives the user's shifted sets
+        and the OOD sets. True adds the data set's corruptions.
+        """
         if shift is False:
             return ()
         dataset, clean = self.config.datasets[name], self._raw(name)
@@ -81,16 +100,15 @@ class Sources:
                 origins[label, severity] = self._origin(None, path, name, "shifts", label)
         if origins:
             self._check_averaged(name, origins)
-        shifts = [
-            Shift(
-                self._encoded(name, Source((origin,), clean.data_dir, clean=clean)), "shift", *key
-            )
-            for key, origin in origins.items()
-        ]
+        shifts = []
+        for (label, level), origin in origins.items():
+            source = self._encoded(name, Source((origin,), clean.data_dir, clean=clean))
+            shifts.append(Shift(source, "shift", label, level))
         ood = [Shift(self._ood(name, label), "ood", label) for label in dataset.ood]
         return (*shifts, *ood)
 
     def _ood(self, name: str, label: str) -> Source:
+        """Return an OOD set, which is a user's files or the test split of another data set."""
         given, clean, parent = self.config.datasets[name].ood[label], self._raw(name), None
         if isinstance(given, Path):
             origin = self._origin(f"ood-{format_of(given)}", given, name, "ood", label)
@@ -99,12 +117,12 @@ class Sources:
             if parent.origins[0].content == clean.origins[0].content:
                 cause = f"{given.dataset} has the same data, so nothing in it is unfamiliar"
                 raise Mistake(("datasets", name, "ood", label), cause)
-            origin = replace(
-                self._origin("ood-dataset", None, name, "ood", label), content=parent.name
-            )
+            origin = self._origin("ood-dataset", None, name, "ood", label)
+            origin = replace(origin, content=parent.name)
         return self._encoded(name, Source((origin,), clean.data_dir, clean=clean, parent=parent))
 
     def _check_averaged(self, name: str, origins: dict[tuple[str, int | None], Origin]) -> None:
+        """Refuse a name in `averaged_corruptions` that none of the shifted sets has."""
         known = {label for label, _ in origins if label}
         known.update(*(FORMATS[origin.format].corruptions for origin in origins.values()))
         for corruption in self.config.datasets[name].averaged_corruptions:
@@ -113,6 +131,11 @@ class Sources:
                 raise Mistake(place, unknown("corruption", corruption, sorted(known)))
 
     def _origin(self, kind: str | None, path: Path | None, *place: str) -> Origin:
+        """Return the files at ``path``, or else the official downloads of the format ``kind``.
+
+        Without a ``kind``, the path shows the format. ``place`` says where the config names the
+        files, below `datasets`.
+        """
         top, place = self.config.top, ("datasets", *place)
         kind = kind or format_of(path or Path())
         if path:
@@ -140,7 +163,11 @@ class Sources:
         return self._measured[key]
 
     def _refuse_outputs_in(self, source: Path, read_whole: bool, place: tuple[str, ...]) -> None:
-        """A folder of images is read whole. Any other source may have the results below it."""
+        """Refuse a source that macso would write its own output into.
+
+        A folder of images is read whole, so no output may lie anywhere below it. Any other source
+        only must not be an output folder itself.
+        """
         top = self.config.top
         outputs = {
             "data_dir": top.data_dir / "prepared",
@@ -148,16 +175,14 @@ class Sources:
             "the study's folder": top.results_dir / slug(str(top.study)),
         }
         for name, folder in outputs.items():
-            if folder.resolve() == source or (
-                read_whole and folder.resolve().is_relative_to(source)
-            ):
-                raise Mistake(
-                    place,
-                    f"macso would write into it, since {name} lies inside it. Set data_dir and "
-                    "results_dir to folders outside the source.",
-                )
+            output = folder.resolve()
+            if output == source or (read_whole and output.is_relative_to(source)):
+                remedy = "Set data_dir and results_dir to folders outside the source."
+                cause = f"macso would write into it, since {name} lies inside it. {remedy}"
+                raise Mistake(place, cause)
 
     def _downloaded(self, origin: Origin) -> Origin:
+        """Return the origin with the files to download. Their checksums name its content."""
         folder = self.config.top.data_dir / "downloads" / origin.format
         official = FORMATS[origin.format].downloads
         files = {folder / name: self._mirrors(name, file) for name, file in official.items()}
@@ -166,6 +191,7 @@ class Sources:
         return replace(origin, content=digest(checksums), downloads=files, size=size)
 
     def _mirrors(self, name: str, official: Download) -> Download:
+        """Return a file's official download, or the one that the config's `downloads` gives."""
         if (own := self.config.top.downloads.get(name)) is None:
             return official
         checksum = own.checksum or next(iter(official.mirrors.values()))

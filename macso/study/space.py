@@ -1,21 +1,22 @@
-"""The disk space that the rest of a study needs, in bytes. It is known before any data is."""
+"""The disk space, in bytes, that the rest of a study needs for downloads, prepared data and runs.
+
+`macso check` and every start compare it with the free space, before any data is downloaded.
+"""
 
 import math
 
 from macso.data.identity import Source
 from macso.data.sources import FORMATS, partial_path
-from macso.runs.run import Run
-from macso.study import estimate, status
+from macso.study import cost, status
 from macso.study.progress import Progress
 
-GENERATED_COPIES = 25  # of the test set
-# In a run's weights. The networks that are not named are all below the last figure.
-PARAMETERS = {"resnet50_tiny": 24e6, "xray_resnet50": 47e6, "named": 25e6, "resnet56": 0.6e6}
-FEW_PARAMETERS = 0.3e6
-BESIDE_WEIGHTS = 0.5e6  # a run's history and scores
+GENERATED_COPIES = 25  # generated corruptions hold this many copies of the test set
+SCORES_BYTES = 0.5e6  # of a run's history and scores
+PARAMETERS = {name.partition(":")[2]: network.parameters for name, network in cost.NETWORKS.items()}
 
 
 def downloads(progress: Progress) -> float:
+    """Return the bytes that are still to be downloaded. An interrupted download is resumed."""
     total = 0
     for path, file in status.downloads_left(progress).items():
         partials = [partial_path(path, checksum) for checksum in file.mirrors.values()]
@@ -23,16 +24,15 @@ def downloads(progress: Progress) -> float:
     return total
 
 
-def _decoded(source: Source) -> float:
-    """Of a user's own files, their size stands for it."""
+def _decoded_bytes(source: Source) -> float:
+    """Return the size of a data set once it is prepared. A user's files count at their own size."""
     origin = source.origins[0]
-    if source.encoding:  # features are small beside what they are made from
+    if source.encoding:  # features are small beside the inputs that they are made from
         return 0
     if origin.format == "generated" and source.clean:
-        whole = FORMATS[source.clean.origins[0].format].extent
-        return (
-            GENERATED_COPIES * _decoded(source.clean) * (whole.test / whole.rows if whole else 0.2)
-        )
+        clean = FORMATS[source.clean.origins[0].format].extent
+        test_share = clean.test / clean.rows if clean else 0.2
+        return GENERATED_COPIES * _decoded_bytes(source.clean) * test_share
     if not (extent := FORMATS[origin.format].extent):
         return origin.size
     height, width, channels = extent.shape
@@ -41,26 +41,14 @@ def _decoded(source: Source) -> float:
 
 
 def prepared(progress: Progress) -> float:
-    return sum(_decoded(source) for source in progress.sources if not source.is_prepared)
-
-
-def _stored(run: Run, source: Source) -> float:
-    parameters = PARAMETERS.get(run.spec.model.target.partition(":")[2], FEW_PARAMETERS)
-    logits = 0.0
-    if extent := FORMATS[source.origins[0].format].extent:
-        logits = extent.classes * (
-            extent.test + (extent.rows - extent.test) * run.spec.recipe.val_share
-        )
-    return 4 * (parameters + logits) + BESIDE_WEIGHTS
+    """Return the bytes of the data sets that are still to be prepared."""
+    return sum(_decoded_bytes(source) for source in progress.sources if not source.is_prepared)
 
 
 def runs(progress: Progress) -> float:
-    """Finished runs of the same kind say best."""
-    sources = {e.source.folder: e.source for e in progress.plan.experiments}
-    known = estimate.measured(progress)
-    return sum(
-        known[kind]["bytes"] + BESIDE_WEIGHTS
-        if (kind := estimate.kind_of(run)) in known
-        else _stored(run, sources[run.data])
-        for run in progress.left
-    )
+    """Return the bytes of the runs that are left, measured on similar runs or else guessed."""
+    measured, total = cost.measured(progress.runs.values()), 0.0
+    for run in progress.left:
+        guessed = cost.guess(run.spec, progress.plan.source_at[run.data])
+        total += measured.get(cost.kind_of(run), guessed).bytes + SCORES_BYTES
+    return total

@@ -1,27 +1,56 @@
-"""A study's progress in numbers and words, and what the rest will cost."""
+"""Reports a study's progress and the cost of the rest, as data and in words.
+
+`macso plan` prints all of it. A start of the workflow and `macso check` print the headline.
+"""
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Final, TypedDict
 
 from macso.data.identity import Source
 from macso.data.sources import ENCODER_WEIGHTS, Download
 from macso.runs import store
 from macso.runs.run import Run
-from macso.study.estimate import estimate
-from macso.study.packing import rough_seconds
+from macso.study.cost import Cost, rough_seconds
+from macso.study.estimate import Estimate, estimate
 from macso.study.progress import Progress
 from macso.system.errors import last_error
 from macso.system.files import read_json
 from macso.system.phrases import counted, in_bytes, in_time, listed
 
-STATES = ("finished", "diverged", "partial", "failed", "damaged", "waiting")
-MOST_CPU_SECONDS = 48 * 3600  # a study of more training than this needs GPUs
+STATES: Final = ("finished", "diverged", "partial", "failed", "damaged", "waiting")
+MOST_CPU_SECONDS = 48 * 3600  # a study with more training than this needs GPUs
+
+
+class RunProblem(TypedDict):
+    """A run that diverged, failed, is damaged or is partly trained."""
+
+    state: str
+    folder: str
+    cause: str
+    log: str | None
+
+
+class Summary(TypedDict):
+    """What `macso plan --json` prints. Each of `STATES` counts the trainings in that state."""
+
+    study: str
+    trainings: int
+    finished: int
+    diverged: int
+    partial: int
+    failed: int
+    damaged: int
+    waiting: int
+    other_code: int  # finished runs that differ from a needed run only in their code
+    download_bytes: int
+    estimate: Estimate
+    runs: list[RunProblem]
 
 
 def downloads_left(progress: Progress) -> dict[Path, Download]:
-    sources = [source for source in progress.sources if not source.is_prepared]
-    wanted = [source.downloads for source in sources]
+    """Return the files that must still be downloaded, by the paths that they will have."""
+    wanted = [source.downloads for source in progress.sources if not source.is_prepared]
     return {path: file for files in wanted for path, file in files.items() if not path.exists()}
 
 
@@ -30,28 +59,25 @@ def _download_bytes(progress: Progress) -> int:
 
 
 def headline(progress: Progress) -> str:
+    """Return one sentence on the trainings and downloads that a study still needs."""
     total = len(progress.runs) + len(progress.undecided)
     size = _download_bytes(progress)
     downloads = f"{in_bytes(size)} of downloads" if size else "no downloads"
     paths = {*progress.weights, *(e.folder / ENCODER_WEIGHTS for e in progress.encodings)}
-    if weights := sum(not path.exists() for path in paths):
-        downloads += f", besides the weights of {counted(weights, 'pretrained network')}"
+    if missing := sum(not path.exists() for path in paths):
+        downloads += f", besides the weights of {counted(missing, 'pretrained network')}"
     trainings = counted(len(progress.left), "training")
     return f"Study {progress.plan.name} needs {trainings} (of {total:,}) and {downloads}."
 
 
-def cpu_seconds(progress: Progress) -> float:
-    """A rough guess of the training that is left, on one core."""
-    sources = {e.source.folder: e.source for e in progress.plan.experiments}
-    return sum(rough_seconds(run.spec, sources[run.data]) for run in progress.left)
-
-
 def without_gpu(progress: Progress) -> str | None:
-    """What to say on a machine that has no GPU, if the work that is left needs one."""
-    own = [part.without_gpu for part in progress.plan.parts.values() if part.without_gpu]
-    if own and progress.left:
-        return own[-1]
-    if (seconds := cpu_seconds(progress)) > MOST_CPU_SECONDS:
+    """Return a warning for a machine that has no GPU, or None if the work left needs no GPU."""
+    plan = progress.plan
+    configured = [study.without_gpu for study in plan.parts.values() if study.without_gpu]
+    if configured and progress.left:
+        return configured[-1]
+    seconds = sum(rough_seconds(run.spec, plan.source_at[run.data]) for run in progress.left)
+    if seconds > MOST_CPU_SECONDS:
         return f"On one CPU core, this study would take roughly {in_time(seconds)}."
     return None
 
@@ -59,72 +85,75 @@ def without_gpu(progress: Progress) -> str | None:
 def preparation_failure(source: Source, study: Path) -> str:
     """Return why the study's last attempt to prepare a data set failed, or "" if it did not."""
     for step in (step for step in source.lineage() if not step.is_prepared):
-        log = (
-            study / "logs" / ("encode" if step.encoding else "prepare") / f"{step.folder.name}.log"
-        )
-        if cause := last_error(log):
+        rule = "encode" if step.encoding else "prepare"
+        if cause := last_error(study / "logs" / rule / f"{step.folder.name}.log"):
             return cause
     return ""
 
 
-def _detail(run: Run, state: str) -> dict[str, Any]:
-    ending = read_json(run.folder / (store.FAILURE if state == "failed" else store.RECORD)) or {}
-    usual = {
+def _problem(run: Run, state: str) -> RunProblem:
+    """Return why a run is in this state, and its log if it failed."""
+    stored = read_json(run.folder / (store.FAILURE if state == "failed" else store.RECORD)) or {}
+    causes = {
         "partial": f"{store.epochs_done(run.folder)} of {run.spec.recipe.epochs} epochs are done",
         "damaged": "a file is cut short or missing, so it will be trained anew",
     }
-    cause = usual.get(state) or ending.get("cause", "not recorded")
-    return {"state": state, "folder": str(run.folder), "cause": cause, "log": ending.get("log")}
+    cause = causes.get(state) or stored.get("cause", "not recorded")
+    return RunProblem(state=state, folder=str(run.folder), cause=cause, log=stored.get("log"))
 
 
-def summary(progress: Progress, timings: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    states = {key: store.state(run.folder) for key, run in progress.runs.items()}
-    counts = Counter(states.values())
+def summary(progress: Progress, timings: dict[str, Cost]) -> Summary:
+    """Return the state of a study's runs and an estimate of the rest, which may use ``timings``."""
+    states = [(run, store.state(run.folder)) for run in progress.runs.values()]
+    counts = Counter(state for _, state in states)
     counts["waiting"] += len(progress.undecided)
     candidates = [(c, e.seeds) for e in progress.plan.experiments for c in e.candidates]
     other_code = {c.run(seed).of_other_code() for c, seeds in candidates for seed in range(seeds)}
-    return {
-        "study": progress.plan.name,
-        "trainings": counts.total(),
-        **{state: counts[state] for state in STATES},
-        "other_code": len(other_code - {None}),
-        "download_bytes": _download_bytes(progress),
-        "estimate": estimate(progress, timings),
-        "runs": [
-            _detail(progress.runs[key], state)
-            for key, state in states.items()
-            if state not in ("finished", "waiting")
-        ],
+    return Summary(
+        study=progress.plan.name,
+        trainings=counts.total(),
+        **{state: counts[state] for state in STATES},  # type: ignore[typeddict-item]
+        other_code=len(other_code - {None}),
+        download_bytes=_download_bytes(progress),
+        estimate=estimate(progress, timings),
+        runs=[_problem(run, s) for run, s in states if s not in ("finished", "waiting")],
+    )
+
+
+def _estimate_in_words(rest: Estimate) -> list[str]:
+    """Return the lines that give an estimate and what it rests on."""
+    stages = {
+        "training": rest["training_seconds"],
+        "evaluation": rest["evaluation_seconds"],
+        "shifted sets": rest["shift_seconds"],
     }
+    times = [f"{in_time(seconds)} for {stage}" for stage, seconds in stages.items() if seconds]
+    sentence = (
+        f"One job at a time, {counted(rest['trainings'], 'training')} and the scoring would "
+        f"take about {in_time(rest['seconds'])} ({listed(times)}) and {in_bytes(rest['bytes'])}"
+        ", not counting start-up and the data." + (" This rests on:" if rest["basis"] else "")
+    )
+    return [sentence, *(f"    {basis}" for basis in rest["basis"])]
 
 
-def describe(progress: Progress, found: dict[str, Any]) -> str:
-    """A `summary` in words."""
-    lines = [headline(progress), *(f"{found[s]:>8,} {s}" for s in STATES if found[s])]
-    for run in found["runs"]:
+def describe(progress: Progress, status: Summary) -> str:
+    """Return the text that `macso plan` prints for the result of `summary`."""
+    plan = progress.plan
+    lines = [headline(progress), *(f"{status[s]:>8,} {s}" for s in STATES if status[s])]
+    for run in status["runs"]:
         lines += [f"{run['state']}: {run['folder']}", f"    {run['cause']}"]
         lines += [f"    log: {run['log']}"] if run["log"] else []
-    sources = {experiment.dataset: experiment.source for experiment in progress.plan.experiments}
-    for dataset, source in sources.items():
-        if cause := preparation_failure(source, progress.plan.folder):
+    for dataset, source in {e.dataset: e.source for e in plan.experiments}.items():
+        if cause := preparation_failure(source, plan.folder):
             lines += [f"failed: the data of {dataset} could not be read", f"    {cause}"]
-    if count := found["other_code"]:
-        action = (
-            "`reuse: true` is set" if progress.plan.top.reuse else "set `reuse: true` to use them"
-        )
+    if count := status["other_code"]:
+        action = "`reuse: true` is set" if plan.top.reuse else "set `reuse: true` to use them"
         lines.append(f"Finished runs that differ only in their code: {count:,} ({action}).")
-    if (rest := found["estimate"])["seconds"]:
-        kinds = {"training": "training", "evaluation": "evaluation", "shift": "shifted sets"}
-        parts = [f"{in_time(x)} for {kinds[k]}" for k in kinds if (x := rest[f"{k}_seconds"])]
+    if status["estimate"]["seconds"]:
+        lines += _estimate_in_words(status["estimate"])
+    if unknown := len(progress.left) - status["estimate"]["trainings"]:
         lines.append(
-            f"One job at a time, {counted(rest['trainings'], 'training')} and the scoring would "
-            f"take about {in_time(rest['seconds'])} ({listed(parts)}) and {in_bytes(rest['bytes'])}"
-            ", not counting start-up and the data." + (" This rests on:" if rest["basis"] else "")
-        )
-        lines += [f"    {basis}" for basis in rest["basis"]]
-    if unknown := len(progress.left) - rest["trainings"]:
-        lines.append(
-            f"No estimate for {counted(unknown, 'training')}: none of their kind has finished. "
+            f"No estimate for {counted(unknown, 'training')}: no similar run has finished. "
             "Add --time for a short timing."
         )
     return "\n".join(lines)

@@ -1,4 +1,9 @@
-"""What planning must know of a user's own files before they are prepared."""
+"""Reads from a user's own data files what planning must know before they are prepared.
+
+That is the number of classes, the columns and groups of a table, and the decoding variant. A
+decoding variant marks files that an earlier release read in another way. It enters the names of
+their runs, so that the earlier release's runs are not taken for results of today's reading.
+"""
 
 from dataclasses import replace
 
@@ -26,6 +31,7 @@ def survey(origin: Origin, shifted: bool, table: Columns | None) -> Origin:
 
 
 def _table(origin: Origin, asked: Columns) -> Origin:
+    """Return the origin of a table, with what its columns and labels show."""
     from macso.data.readers import tables  # pandas is slow to import
     from macso.migrations.readings import table_is_read_differently
 
@@ -36,6 +42,7 @@ def _table(origin: Origin, asked: Columns) -> Origin:
 
 
 def _arrays(origin: Origin, shifted: bool) -> Origin:
+    """Return the origin of a file of arrays, with its classes and its decoding variant."""
     from macso.data.readers import arrays
 
     variant = arrays.decoding_variant(origin.members())
@@ -51,11 +58,9 @@ def _arrays(origin: Origin, shifted: bool) -> Origin:
 
 
 def _images(origin: Origin, shifted: bool) -> Origin:
+    """Return the origin of a folder of images, with its classes and its decoding variant."""
     from macso.data.readers import folders
 
     classes = 0 if shifted else folders.count_classes(origin.members())
-    return replace(
-        origin,
-        decoding_variant=folders.decoding_variant(origin.members(), shifted),
-        classes=classes,
-    )
+    variant = folders.decoding_variant(origin.members(), shifted)
+    return replace(origin, decoding_variant=variant, classes=classes)

@@ -1,11 +1,9 @@
-"""A few steps of a training: to find its mistakes before a study starts, or to time it."""
+"""Tries one step of a training, to find mistakes in a user's code before a study starts."""
 
-import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -14,28 +12,25 @@ from macso.data.prepared import Prepared
 from macso.runs.spec import RunSpec
 from macso.system.errors import UserError
 from macso.training.loop import Trainer
-from macso.training.record import describe
-
-TIMED_SECONDS = 2
 
 
 @contextmanager
 def explaining_faults() -> Iterator[None]:
-    """Any error becomes one message, with its last line in the user's own files."""
+    """Turn any error into a `UserError` that names the last line reached in the user's files."""
     try:
         yield
     except UserError:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        outside = ("site-packages", "<frozen", "/lib/python", str(Path(__file__).parents[1]))
-        own = [f for f in frames if not any(part in f.filename for part in outside)]
+        libraries = ("site-packages", "<frozen", "/lib/python", str(Path(__file__).parents[1]))
+        own = [frame for frame in frames if not any(part in frame.filename for part in libraries)]
         where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         raise UserError(f"{type(error).__name__}: {error}{where}") from None
 
 
 def try_out(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
-    """Build every part, and take one small step on the CPU."""
+    """Build a run's network, losses and optimizer, and take one small step on the CPU."""
     recipe = replace(spec.recipe, batch_size=min(spec.recipe.batch_size, 4))
     trainer = Trainer(replace(spec, recipe=recipe), data, torch.device("cpu"), weights)
     inputs, labels, indices, draws, *_ = batch = next(trainer.start_epoch())
@@ -51,26 +46,3 @@ def try_out(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
             )
     trainer.step(*batch)
     trainer.objective.call_hooks("observe_validation", logits.detach(), labels)
-
-
-def time_epoch(
-    spec: RunSpec, data: Prepared, weights: Path | None, device: torch.device
-) -> dict[str, object]:
-    """What a run would cost, from a few seconds of its first epoch."""
-    trainer = Trainer(spec, data, device, weights)
-    trainer.step(*next(trainer.start_epoch())).cpu()
-    rows, start = 0, time.perf_counter()
-    for batch in islice(trainer.start_epoch(), 1000):
-        trainer.step(*batch).cpu()
-        rows += len(batch[0])
-        if time.perf_counter() - start > TIMED_SECONDS:
-            break
-    work = len(trainer.train) + len(trainer.val) / 3  # a forward pass is a third of a step
-    logits = (len(trainer.val) + len(trainer.test)) * (4 * len(data.classes) + 8)
-    return {
-        "epoch_seconds": (time.perf_counter() - start) / rows * work,
-        "bytes": logits + sum(t.nbytes for t in trainer.network.model.state_dict().values()),
-        "rows": {"train": len(trainer.train), "val": len(trainer.val), "test": len(trainer.test)},
-        "classes": len(data.classes),
-        "basis": f"a timing of {rows:,} training samples on {describe(device)}",
-    }

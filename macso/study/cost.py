@@ -1,0 +1,120 @@
+"""The time and the disk space that one run costs.
+
+A `Cost` has one of three origins. `guess` works it out from the config alone, `measured` reads it
+from finished runs, and `macso.launch.timing` times a few seconds of training. The modules beside
+this one add such costs up: `packing` for a job, `space` for the disk check, and `estimate` for
+`macso plan`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean, median
+
+from macso.data.identity import Source
+from macso.data.sources import FORMATS
+from macso.runs import store
+from macso.runs.run import Run
+from macso.runs.spec import RunSpec
+from macso.system.files import digest
+from macso.system.phrases import counted
+
+START_SECONDS = 0.5  # that a run takes besides its epochs
+STEP_PASSES = 3  # a training step costs as much as this many forward passes
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one run is expected to cost.
+
+    Attributes:
+        epoch_seconds: the time of one epoch, with its validation.
+        bytes: the size of the run's files.
+        basis: what the figures rest on, in words.
+        rows: the number of rows in `train`, `val` and `test`. A guess has none.
+        classes: the number of classes. It is 0 in a guess.
+    """
+
+    epoch_seconds: float
+    bytes: float
+    basis: str
+    rows: dict[str, int] = field(default_factory=dict)
+    classes: int = 0
+
+
+@dataclass(frozen=True)
+class Network:
+    """The figures from which a network's cost is guessed. The defaults serve any other network.
+
+    Attributes:
+        seconds: the time for one input value in one epoch, on one CPU core. The default is that
+            of ResNet-56.
+        parameters: the number of weights. All of macso's small networks lie below the default.
+    """
+
+    seconds: float = 2e-6
+    parameters: float = 0.3e6
+
+
+MLP = "macso.models.mlp:mlp"
+NETWORKS = {
+    MLP: Network(seconds=1.5e-8),  # at a width of 128
+    "macso.models.linear:linear": Network(seconds=1e-8),
+    "macso.models.cnn:cnn": Network(seconds=2e-7),
+    "macso.models.whitened:Whitened": Network(seconds=1.5e-7),
+    "macso.models.resnet:resnet8": Network(seconds=3e-7),
+    "macso.models.resnet:resnet56": Network(parameters=0.6e6),
+    "macso.models.resnet:resnet50_tiny": Network(parameters=24e6),
+    "macso.models.xray:xray_resnet50": Network(parameters=47e6),
+    "macso.models.named:named": Network(parameters=25e6),
+}
+
+
+def guess(spec: RunSpec, source: Source) -> Cost:
+    """Return a run's cost on one CPU core from the config alone, before any data is read."""
+    network, recipe = NETWORKS.get(spec.model.target, Network()), spec.recipe
+    extent = FORMATS[source.origins[0].format].extent
+    values = source.origins[0].size  # each byte of the source stands for one input value
+    if source.encoding:  # an encoder turns a row into a few hundred features
+        values = 500 * extent.rows if extent else values // 20
+    if recipe.train_size:
+        values = min(values, recipe.train_size * 3 * (source.image_size or 32) ** 2)
+    widening = max(1, spec.model.settings["width"] / 128) if spec.model.target == MLP else 1
+    logits = 0.0
+    if extent:
+        logits = extent.classes * (extent.test + (extent.rows - extent.test) * recipe.val_share)
+    return Cost(values * network.seconds * widening, 4 * (network.parameters + logits), "a guess")
+
+
+def rough_seconds(spec: RunSpec, source: Source) -> float:
+    """Return the guessed time of a whole run on one CPU core."""
+    return START_SECONDS + spec.recipe.epochs * guess(spec, source).epoch_seconds
+
+
+def kind_of(run: Run) -> str:
+    """Return a key that is equal for runs whose epochs cost about the same.
+
+    The loss is no part of the key, since it hardly changes the cost.
+    """
+    recipe = run.spec.recipe
+    sizes = recipe.batch_size, recipe.train_size, recipe.precision, recipe.imbalance
+    extra_passes = [part.target for part in (run.spec.algorithm, run.spec.average) if part]
+    return digest(run.data.name, repr(run.spec.model), sizes, extra_passes)
+
+
+def measured(runs: Iterable[Run]) -> dict[str, Cost]:
+    """Return the typical cost of the finished runs among ``runs``, keyed by `kind_of`."""
+    by_kind = defaultdict(list)
+    for run in runs:
+        if (record := store.finished(run.folder)) and record.status == "finished":
+            by_kind[kind_of(run)].append(record)
+    return {
+        kind: Cost(
+            epoch_seconds=median(record.cost.epoch_seconds or 0 for record in records),
+            bytes=fmean(sum(record.files.values()) for record in records),
+            basis=f"{counted(len(records), 'finished run')} on {records[0].cost.device}",
+            rows={split: sum(counts) for split, counts in records[0].data.counts.items()},
+            classes=len(records[0].data.classes),
+        )
+        for kind, records in by_kind.items()
+    }
