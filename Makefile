@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c envs/constraints.txt
 
-.PHONY: demo test test-slow lint identity results
+.PHONY: demo test test-fast test-slow lint identity results
 
 demo: .venv/.installed
 	@$(BIN)/macso run demo
 
 test: lint
 	$(BIN)/pytest -n 2
+
+test-fast: .venv/.dev
+	$(BIN)/pytest -n 2 --no-workflows
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -n 2 -m slow

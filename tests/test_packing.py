@@ -1,4 +1,4 @@
-"""Several runs in one job."""
+"""Tests of jobs that train several runs: how runs are packed, and that they stay independent."""
 
 import json
 import shutil
@@ -35,6 +35,7 @@ class Unruly(torch.nn.CrossEntropyLoss):
 
 
 def unruly(project, *does, seeds=1, **resources):
+    """Configure a search over losses that each misbehave in one of the ways in ``does``."""
     Path("unruly.py").write_text(UNRULY)
     methods = {"mine": {"loss": {"name": "unruly:Unruly", "does": list(does)}}}
     study = {"methods": "mine", "seeds": seeds}
@@ -71,6 +72,7 @@ def test_a_runs_memory_is_its_own(project):
 
 
 def packed(launch, rule="train"):
+    """Return the number of runs and the minutes asked for, for each job of a rule."""
     jobs = launch.listing.jobs[rule].values()
     items = "runs" if rule == "train" else "places"
     return [(len(job.arguments[items]), job.resources["runtime"]) for job in jobs]

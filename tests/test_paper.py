@@ -1,4 +1,7 @@
-"""The paper's study in miniature, downloaded from loopback; and small studies of real data."""
+"""Tests of the paper's study in miniature, and of small studies on real data.
+
+The miniature downloads made-up archives from a server that the test runs on loopback.
+"""
 
 import re
 from pathlib import Path
@@ -40,10 +43,8 @@ def test_the_miniature_makes_every_table_and_figure(project):
         project.file.write_text(yaml.safe_dump(config))
         assert project.run() > 6 * 12
 
-    results, metrics = (
-        Path("results/paper"),
-        pd.read_csv("results/paper/metrics.csv", low_memory=False),
-    )
+    results = Path("results/paper")
+    metrics = pd.read_csv(results / "metrics.csv", low_memory=False)
     promised = re.findall(r"`((?:tables|figures)/[\w*.-]+)`", (ROOT / "docs/paper.md").read_text())
     assert len(promised) > 20
     for name in set(promised) - {"tables/published"}:
@@ -63,7 +64,7 @@ def test_resnet8_learns_real_cifar10(project, real_data):
 
 
 def test_the_pretrained_resnet50_learns_real_xrays(project, real_data):
-    """Downloads the weights."""
+    """This test downloads the pretrained weights."""
     source = str(real_data / "ChestXRay2017-slice.zip")
     data = {"base": "mendeley", "source": source, "image_size": 128, "epochs": 12, "lr": 1e-3}
     data |= {"batch_size": 10, "milestones": [], "flip": False, "turn": False}  # a steady loss

@@ -1,4 +1,4 @@
-"""The rules and their files: what a change reruns when a table is the target."""
+"""Tests of the rules: which jobs a change reruns when a table is the target."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 import archives
 import numpy as np
 import pytest
+from conftest import SharedStudy
 from studies import ROOT, output_of
 
 TABLE = "results/tiny/tables/test.csv"
@@ -17,20 +18,30 @@ STAGES = {"train", "select", "train_winner", "evaluate", "shift", "aggregate", "
 
 
 def searched(project, betas=(1, 30), **toy):
+    """Configure a study with a grid, three seeds and a shifted set, which uses every stage."""
     study = {"seeds": 3, "search_seeds": 1}
     grid = {"mine": {"penalty": {"beta": list(betas)}}}
     return project.configure(study, {"shifts": {"all": "toy.npz"}} | toy, methods=grid)
 
 
+@pytest.fixture(scope="module")
+def searched_study(tmp_path_factory):
+    def run(project):
+        assert searched(project).run(TABLE) == 3 + 2 + 2 and set(project.jobs) >= STAGES
+        assert "figures" not in project.jobs
+        project.first = Path(TABLE).read_text()
+
+    return SharedStudy(tmp_path_factory, run)
+
+
 @pytest.fixture
-def finished(project):
-    assert searched(project).run(TABLE) == 3 + 2 + 2 and set(project.jobs) >= STAGES
-    assert "figures" not in project.jobs
-    project.first = Path(TABLE).read_text()
-    return project
+def finished(searched_study, monkeypatch):
+    """Return the study of `searched` after it has made its table, whose text is `first`."""
+    return searched_study.copy(monkeypatch)
 
 
 def rebuilt(project):
+    """Return whether the last run made the table again, with the same text as at first."""
     return "tables" in project.jobs and Path(TABLE).read_text() == project.first
 
 
@@ -196,8 +207,8 @@ class Uniform:
 """
 
 
-def test_a_new_metric_and_a_new_calibrator_are_a_file_and_a_line_each(project):
-    project.run()
+def test_a_new_metric_and_a_new_calibrator_are_a_file_and_a_line_each(finished_project):
+    project = finished_project
     home = project.own_checkout().home / "macso"
     (home / "metrics/confidence.py").write_text(NEW_METRIC)
     line = '"top": Metric("macso.metrics.confidence:top_confidence", Unit("Top", "%", 100)),'

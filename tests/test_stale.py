@@ -1,4 +1,4 @@
-"""No result outlives the run, the code or the files that it came from."""
+"""Tests that no result outlives the run, the code or the files that it came from."""
 
 import json
 from pathlib import Path
@@ -30,6 +30,7 @@ class Scaled(torch.nn.CrossEntropyLoss):
 
 
 def ece(project, split):
+    """Return the ECE before calibration of the study's only run."""
     wanted = {"metric": "ece", "split": split, "calibrator": "none"}
     (row,) = [row for row in project.table("metrics.csv") if wanted.items() <= row.items()]
     return float(row["value"])
@@ -59,6 +60,7 @@ def test_weights_never_run_in_code_that_changes_their_outputs(project, old, new)
 
 @pytest.fixture
 def lab(project):
+    """Return the project with a user's package `lab`, whose loss reads a constant and a file."""
     Path("lab").mkdir()
     for name, text in {"__init__": "SCALE = 1", "helpers": "", "loss": LOSS}.items():
         Path(f"lab/{name}.py").write_text(text)

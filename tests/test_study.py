@@ -1,4 +1,4 @@
-"""Whole studies, through Snakemake."""
+"""Tests that run whole studies through Snakemake and check their results."""
 
 import json
 import re
@@ -39,11 +39,13 @@ class Linear(torch.nn.Linear):
 
 @pytest.fixture
 def own_code(project):
+    """Return the project with a user's losses and network in own_code.py."""
     (project.folder / "own_code.py").write_text(OWN_CODE)
     return project
 
 
 def stored(run, split):
+    """Return the probabilities and labels that a run has stored for a split."""
     arrays = np.load(run.folder / "predictions.npz")
     return metrics.softmax(arrays[f"{split}_logits"]), arrays[f"{split}_labels"]
 
@@ -56,7 +58,7 @@ def test_the_lowest_validation_nll_wins_and_only_it_gets_the_other_seeds(project
         np.mean([metrics.nll(*stored(run, "val")) for run in runs]) for runs in experiment.search
     ]
     winner = experiment.candidates[np.argmin(means)]
-    # Each of the two search seeds reports what the other would choose.
+    # Each of the two search seeds reports the settings that were best on the other seed.
     by_seed = [[metrics.nll(*stored(run, "val")) for run in runs] for runs in experiment.search]
     chosen = [*(experiment.candidates[place] for place in np.argmin(by_seed, 0)[::-1]), winner]
     expected = [metrics.ece(*stored(one.run(seed), "test")) for seed, one in enumerate(chosen)]
