@@ -1,4 +1,4 @@
-"""`macso check`, and the cheap checks of every start."""
+"""Tests of `macso check`, and of the cheap checks that every start of a study makes."""
 
 import os
 import shutil
@@ -20,7 +20,10 @@ from macso.system.errors import UserError
 
 @pytest.fixture
 def check(project, monkeypatch):
-    """On a machine with neither SLURM nor a GPU. Returns the output, and whether all is well."""
+    """Return a function that runs `macso check` as on a machine with neither SLURM nor a GPU.
+
+    That function returns the output, and whether the check found no problem.
+    """
     monkeypatch.setattr(shutil, "which", lambda _: None)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
@@ -32,7 +35,7 @@ def check(project, monkeypatch):
     return run
 
 
-def free(monkeypatch, size):
+def pretend_free_space(monkeypatch, size):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=size))
 
 
@@ -44,15 +47,15 @@ def test_the_demo_will_run_and_the_check_leaves_nothing(check):
 
 
 def test_a_large_study_needs_a_gpu_and_room(check, monkeypatch):
-    free(monkeypatch, 5e9)
+    pretend_free_space(monkeypatch, 5e9)
     output, well = check("cifar10")
     assert not well and "problem  This machine has no GPU. On one CPU core" in output
-    # 3.1 GB of downloads, as much decoded, and 860 runs of 3.5 MB
+    # The study has 3.1 GB of downloads, as much again once decoded, and 860 runs of 3.5 MB.
     assert "warning  The study needs about 9.2 GB more in data_dir and results_dir" in output
 
 
 def test_a_start_stops_if_the_downloads_cannot_fit(project, monkeypatch):
-    free(monkeypatch, 100e6)
+    pretend_free_space(monkeypatch, 100e6)
     listing = project.configure({"datasets": "cifar10"}).launch().listing
     with pytest.raises(UserError, match="has 100 MB free. Free some space"):
         checks.before_the_jobs(listing, "local", same_torch=True)
@@ -97,7 +100,7 @@ def test_the_guess_of_a_networks_size(target, classes, size):
 
 
 def test_a_job_finds_its_macso_but_not_the_libraries_beside_it(tmp_path):
-    """As when the package lies in a site-packages, and the job has a conda environment."""
+    """This happens if macso is installed in site-packages, and the job has a conda environment."""
     shutil.copytree(ROOT / "macso", tmp_path / "macso", ignore=shutil.ignore_patterns("*.xz"))
     (tmp_path / "pydantic.py").write_text("raise SystemExit('the outer library')")
     with (tmp_path / "macso/__init__.py").open("a") as package:

@@ -1,1 +1,4 @@
-"""Whether a study will run here: all of it for `macso check`, the cheap part before every run."""
+"""Checks of whether a study can run on this machine.
+
+`macso check` makes all of the checks. Every start of a study makes the cheap checks first.
+"""

@@ -1,4 +1,4 @@
-"""A real kernel on each GPU."""
+"""Checks each GPU by running a real kernel on it."""
 
 from functools import partial
 
@@ -10,35 +10,36 @@ from macso.system.errors import UserError
 from macso.system.subprocesses import apart
 
 
-def _try_each(cards: list[Card]) -> list[tuple[bool, str]]:
+def _try_each(cards: list[Card]) -> tuple[dict[Card, str], dict[str, list[str]]]:
+    """Return a description of each GPU that works, and the names of the others by their error."""
     from macso.training.probe import probe
 
-    results = []
+    working = {}
+    failing: dict[str, list[str]] = {}
     for card in cards:
         gpus.show_only([card])
         try:
             gpu = probe()
-            results.append((True, f"runs kernels at capability {gpu.capability}, by {gpu.build}."))
-        except UserError as fault:
-            results.append((False, str(fault)))
-    return results
+            working[card] = f"{card} runs kernels at capability {gpu.capability}, with {gpu.build}."
+        except UserError as error:
+            failing.setdefault(str(error), []).append(str(card))
+    return working, failing
 
 
 def check(machine: Machine, cards: list[Card]) -> tuple[list[Finding], list[Card]]:
-    """Also returns the cards that work. This process does not load torch."""
-    tried = cards or [Card("0")]  # `device: cuda` may know of one that NVIDIA's tool does not
-    results = dict(zip(tried, apart(partial(_try_each, tried)), strict=True))
-    usable = [card for card, (works, _) in results.items() if works]
-    findings = [Finding("ok", f"{card} {results[card][1]}") for card in usable]
-    alike: dict[str, list[str]] = {}
-    for card in (card for card in tried if card not in usable):
-        alike.setdefault(results[card][1], []).append(str(card))
-    for cause, names in alike.items():
+    """Return the findings about some GPUs, and the GPUs that work.
+
+    The kernels run in a subprocess, so that this process does not load torch.
+    """
+    # With `device: cuda`, try GPU 0 even if nvidia-smi lists none, since torch may still find it.
+    working, failing = apart(partial(_try_each, cards or [Card("0")]))
+    findings = [Finding("ok", text) for text in working.values()]
+    for cause, names in failing.items():
         fault = f"{', '.join(names)}: {cause}"
-        if usable:
+        if working:
             findings.append(Finding("warning", f"{fault} The study uses the other GPUs."))
         elif machine.insists(cards):
             findings.append(Finding("problem", f"{fault} {ON_THE_CPU}"))
         else:
             findings.append(Finding("warning", f"{fault} This small study goes on, on the CPU."))
-    return findings, usable
+    return findings, list(working)

@@ -1,12 +1,12 @@
-"""What one check has found."""
+"""The result of one check."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Level = Literal["ok", "warning", "problem"]
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
+    """What a check found. A warning lets the study start, and a problem stops it."""
+
     level: Level
-    text: str  # unless it is ok, with what to do
+    text: str  # For a warning or a problem, this also says what to do.

@@ -1,4 +1,4 @@
-"""One request for one byte, to each mirror of each file that is still to be downloaded."""
+"""Checks the mirrors of each file that is still to be downloaded, by asking them for one byte."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,22 +9,24 @@ from macso.data.sources import ENCODER_WEIGHTS
 from macso.study import status
 from macso.study.progress import Progress
 
-SECONDS = 15
+TIMEOUT_SECONDS = 15
 
 
 def _fault(url: str) -> str | None:
+    """Return why a URL does not deliver its first byte, or None if it does."""
     try:
-        with ask(url, 0, 0, SECONDS):
+        with ask(url, 0, 0, TIMEOUT_SECONDS):
             return None
     except (Refusal, PastTheEnd) as refusal:
         return str(refusal) or "the file is empty"
 
 
 def _urls(progress: Progress) -> dict[Path, list[str]]:
+    """Return the URLs of each missing file: a data set's archive, or pretrained weights."""
     urls = {path: list(file.mirrors) for path, file in status.downloads_left(progress).items()}
-    hubs = {path: f"timm/{backbone}" for path, backbone in progress.weights.items()}
-    hubs |= {e.folder / ENCODER_WEIGHTS: e.name.removeprefix("hf/") for e in progress.encodings}
-    for path, repository in hubs.items():
+    on_hub = {path: f"timm/{backbone}" for path, backbone in progress.weights.items()}
+    on_hub |= {e.folder / ENCODER_WEIGHTS: e.name.removeprefix("hf/") for e in progress.encodings}
+    for path, repository in on_hub.items():
         if not path.exists():
             from huggingface_hub import hf_hub_url
 
@@ -33,6 +35,7 @@ def _urls(progress: Progress) -> dict[Path, list[str]]:
 
 
 def check(progress: Progress) -> list[Finding]:
+    """Return a finding for each missing file. It is a problem if none of its mirrors answers."""
     files = _urls(progress)
     every_url = [url for urls in files.values() for url in urls]
     with ThreadPoolExecutor(32) as pool:
