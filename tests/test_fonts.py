@@ -1,4 +1,4 @@
-"""Names in Chinese or Japanese are never boxes."""
+"""Tests that figures never draw Chinese or Japanese names as empty boxes."""
 
 import warnings
 
@@ -10,8 +10,9 @@ from macso.report.figures.style import panels, save, styled
 
 
 def drawn(path):
+    """Save a figure with such names. Return the key for its caption, and its texts."""
     fonts._families_for.cache_clear()
-    with styled(), warnings.catch_warnings(action="error"):  # as a missing glyph gives
+    with styled(), warnings.catch_warnings(action="error"):  # A missing glyph gives a warning.
         figure, (ax,) = panels(1)
         ax.set_xticks([0, 1], ["猫", "いぬ"])
         ax.set_title("方法 Δ 猫")
@@ -26,7 +27,7 @@ def test_an_installed_font_is_used(tmp_path):
     assert drawn(tmp_path) == ("", ["方法 Δ 猫", "猫", "いぬ"])
 
 
-def test_without_one_names_get_numbers_and_a_key(tmp_path, monkeypatch):
+def test_without_a_font_names_get_numbers_and_a_key(tmp_path, monkeypatch):
     monkeypatch.setattr(font_manager, "findSystemFonts", list)
     key, texts = drawn(tmp_path)
     fonts._families_for.cache_clear()

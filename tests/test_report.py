@@ -1,4 +1,4 @@
-"""The report of one small study, in which methods have awkward names."""
+"""Tests of the report, on a small study whose methods have names that need escaping."""
 
 import copy
 import html
@@ -17,7 +17,7 @@ from studies import ROOT, Project
 
 from macso.config.layers import stack
 from macso.config.merge import Config
-from macso.config.views import View
+from macso.config.views import Table
 from macso.report.answer import prices_beside
 from macso.report.figures import reliability
 from macso.report.tables import runs
@@ -39,7 +39,7 @@ MEASURE = """<script>onload = () => document.title = [
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """One method is smoothed so much that it is far too timid."""
+    """Return a finished study, in which one method is smoothed until it is very underconfident."""
     methods = {ODD: {"base": "mine"}, FORMULA: {"loss": {"name": "label-smoothing", "alpha": 0.5}}}
     figures = {name: {"kind": name} for name in ("differences", "reliability", "convergence")}
     tiny = {"methods": ["nll", ODD, FORMULA], "seeds": 5, "focus": ODD}
@@ -78,7 +78,8 @@ def test_comparisons_are_of_the_metrics_in_a_family_for_each_question(study):
     values = values.pivot(index="seed", columns=["method", "calibrator"], values="value")
     rows = frame(study, "comparisons.csv").query("metric == 'ece'")
     families = rows.groupby(["baseline", "calibrator", "baseline_calibrator"])
-    assert sorted(families.size()) == [1, 1, 2, 2, 2, 2]  # the baseline scaled; the focus; pairings
+    # The scaled baseline and the focus have one comparison each, and four pairings have two.
+    assert sorted(families.size()) == [1, 1, 2, 2, 2, 2]
     for _, family in families:
         highest = 0
         for rank, row in enumerate(family.sort_values("p").itertuples()):
@@ -86,7 +87,7 @@ def test_comparisons_are_of_the_metrics_in_a_family_for_each_question(study):
             low, high = ttest_rel(values[ours], values[theirs]).confidence_interval()
             highest = max(highest, min(1, row.p * (len(family) - rank)))
             assert (row.difference, row.p_adjusted) == pytest.approx(((low + high) / 2, highest))
-            assert (row.high - row.low) / 2 > (high - low) / 2 * 1.96 / 2.78  # t with 4 degrees
+            assert (row.high - row.low) / 2 > (high - low) / 2 * 1.96 / 2.78  # Student's t, 4 df
             assert row.verdict == (
                 "unresolved" if highest > 0.05 else "worse" if row.low > 0 else "better"
             )
@@ -101,10 +102,11 @@ def test_accuracy_is_not_compared_again_under_a_temperature(study):
 def test_bold_is_a_verdict(study):
     rows = frame(study, "comparisons.csv").query("calibrator == baseline_calibrator == 'none'")
     rows = rows.query("baseline == 'nll'").set_index(["method", "metric"]).verdict
-    sheet = tables.metrics(study.results, View())
+    view = Table(kind="metrics")
+    sheet = tables.metrics(study.results, view)
     for (_, name, _, *cells), method in zip(sheet.rows[1:], [ODD, f"'{FORMULA}"], strict=True):
         shown = [cell.verdict for cell in cells if cell.sd is not None]
-        assert shown == [rows[method, metric] for metric in View().metrics], name
+        assert shown == [rows[method, metric] for metric in view.metrics], name
     row = ["toy", Number(1, verdict="better"), Number(2, verdict="worse"), Number(3)]
     assert "| toy | **1.00** | 2.00 | 3.00 |" in markdown(Sheet("", list("abcd"), [row]))
     assert "worse" in rows.to_numpy()
@@ -190,7 +192,7 @@ def test_published_numbers_belong_to_cells_of_the_paper():
     ],
 )
 def test_published_numbers_appear_only_beside_the_papers_recipe(study, changes, official, shown):
-    """Our scores are the toy study's, passed off as those of the catalogue's CIFAR-10."""
+    """The toy study's scores stand in for scores on the catalogue's CIFAR-10."""
     results = copy.copy(study.results)
     results.outline = outline_of(Plan(Config(stack("cifar10", [], changes))))
     entry = results.outline.entries[0]
@@ -200,7 +202,7 @@ def test_published_numbers_appear_only_beside_the_papers_recipe(study, changes, 
     results.outcomes = {
         entry.key: replace(ours, entry=entry, summary=replace(ours.summary, runs=made_up))
     }
-    rows = runs.published(results, View()).rows
+    rows = runs.published(results, Table(kind="published")).rows
     assert bool(rows) == shown
     for *_, ours, theirs, difference, table in rows[:1]:
         assert (str(theirs), table) == ("93.19 ± 0.23", "5")
@@ -208,7 +210,7 @@ def test_published_numbers_appear_only_beside_the_papers_recipe(study, changes, 
 
 
 def timed(study, folder, epochs_by_seed, passes=1, **cost):
-    """The baseline's outcome, as if its epochs had taken these seconds."""
+    """Return the baseline's outcome, as if its epochs had taken these seconds."""
     outcome, made_up = next(iter(study.results.outcomes.values())), []
     for run, seconds in zip(outcome.runs, epochs_by_seed, strict=False):
         (home := folder / str(run.seed)).mkdir(parents=True)
@@ -240,4 +242,4 @@ def test_a_methods_time_is_not_that_of_the_machines_other_work(
     ours = timed(study, tmp_path / "ours", epochs, **cost)
     assert list(prices_beside(ours, timed(study, tmp_path / "theirs", [[1, 2]]))) == said
     assert ours.cost("epoch_seconds").empty == (seconds is None)
-    assert tables.prices(ours)[0] == (Number(seconds, digits=1) if seconds else "")
+    assert tables.cost_cells(ours)[0] == (Number(seconds, digits=1) if seconds else "")

@@ -1,103 +1,69 @@
-"""The settings of tables and figures."""
+"""The settings of a table or figure, as written under `tables` and `figures` in a config."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from macso.config.names import CalibratorOrRaw, Metric
-from macso.config.settings import (
-    Settings,
-    Several,
-)
+from macso.config.settings import Settings, Several
+from macso.config.view_kinds import FIGURES, TABLES, Kind, Split
 from macso.evaluation.calibrators import CALIBRATORS, RAW, calibrator_named
 from macso.evaluation.stored import Scoring
+from macso.system.errors import unknown
 
-OTHER_SPLITS = {
-    "metrics": ("val", "shift"),
-    "overview": ("shift",),
-    "datasets": ("val", "shift"),
-    "sweep": ("val", "shift"),
-    "differences": ("shift", "ood"),
-}
-
-
-TAKEN_BY = {
-    "metrics": (
-        "metrics",
-        "overview",
-        "datasets",
-        "differences",
-        "severity",
-        "sweep",
-        "convergence",
-    ),
-    "calibrators": (
-        "metrics",
-        "datasets",
-        "ood",
-        "risk-coverage",
-        "classwise",
-        "reliability",
-        "errors",
-        "examples",
-        "severity",
-        "sweep",
-    ),
-}
+DEFAULT_METRICS = ("accuracy", "brier", "ece", "sce")
 
 
 class View(Settings):
-    """A table or figure. It shows all data sets and methods unless it names some."""
+    """A table or figure. It shows all data sets and methods, unless it names some of them."""
+
+    KINDS: ClassVar[dict[str, Kind]]
 
     datasets: Several[str] = ()
     methods: Several[str] = ()
-    metrics: Annotated[Several[Metric], Field(min_length=1)] = ("accuracy", "brier", "ece", "sce")
-    split: Literal["val", "test", "shift", "ood"] = "test"
+    metrics: Annotated[Several[Metric], Field(min_length=1)] = DEFAULT_METRICS
+    split: Split = "test"
     calibrators: Annotated[Several[CalibratorOrRaw], Field(min_length=1)] = (RAW,)
+    kind: str
+
+    @field_validator("kind")
+    @classmethod
+    def _is_registered(cls, name: str) -> str:
+        if name not in cls.KINDS:
+            raise ValueError(unknown("kind", name, cls.KINDS))
+        return name
 
     @model_validator(mode="after")
-    def _has_splits(self) -> Self:
-        if self.split not in ("test", *OTHER_SPLITS.get(kind := getattr(self, "kind", ""), ())):
-            raise ValueError(f"the kind '{kind}' cannot show the split '{self.split}'")
-        for setting, kinds in TAKEN_BY.items():
-            unusual = getattr(self, setting) != View.model_fields[setting].default
-            if unusual and getattr(self, "kind", kinds[0]) not in kinds:
-                raise ValueError(
-                    f"{setting} do not apply to the kind '{getattr(self, 'kind', '')}'"
-                )
+    def _settings_apply(self) -> Self:
+        kind = self.KINDS[self.kind]
+        if self.split not in kind.splits:
+            raise ValueError(f"the kind '{self.kind}' cannot show the split '{self.split}'")
+        if self.metrics != DEFAULT_METRICS and not kind.takes_metrics:
+            raise ValueError(f"metrics do not apply to the kind '{self.kind}'")
+        if self.calibrators != (RAW,) and not kind.calibrators:
+            raise ValueError(f"calibrators do not apply to the kind '{self.kind}'")
         return self
 
 
 class Table(View):
-    kind: Literal[
-        "metrics", "overview", "datasets", "classwise", "ood", "cost", "selection", "published"
-    ]
+    KINDS = TABLES
 
 
 class Figure(View):
-    kind: Literal[
-        "differences",
-        "reliability",
-        "risk-coverage",
-        "errors",
-        "classwise",
-        "severity",
-        "sweep",
-        "convergence",
-        "penalty",
-        "examples",
-        "distances",
-    ]
+    KINDS = FIGURES
 
 
 def own_tables(scoring: Scoring) -> dict[str, Table | None]:
-    """A user's calibrators and metrics get tables unasked, as the catalogue's have."""
+    """Return tables for a user's own calibrators and metrics.
+
+    The catalogue has tables for the built-in ones, so the user need not ask for these either.
+    """
     tables: dict[str, Table | None] = {}
     for name in (name for name in scoring.calibrators if name not in CALIBRATORS):
         for split in ("test", "shift"):
             label = f"{split}-{calibrator_named(name).title.lower()}"
             tables[label] = Table(kind="metrics", split=split, calibrators=(name,))
     if scoring.own_metrics:
-        shown = {"metrics": tuple(scoring.own_metrics), "calibrators": (RAW, *scoring.calibrators)}
-        tables["own-metrics"] = Table.model_validate({"kind": "metrics", **shown})
+        metrics, calibrators = tuple(scoring.own_metrics), (RAW, *scoring.calibrators)
+        tables["own-metrics"] = Table(kind="metrics", metrics=metrics, calibrators=calibrators)
     return tables

@@ -1,1 +1,4 @@
-"""Verdicts, tables, figures and the page, from tidy scores and a few stored summaries."""
+"""A study's report: its findings, tables, figures and page.
+
+Everything here is rendered from the stored scores, verdicts and summaries of runs.
+"""

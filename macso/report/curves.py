@@ -1,4 +1,4 @@
-"""The selected runs' curves, for TensorBoard."""
+"""Writes the learning curves of a study's selected runs as TensorBoard event files."""
 
 import tempfile
 from pathlib import Path
@@ -7,23 +7,24 @@ from macso.report import outputs
 from macso.summary.results import Results
 from macso.system.files import atomic, write_json
 
-CURVES = ("loss", "penalty", "val_accuracy", "val_nll", "val_ece", "val_sce")
+COLUMNS = ("loss", "penalty", "val_accuracy", "val_nll", "val_ece", "val_sce")  # of a run's history
 
 
 def write_curves(results: Results) -> None:
+    """Write an event file for each seed of each experiment, and then the list of those files."""
     from tensorboard.summary import Writer
 
-    names = []
+    files = []
     for outcome in (outcome for outcome in results.outcomes.values() if outcome.runs):
         for seed, history in outcome.history.groupby("seed"):
-            names.append(outputs.curve_file(outcome.entry, seed))
-            # The writer puts the time in its file's name, and macso's files need known names.
+            files.append(outputs.curve_file(outcome.entry, seed))
+            # The writer puts the time in its file's name, but macso must know the name in advance.
             with tempfile.TemporaryDirectory() as scratch:
                 writer = Writer(scratch)
-                for name in (name for name in CURVES if name in history):
-                    for epoch, value in zip(history.epoch, history[name], strict=True):
-                        writer.add_scalar(name, value, epoch)
+                for column in (column for column in COLUMNS if column in history):
+                    for epoch, value in zip(history.epoch, history[column], strict=True):
+                        writer.add_scalar(column, value, epoch)
                 writer.close()
-                with atomic(results.folder / names[-1]) as stream:
+                with atomic(results.folder / files[-1]) as stream:
                     stream.write(next(Path(scratch).iterdir()).read_bytes())
-    write_json(results.folder / outputs.CURVES, names)
+    write_json(results.folder / outputs.CURVES, files)

@@ -1,8 +1,12 @@
-"""The files of a study's report. Snakemake must know them before anything is trained."""
+"""Lists the files of a study's report.
+
+Snakemake must know these files before anything is trained. They therefore follow from the study's
+outline alone, and this module needs neither pandas nor matplotlib.
+"""
 
 from typing import NamedTuple
 
-from macso.config.views import Figure, Table
+from macso.config.views import Figure, Table, View
 from macso.evaluation.calibrators import RAW
 from macso.evaluation.metrics import TAIL_METRICS
 from macso.summary.outline import Entry, Outline
@@ -10,64 +14,56 @@ from macso.system.files import slug
 from macso.verdicts.pairs import comparable
 
 SHEET_SUFFIXES, FIGURE_SUFFIXES = (".csv", ".md", ".tex"), (".png", ".pdf")
+CSV_FILES = ("metrics.csv", "comparisons.csv", "runs.csv")
 CAPTIONS = "figures/captions.json"
-CURVES = "tensorboard/curves.json"  # lists the files of the curves, which Snakemake does not know
-SIZES = "sizes.json"  # of the finished report's files, by which a cut one is noticed
-OTHERS = (
-    "metrics.csv",
-    "comparisons.csv",
-    "runs.csv",
-    CAPTIONS,
-    "report.html",
-    "findings.txt",
-    SIZES,
-)
+CURVES = "tensorboard/curves.json"  # lists the TensorBoard files, which Snakemake does not track
+SIZES = "sizes.json"  # the size of each finished file, so that a truncated file is noticed
 
 
 class Picture(NamedTuple):
+    """A figure to draw: a figure of the config, with the experiments of one data set."""
+
     name: str
     view: Figure
-    entries: list[Entry]  # of one data set
+    entries: list[Entry]
 
 
-def _applies(outline: Outline, view: Table | Figure, entry: Entry) -> bool:
-    """Whether an experiment can appear in a table or figure, if its runs go well."""
-    calibrators = (
-        view.calibrators if view.kind in ("metrics", "datasets", "ood") else view.calibrators[:1]
-    )
+def _can_show(outline: Outline, view: View, entry: Entry) -> bool:
+    """Return whether a table or figure will show an experiment, if its runs succeed."""
+    kind = view.KINDS[view.kind]
+    calibrators = view.calibrators if kind.calibrators == "all" else view.calibrators[:1]
     if not {RAW, *outline.calibrators} & set(calibrators):
-        return False
-    if (view.split == "shift" or view.kind == "severity") and not entry.shifted:
-        return False
-    if "ood" in (view.split, view.kind) and not entry.has_ood:
         return False
     if set(view.metrics) <= set(TAIL_METRICS) and not entry.long_tailed:
         return False
-    if view.kind == "differences":
+    if (view.split == "shift" and not entry.shifted) or (view.split == "ood" and not entry.has_ood):
+        return False
+    if kind.needs == "baseline":
         baselines = [e for e in outline.entries if e.key[:2] == (entry.dataset, outline.baseline)]
         return entry.method != outline.baseline and any(comparable(entry, e) for e in baselines)
-    if view.kind == "datasets":
+    if kind.needs == "datasets":
         return len(outline.shown(view)) > 1
-    needs = {"sweep": entry.sweep, "penalty": entry.penalised, "published": entry.published}
-    return bool(needs.get(view.kind, True))
+    return kind.needs is None or bool(getattr(entry, kind.needs))
 
 
 def tables_of(outline: Outline) -> dict[str, Table]:
+    """Return the config's tables that will show at least one experiment, by name."""
     return {
         name: view
         for name, view in outline.tables.items()
-        if any(_applies(outline, view, e) for group in outline.shown(view).values() for e in group)
+        if any(_can_show(outline, view, e) for group in outline.shown(view).values() for e in group)
     }
 
 
 def figures_of(outline: Outline) -> list[Picture]:
+    """Return each figure of the config, once for each data set on which it will show something."""
     pictures = []
     for label, view in outline.figures.items():
-        if view.kind == "distances":  # of made-up values, and so of no data set
+        if not view.KINDS[view.kind].per_dataset:
             pictures.append(Picture(label, view, []))
             continue
         for dataset, entries in outline.shown(view).items():
-            if any(_applies(outline, view, entry) for entry in entries):
+            if any(_can_show(outline, view, entry) for entry in entries):
                 pictures.append(Picture(f"{label}-{dataset}", view, entries))
     return pictures
 
@@ -82,15 +78,18 @@ def figure_files(outline: Outline) -> list[str]:
 
 
 def all_files(outline: Outline) -> list[str]:
-    return [*OTHERS, *table_files(outline), *figure_files(outline)]
+    """Return the report's files, as paths within its folder. TensorBoard's are not among them."""
+    always = [*CSV_FILES, CAPTIONS, "report.html", "findings.txt", SIZES]
+    return [*always, *table_files(outline), *figure_files(outline)]
 
 
 def curve_file(entry: Entry, seed: int) -> str:
+    """Return the path of the TensorBoard file for one seed of an experiment."""
     return f"tensorboard/{slug(entry.dataset)}/{slug(entry.label)}/seed-{seed}/events.out.tfevents"
 
 
 def curve_files(outline: Outline) -> list[str]:
-    """Return the files for TensorBoard, if they are asked for."""
+    """Return the files for TensorBoard, if the config asks for them."""
     if not outline.tensorboard:
         return []
     seeds = ((e, e.first_seed + n) for e in outline.entries for n in range(e.seeds))

@@ -1,59 +1,57 @@
-"""The kinds of figure. Each draws one data set, or returns None if it has nothing to show.
+"""Draws and saves each figure of a study, with the function that is registered for its kind."""
 
-A kind's docstring is its caption.
-"""
-
-import inspect
 from functools import partial
-from typing import Any
+from pkgutil import resolve_name
 
+from matplotlib.figure import Figure
+
+from macso.config.view_kinds import FIGURES
 from macso.report import outputs
-from macso.report.figures import differences, learning, predictions, summaries
+
+# Import every module that the registry names. An edit rebuilds the report only if `import`
+# statements lead from macso.report.build to the edited module, and the registry holds only strings.
+from macso.report.figures import differences, learning, predictions, summaries  # noqa: F401
 from macso.report.figures.fonts import make_legible
 from macso.report.figures.scene import Scene
-from macso.report.figures.style import MAX_LINES, USUAL, looks, notice, save, styled
+from macso.report.figures.style import USUAL, WIDTH, save, styled
 from macso.summary.results import Results
 from macso.system.files import slug, write_json
 from macso.system.progress_bars import progress
 from macso.system.subprocesses import side_by_side
 
-KINDS: dict[str, Any] = {
-    kind.__name__.replace("_", "-"): kind
-    for kind in (
-        *(differences.differences, summaries.severity, summaries.sweep, predictions.risk_coverage),
-        *(predictions.reliability, predictions.errors, predictions.classwise, predictions.examples),
-        *(learning.convergence, learning.penalty, learning.distances),
-    )
-}
-ONE_LINE_EACH = ("severity", "errors", "classwise", "convergence", "examples", "risk-coverage")
+MAX_METHODS = 8  # in a figure whose kind has `limit_methods`
 
 
-def _write(results: Results, picture: outputs.Picture) -> str | None:
-    """Returns its caption, if it shows something."""
+def _write_figure(results: Results, picture: outputs.Picture) -> str | None:
+    """Save a figure as PNG and PDF. Return its caption, or None if it has nothing to show."""
     name, view, entries = picture
-    outline, draw = results.outline, KINDS[view.kind]
+    outline, kind = results.outline, FIGURES[view.kind]
     outcomes = [results.outcomes[entry.key] for entry in entries]
     outcomes = [outcome for outcome in outcomes if outcome.runs]
-    caption = " ".join(inspect.cleandoc(draw.__doc__).split())
-    if view.kind in ONE_LINE_EACH and not view.methods and len(outcomes) > MAX_LINES:
+    caption = kind.caption
+    if kind.limit_methods and not view.methods and len(outcomes) > MAX_METHODS:
         preferred = [outline.baseline, outline.focus, *USUAL, *outline.methods]
         outcomes.sort(key=lambda outcome: preferred.index(outcome.entry.method))
-        outcomes = outcomes[:MAX_LINES]
-        caption += f" Only {MAX_LINES} methods are drawn: name others in the figure's `methods`."
+        outcomes = outcomes[:MAX_METHODS]
+        caption += f" Only {MAX_METHODS} methods are drawn. Name others in the figure's `methods`."
     paths = [results.folder / "figures" / (slug(name) + end) for end in outputs.FIGURE_SUFFIXES]
+    draw = resolve_name(kind.target)
     with styled():
-        if figure := draw(Scene(view, outcomes, results, looks(outline.methods))):
+        if (outcomes or not kind.per_dataset) and (figure := draw(Scene(view, outcomes, results))):
             caption += make_legible(figure)
             save(figure, *paths)
             return caption
-        # Snakemake was promised the files.
-        save(notice("No finished run has what this figure shows."), *paths)
+        # Snakemake expects the files even if there is nothing to draw.
+        notice = Figure((WIDTH, 0.6))
+        notice.text(0.5, 0.5, "No finished run has data for this figure.", ha="center", va="center")
+        save(notice, *paths)
         return None
 
 
 def write_figures(results: Results, processes: int = 1) -> None:
-    """Each as PNG and PDF, and the captions of those that show something."""
+    """Save every figure, and the captions of the figures that show something."""
     pictures = outputs.figures_of(results.outline)
-    captions = side_by_side([partial(_write, results, one) for one in pictures], processes)
-    drawn = zip(progress(pictures, "Drawing"), captions, strict=True)
-    write_json(results.folder / outputs.CAPTIONS, {one.name: text for one, text in drawn if text})
+    tasks = [partial(_write_figure, results, picture) for picture in pictures]
+    drawn = zip(progress(pictures, "Drawing"), side_by_side(tasks, processes), strict=True)
+    captions = {picture.name: caption for picture, caption in drawn if caption}
+    write_json(results.folder / outputs.CAPTIONS, captions)

@@ -1,4 +1,4 @@
-"""Figures of the losses, and of what happens during training."""
+"""Figures that explain training: learning curves, and how the penalties behave."""
 
 import textwrap
 
@@ -13,15 +13,15 @@ from macso.summary.results import Outcome
 
 
 def _by_epoch(ax: Axes, scene: Scene, outcome: Outcome, column: str, scale: float = 1) -> None:
+    """Draw one column of an experiment's history against the epoch."""
     by_seed = outcome.history.pivot(index="seed", columns="epoch", values=column)
-    band(ax, scale * by_seed, **scene.look(outcome) | {"marker": ""})
+    band(ax, scale * by_seed, scene.look(outcome)._replace(marker=""))
     ax.set_xlabel("Epoch")
     ax.locator_params(axis="x", integer=True)
 
 
 def convergence(scene: Scene) -> Figure | None:
-    """Validation metrics, and each method's unweighted penalty, by epoch. Bands are one standard
-    deviation over seeds. A noise floor is that of the kept epoch."""
+    """Draw a panel for each validation metric that was logged, and for each method's penalty."""
     logged = {column for outcome in scene.outcomes for column in outcome.history}
     metrics = [name for name in scene.view.metrics if f"val_{name}" in logged]
     penalised = [outcome for outcome in scene.outcomes if "penalty" in outcome.history]
@@ -33,9 +33,9 @@ def convergence(scene: Scene) -> Figure | None:
         for outcome in scene.outcomes:
             _by_epoch(ax, scene, outcome, f"val_{metric}", unit.scale)
             if metric in FLOORS:
-                level = unit.scale * outcome.mean(FLOORS[metric], "val")
-                span = [1, outcome.history.epoch.max()]
-                floor_line(ax, span, [level, level], scene.colour(outcome.entry.method))
+                floor = unit.scale * outcome.mean(FLOORS[metric], "val")
+                last_epoch = outcome.history.epoch.max()
+                floor_line(ax, [1, last_epoch], [floor, floor], scene.look(outcome).colour)
         ax.set_ylabel(f"Validation {unit.heading}")
     for ax, outcome in zip(axes[len(metrics) :], penalised, strict=True):
         _by_epoch(ax, scene, outcome, "penalty")
@@ -44,43 +44,35 @@ def convergence(scene: Scene) -> Figure | None:
 
 
 def penalty(scene: Scene) -> Figure | None:
-    """Each class's ECE against its term of the penalty, on one random training batch an epoch, for
-    one seed. r is Pearson's correlation."""
+    """Draw each class's ECE against its term of the penalty, in a panel for each method."""
     outcomes = [outcome for outcome in scene.outcomes if "batch_ece" in outcome.history]
     if not outcomes:
         return None
     figure, axes = panels(len(outcomes), 1.7)
     for ax, outcome in zip(axes, outcomes, strict=True):
-        probed = outcome.history.dropna(subset="batch_ece")
-        probed = probed[probed.seed == probed.seed.min()]
-        terms, errors = np.ravel([*probed.batch_penalty]), np.ravel([*probed.batch_ece])
-        colour, size = scene.colour(outcome.entry.method), 5 if len(terms) > 500 else 10
-        ax.scatter(
-            terms, CLASSWISE.scale * errors, size, colour, alpha=0.5, linewidths=0, rasterized=True
-        )
-        r = f"\nr = {np.corrcoef(terms, errors)[0, 1]:.2f}" if terms.std() and errors.std() else ""
+        batches = outcome.history.dropna(subset="batch_ece")
+        batches = batches[batches.seed == batches.seed.min()]
+        terms = np.ravel(batches.batch_penalty.tolist())
+        eces = CLASSWISE.scale * np.ravel(batches.batch_ece.tolist())
+        colour, size = scene.look(outcome).colour, 5 if len(terms) > 500 else 10
+        ax.scatter(terms, eces, size, colour, alpha=0.5, linewidths=0, rasterized=True)
+        r = f"\nr = {np.corrcoef(terms, eces)[0, 1]:.2f}" if terms.std() and eces.std() else ""
         ax.set(title=outcome.title + r, xlabel="The class's penalty", ylabel=CLASSWISE.heading)
     return figure
 
 
 def distances(_: Scene) -> Figure:
-    """KL divergence and the correlation loss on made-up values. Both penalise a prediction whose
-    pattern differs from the target's. Only KL penalises one of the same pattern but another
-    spread."""
-    target = np.array([0.04, 0.12, 0.56, 0.2, 0.08])
-    cases = {
-        "Another pattern": np.roll(target, 1),
-        "The same pattern, flatter": 0.4 * target + 0.12,
-    }
-    figure, axes = panels(2, sharey=True)
-    for ax, (title, p) in zip(axes, cases.items(), strict=True):
-        kl, loss = target @ np.log(target / p), 1 - np.corrcoef(target, p)[0, 1]
-        ax.plot(range(1, 6), target, "o-", color=GREY, label="softened target")
-        ax.plot(range(1, 6), p, "D-", color=USUAL["fl+macso"][0], label="prediction")
-        ax.set(
-            title=f"{title}\nKL {kl:.2f}, 1 − correlation {abs(loss):.2f}",
-            xlabel="Entry",
-            xticks=range(1, 6),
-        )
-    axes[0].set_ylabel("Probability")
+    """Draw two made-up predictions beside a target, each with its KL and correlation losses."""
+    entries, target = range(1, 6), np.array([0.04, 0.12, 0.56, 0.2, 0.08])
+    shifted, flatter = np.roll(target, 1), 0.4 * target + 0.12
+    cases = {"Another pattern": shifted, "The same pattern, flatter": flatter}
+    figure, axes = panels(2)
+    axes[1].sharey(axes[0])
+    for ax, (case, probs) in zip(axes, cases.items(), strict=True):
+        kl, loss = target @ np.log(target / probs), 1 - np.corrcoef(target, probs)[0, 1]
+        ax.plot(entries, target, "o-", color=GREY, label="softened target")
+        USUAL["fl+macso"]._replace(label="prediction").plot(ax, entries, probs)
+        title = f"{case}\nKL {kl:.2f}, 1 − correlation {abs(loss):.2f}"
+        ax.set(title=title, xlabel="Entry", ylabel="Probability", xticks=entries)
+        ax.label_outer()
     return legend(figure)

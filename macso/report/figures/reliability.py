@@ -1,4 +1,8 @@
-"""Reliability diagrams, for the report and for `macso score`."""
+"""Draws reliability diagrams, for the report and for `macso score --plot`.
+
+All diagrams of a figure are drawn on one matplotlib `Axes`, called the sheet, whose unit is the
+inch. An `Axes` for each diagram would be slow, since each takes 20 ms to draw.
+"""
 
 import math
 import textwrap
@@ -16,27 +20,33 @@ from macso.evaluation.metrics import METRICS
 from macso.metrics.inputs import Array
 from macso.report.figures.style import GREY, WIDTH, legend
 
-FEWEST_ROWS, SMALLEST_SHARE = 20, 0.01  # of a point
-TICKS, TICK = (0, 0.25, 0.5, 0.75, 1), 0.04  # their places, and their length in inches
+MIN_ROWS, MIN_SHARE = 20, 0.01  # A point stands for at least this many rows, and this share of all.
+TICKS, TICK_INCHES = (0, 0.25, 0.5, 0.75, 1), 0.04
 
 
 class Diagram(NamedTuple):
+    """The contents of one reliability diagram."""
+
     title: str
     colour: str
-    bins: Array  # a `Reliability`, whose rows are those of one test set
-    scaled: Array | None = None  # the same after temperature scaling
+    bins: Array  # each bin's count, confidence and accuracy; the counts add up to one test set
+    scaled: Array | None = None  # the bins after temperature scaling
 
 
 def title(name: str, ece: float, floor: float) -> str:
+    """Return a diagram's title: a name, and below it the ECE and its noise floor."""
     unit = METRICS["ece"].unit
     return f"{textwrap.fill(name, 26)}\nECE {unit.text(ece)}, floor {unit.text(floor)}"
 
 
 def merged(bins: Array) -> Array:
-    """Rows, confidence and accuracy of points. A nearly empty bin's accuracy is mostly noise, so
-    it joins the bins above it."""
+    """Return the count, confidence and accuracy of each point of a reliability curve.
+
+    The accuracy of a nearly empty bin is mostly noise, so such a bin is joined to the bins above
+    it. If the last point is still too small, it is joined to the point below.
+    """
     counts, total = bins[0], bins[0].sum()
-    fewest = min(max(FEWEST_ROWS, SMALLEST_SHARE * total), total / 3)
+    fewest = min(max(MIN_ROWS, MIN_SHARE * total), total / 3)
     points = [np.zeros(3)]
     for sums in np.vstack([counts, counts * np.nan_to_num(bins[1:])]).T:
         if points[-1][0] >= fewest:
@@ -49,7 +59,7 @@ def merged(bins: Array) -> Array:
 
 
 class _Panel(NamedTuple):
-    """A rectangle of the sheet, in inches. Matplotlib's own axes take 20 ms each to draw."""
+    """A rectangle of the sheet that holds one plot. Its sizes are in inches."""
 
     left: float
     bottom: float
@@ -57,23 +67,25 @@ class _Panel(NamedTuple):
     height: float
 
     def at(self, x: ArrayLike, y: ArrayLike) -> Array:
-        """From shares of its sides."""
+        """Return the sheet's coordinates of points whose x and y run from 0 to 1 in the panel."""
         shares = np.stack(np.broadcast_arrays(x, y), -1)
-        return np.array(self[:2]) + shares * self[2:]
+        return shares * (self.width, self.height) + (self.left, self.bottom)
 
-    def frame(self, marks: Iterable[float]) -> list[Array]:
-        """Its two axes, and their ticks."""
-        across = (self.at(x, [0, -TICK / self.height]) for x in TICKS)
-        up = (self.at([0, -TICK / self.width], y) for y in marks)
-        return [self.at([0, 0, 1], [1, 0, 0]), *across, *up]
+    def frame(self, y_ticks: Iterable[float]) -> list[Array]:
+        """Return the lines of the panel's two axes and of their ticks."""
+        x_marks = (self.at(x, [0, -TICK_INCHES / self.height]) for x in TICKS)
+        y_marks = (self.at([0, -TICK_INCHES / self.width], y) for y in y_ticks)
+        return [self.at([0, 0, 1], [1, 0, 0]), *x_marks, *y_marks]
 
 
 def _draw(sheet: Axes, top: _Panel, bottom: _Panel, diagram: Diagram) -> None:
+    """Draw a reliability curve in the top panel, and a histogram of confidence in the bottom."""
     rows, confidence, accuracy = merged(diagram.bins)
     share, colour, counts = rows / rows.sum(), diagram.colour, diagram.bins[0]
     edges = np.linspace(0, 1, len(counts) + 1).repeat(2)
     outline = bottom.at(edges, [0, *(counts / counts.sum()).repeat(2), 0])
     sheet.add_artist(Polygon(outline, facecolor=colour, alpha=0.6))
+    # Each line has its points, its colour, its width and its dashes.
     lines = [
         *((line, "black", 0.8, "-") for line in (*top.frame(TICKS), *bottom.frame([0, 1]))),
         (top.at([0, 1], [0, 1]), GREY, 0.7, "-"),
@@ -94,29 +106,32 @@ def _draw(sheet: Axes, top: _Panel, bottom: _Panel, diagram: Diagram) -> None:
     sheet.text(bottom.at(0.5, 0)[0], bottom.bottom - 0.33, "Confidence", ha="center")
 
 
-def _label(sheet: Axes, panel: _Panel, name: str, marks: Iterable[float], unit: int = 1) -> None:
-    for y in marks:
+def _label(sheet: Axes, panel: _Panel, name: str, ticks: Iterable[float], scale: int = 1) -> None:
+    """Write the name and the tick labels of a panel's y axis."""
+    for y in ticks:
         place = panel.left - 0.08, panel.at(0, y)[1]
-        sheet.text(*place, f"{unit * y:g}", size=7, ha="right", va="center")
+        sheet.text(*place, f"{scale * y:g}", size=7, ha="right", va="center")
     sheet.text(0.1, panel.at(0, 0.5)[1], name, rotation=90, ha="center", va="center")
 
 
 def grid(diagrams: list[Diagram]) -> Figure:
-    """Each diagram above its histogram of confidence."""
+    """Return a figure with up to three diagrams in a row, each above its histogram."""
     rows = math.ceil(len(diagrams) / 3)
     across = math.ceil(len(diagrams) / rows)
-    width, side = WIDTH if across > 1 else 3.3, 1.1 if across == 3 else 1.7
+    width = WIDTH if across > 1 else 3.3
+    curve_height = 1.1 if across == 3 else 1.7
     title_lines = max(diagram.title.count("\n") + 1 for diagram in diagrams)
-    wide, high = (width - 0.35) / across, 1.1 + side + 0.15 * title_lines
+    cell_width, cell_height = (width - 0.35) / across, 1.1 + curve_height + 0.15 * title_lines
     with_legend = diagrams[0].scaled is not None
-    height = rows * high + (0.4 if with_legend else 0)
+    height = rows * cell_height + (0.4 if with_legend else 0)
     figure = Figure((width, height))
     sheet = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height), xticks=[], yticks=[])
     sheet.set_axis_off()
     for place, diagram in enumerate(diagrams):
         row, column = divmod(place, across)
-        bottom = _Panel(0.48 + column * wide, height - (row + 1) * high + 0.42, wide - 0.25, 0.4)
-        top = bottom._replace(bottom=bottom.bottom + 0.55, height=side)
+        x, y = column * cell_width, height - (row + 1) * cell_height
+        bottom = _Panel(x + 0.48, y + 0.42, cell_width - 0.25, 0.4)
+        top = bottom._replace(bottom=bottom.bottom + 0.55, height=curve_height)
         _draw(sheet, top, bottom, diagram)
         if column == 0:
             _label(sheet, top, "Accuracy", TICKS[::2])

@@ -1,4 +1,8 @@
-"""A table as CSV, Markdown and LaTeX. Users' text stays text in each."""
+"""The contents of a table, and how they are written as CSV, Markdown and LaTeX.
+
+Users choose the names of methods, data sets and classes. Every format escapes those names, so that
+a name is never read as a formula, markup or a command.
+"""
 
 import math
 import re
@@ -13,7 +17,8 @@ from macso.system.files import write_csv, write_text
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # these would extend a line break
+    # At the start of a row, LaTeX would read these as options of the line break before them.
+    **{character: f"{{{character}}}" for character in "[]*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -27,6 +32,8 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class Number:
+    """A cell that holds a number, or a mean and standard deviation over seeds."""
+
     mean: float
     sd: float | None = None
     digits: int = 2
@@ -34,10 +41,12 @@ class Number:
 
     @classmethod
     def of(cls, values: Iterable[float], unit: Unit, verdict: str | None = None) -> "Number | str":
+        """Return the mean and standard deviation of values in a unit, or "" if there are none."""
         scaled = [value * unit.scale for value in values]
         if not scaled:
             return ""
         mean, freedom = fmean(scaled), len(scaled) - 1
+        # Unlike `statistics.stdev`, this accepts infinite values.
         sd = math.dist(scaled, [mean] * len(scaled)) / math.sqrt(freedom) if freedom else None
         return cls(mean, sd, unit.digits, verdict)
 
@@ -47,7 +56,10 @@ class Number:
 
 @dataclass(frozen=True)
 class Name:
-    """A method. Programs read CSV, which has the config's name; people read the rest."""
+    """A cell that names a method.
+
+    CSV is for programs, so it has the label from the config. The other formats have the title.
+    """
 
     label: str
     title: str
@@ -62,24 +74,27 @@ Row = list[Cell]
 
 @dataclass(frozen=True)
 class Sheet:
+    """The contents of a table, in no particular format."""
+
     caption: str
     header: Sequence[Name | str]
     rows: list[Row]
-    above: list[str] | None = None  # for each column, the group that it belongs to, or ""
+    above: list[str] | None = None  # for each column, the heading of its group, or ""
 
     @property
     def numeric(self) -> list[bool]:
+        """Return, for each column, whether it holds numbers."""
         columns = zip(self.header, *self.rows, strict=True)
         return [any(isinstance(cell, Number) for cell in column) for column in columns]
 
     @property
     def groups(self) -> list[tuple[str, int]]:
-        """Each group's name and width."""
+        """Return the heading of each group of columns, and how many columns it spans."""
         return [(name, len(list(columns))) for name, columns in groupby(self.above or ())]
 
     @property
     def flat_header(self) -> Sequence[Name | str]:
-        """For formats that have one line of headings."""
+        """Return the headings joined to their groups', for formats with one line of headings."""
         if not self.above:
             return self.header
         return [
@@ -91,38 +106,36 @@ def _is_bold(cell: Cell) -> bool:
     return isinstance(cell, Number) and cell.verdict == "better"
 
 
-def _for_programs(cell: Cell) -> str:
+def _csv_text(cell: Cell) -> str:
     if isinstance(cell, Number):
         return f"{cell.mean:.6g}"
     return cell.label if isinstance(cell, Name) else cell
 
 
-def _split_numbers(sheet: Sheet) -> list[Sequence[str]]:
-    """The header and rows, with each standard deviation in a column of its own."""
+def _csv_rows(sheet: Sheet) -> list[Sequence[str]]:
+    """Return the header and rows, with each standard deviation in a column of its own."""
     columns = []
     for name, *cells in zip(sheet.flat_header, *sheet.rows, strict=True):
-        columns.append([_for_programs(cell) for cell in (name, *cells)])
+        columns.append([_csv_text(cell) for cell in (name, *cells)])
         sds = [cell.sd if isinstance(cell, Number) else None for cell in cells]
         if any(sd is not None for sd in sds):
             values = ("" if sd is None else f"{sd:.6g}" for sd in sds)
-            columns.append([f"{_for_programs(name)} sd", *values])
+            columns.append([f"{_csv_text(name)} sd", *values])
     return list(zip(*columns, strict=True))
 
 
 def markdown_text(cell: Cell) -> str:
+    """Return a cell or a text with Markdown's special characters escaped."""
     plain = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", str(cell)).replace("\n", " ")
     return f"**{plain}**" if _is_bold(cell) else plain
 
 
 def markdown(sheet: Sheet) -> str:
-    header, *rows = (
-        " | ".join(map(markdown_text, row)) for row in (sheet.flat_header, *sheet.rows)
-    )
-    rule = " | ".join("--:" if numeric else "---" for numeric in sheet.numeric)
-    return (
-        "".join(f"| {line} |\n" for line in (header, rule, *rows))
-        + f"\n{markdown_text(sheet.caption)}\n"
-    )
+    """Return a table in Markdown, with its caption below it."""
+    rule = ["--:" if numeric else "---" for numeric in sheet.numeric]
+    rows = (sheet.flat_header, rule, *sheet.rows)
+    lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in rows]
+    return "\n".join([*lines, "", markdown_text(sheet.caption), ""])
 
 
 def _latex_text(cell: Cell) -> str:
@@ -131,6 +144,7 @@ def _latex_text(cell: Cell) -> str:
 
 
 def _latex_groups(sheet: Sheet) -> list[str]:
+    """Return the lines that head and underline the groups of columns, if there are groups."""
     names, rules, first = [], [], 1
     for name, width in sheet.groups:
         names.append(f"\\multicolumn{{{width}}}{{c}}{{{_latex_text(name)}}}")
@@ -141,6 +155,7 @@ def _latex_groups(sheet: Sheet) -> list[str]:
 
 
 def latex(sheet: Sheet) -> str:
+    """Return a `tabular` for the booktabs package, with the caption in a comment above it."""
     header, *rows = (" & ".join(map(_latex_text, r)) + r" \\" for r in (sheet.header, *sheet.rows))
     columns = "".join("r" if numeric else "l" for numeric in sheet.numeric)
     top = [f"% {_latex_text(sheet.caption)}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule"]
@@ -149,7 +164,8 @@ def latex(sheet: Sheet) -> str:
 
 
 def write_sheet(sheet: Sheet, stem: Path) -> None:
-    header, *rows = _split_numbers(sheet)
+    """Save a table in three files, whose names are `stem` with .csv, .md and .tex added."""
+    header, *rows = _csv_rows(sheet)
     write_csv(Path(f"{stem}.csv"), header, rows)
     write_text(Path(f"{stem}.md"), markdown(sheet))
     write_text(Path(f"{stem}.tex"), latex(sheet))

@@ -1,28 +1,25 @@
-"""The kinds of table."""
+"""Builds and saves each table of a study, with the function that is registered for its kind."""
 
-from collections.abc import Callable
+from pkgutil import resolve_name
 
-from macso.config.views import View
-from macso.report import outputs
-from macso.report.tables import runs, scores
+from macso.config.view_kinds import TABLES
+from macso.report.outputs import tables_of
+
+# Import every module that the registry names. An edit rebuilds the report only if `import`
+# statements lead from macso.report.build to the edited module, and the registry holds only strings.
+from macso.report.tables import runs, scores  # noqa: F401
 from macso.report.tables.formats import Sheet, write_sheet
 from macso.summary.results import Results
 from macso.system.files import slug
 
-KINDS: dict[str, Callable[[Results, View], Sheet]] = {
-    kind.__name__: kind
-    for kind in (
-        *(scores.overview, scores.datasets, scores.metrics, scores.classwise, scores.ood),
-        *(runs.cost, runs.selection, runs.published),
-    )
-}
-
 
 def sheets(results: Results) -> dict[str, Sheet]:
-    views = outputs.tables_of(results.outline)
-    return {name: KINDS[view.kind](results, view) for name, view in views.items()}
+    """Return the contents of each table of a study, by the table's name."""
+    views = tables_of(results.outline).items()
+    return {name: resolve_name(TABLES[view.kind].target)(results, view) for name, view in views}
 
 
 def write_tables(results: Results) -> None:
+    """Save every table as CSV, Markdown and LaTeX."""
     for name, sheet in sheets(results).items():
         write_sheet(sheet, results.folder / "tables" / slug(name))

@@ -1,11 +1,15 @@
-"""Tables of the runs behind the scores: their cost, their selection, and the paper's."""
+"""Tables about the runs behind the scores.
+
+They show what the runs cost, which hyperparameters were selected, and how close the scores are to
+the paper's.
+"""
 
 import pandas as pd
 
 from macso.config.views import View
 from macso.evaluation.metrics import CLASSWISE, METRICS, Unit
 from macso.report.tables.formats import Number, Row, Sheet
-from macso.report.tables.scores import PRICES, PRICES_SAID, name_of, prices
+from macso.report.tables.scores import COST_COLUMNS, COST_NOTE, cost_cells, name_of, outcomes_of
 from macso.summary.published import numbers
 from macso.summary.results import Outcome, Results
 
@@ -18,6 +22,7 @@ COSTS = {
 
 
 def cost(results: Results, view: View) -> Sheet:
+    """Return a table of each method's time and memory, beside those of the first method."""
     names = [name for name in COSTS if any(len(o.cost(name)) for o in results.outcomes.values())]
     rows = []
     for dataset, outcomes in results.shown(view).items():
@@ -29,21 +34,22 @@ def cost(results: Results, view: View) -> Sheet:
                 extra = 100 * (values.mean() / finished[0].cost(name).mean() - 1)
                 row.append(Number.of(values, COSTS[name]))
                 row.append("" if pd.isna(extra) else Number(extra, digits=1))
-            rows.append([*row, *prices(outcome), ", ".join(outcome.devices)])
+            rows.append([*row, *cost_cells(outcome), ", ".join(outcome.devices)])
     headings = [h for n in names for h in (COSTS[n].heading, f"{COSTS[n].name} over first (%)")]
     caption = (
-        "Cost of the selected runs, beside the first method of each data set. An epoch includes "
-        "its validation. Whatever else the machine was doing counts too. "
-        f"{PRICES_SAID} An ensemble's times and memory go by its first member."
+        "Values show what the selected runs cost, and how much more that is than for each data "
+        "set's first method. An epoch includes its validation. Other work on the machine adds to "
+        f"the times. {COST_NOTE} An ensemble's times and memory are measured on its first member."
     )
-    return Sheet(caption, ["Data set", "Method", *headings, *PRICES, "Device"], rows)
+    return Sheet(caption, ["Data set", "Method", *headings, *COST_COLUMNS, "Device"], rows)
 
 
-def _selected(outcome: Outcome, usual: str | None) -> Row:
-    search = outcome.summary.search
+def _search_cells(outcome: Outcome, usual_criterion: str | None) -> Row:
+    """Return the cells that describe an experiment's hyperparameter search."""
+    search, criterion = outcome.summary.search, outcome.entry.select
     if not search.ranking:
         return ["none", "", "", "", "", outcome.seeds_text(0)]
-    notes = [] if outcome.entry.select == usual else [f"its score is {outcome.entry.select}"]
+    notes = [] if criterion == usual_criterion else [f"its score is {criterion}"]
     if search.edges:
         notes.append(f"at the grid's edge: {', '.join(search.edges)}")
     if search.diverged:
@@ -63,26 +69,20 @@ def _selected(outcome: Outcome, usual: str | None) -> Row:
 
 
 def selection(results: Results, view: View) -> Sheet:
-    outcomes = [outcome for group in results.shown(view).values() for outcome in group]
-    rows: list[Row] = [
-        [o.entry.dataset, name_of(o), *_selected(o, results.outline.select)] for o in outcomes
-    ]
-    header = [
-        "Data set",
-        "Method",
-        "Selected",
-        CRITERIA[str(results.outline.select)],
-        "Settings ranked",
-    ]
+    """Return a table of the hyperparameters that each experiment's search selected."""
+    criterion, rows = results.outline.select, []
+    for outcome in outcomes_of(results, view):
+        rows.append([outcome.entry.dataset, name_of(outcome), *_search_cells(outcome, criterion)])
+    header = ["Data set", "Method", "Selected", CRITERIA[str(criterion)], "Settings ranked"]
     caption = (
-        "The settings with the lowest mean validation score over the search seeds. A search seed "
-        "itself reports the settings that the other search seeds would choose."
+        "The selected settings have the lowest mean validation score over the search seeds. A "
+        "seed that ran the search is scored with the settings that were best on the other seeds."
     )
     return Sheet(caption, [*header, "Search seeds", "Kept epoch", "Notes"], rows)
 
 
-def _ours(outcome: Outcome, row: dict[str, str]) -> tuple[pd.Series, Unit]:
-    """Our values of what a published row gives."""
+def _our_values(outcome: Outcome, row: dict[str, str]) -> tuple[pd.Series, Unit]:
+    """Return each seed's value of the quantity in a row of published.csv, and its unit."""
     if row["class"]:
         return outcome.by_class(row["calibrator"])[int(row["class"])], CLASSWISE
     if row["metric"] in COSTS:
@@ -92,12 +92,11 @@ def _ours(outcome: Outcome, row: dict[str, str]) -> tuple[pd.Series, Unit]:
 
 
 def published(results: Results, view: View) -> Sheet:
+    """Return a table of the study's scores beside the paper's."""
     rows: list[Row] = []
-    for outcome in (outcome for group in results.shown(view).values() for outcome in group):
-        if not (outcome.runs and outcome.data.official):
-            continue
+    for outcome in (o for o in outcomes_of(results, view) if o.runs and o.data.official):
         for row in numbers(outcome.entry.published, outcome.entry.label):
-            ours, unit = _ours(outcome, row)
+            ours, unit = _our_values(outcome, row)
             if ours.empty:
                 continue
             mean, sd = float(row["mean"]), float(row["sd"] or 0)
@@ -115,8 +114,8 @@ def published(results: Results, view: View) -> Sheet:
             )
     header = ["Data set", "Method", "Metric", "Seeds", "Ours", "Published", "Difference (sd)"]
     caption = (
-        "Ours beside the published figures of the paper's appendix, where the data is the whole "
-        "official set. The difference is ours minus theirs, in their standard deviations. Their "
-        "times and memory are of other hardware."
+        "Our values stand beside those in the paper's appendix, for data sets that are complete "
+        "and official. The difference is ours minus the paper's, in the paper's standard "
+        "deviations, so near 0 means agreement. The paper measured costs on other hardware."
     )
     return Sheet(caption, [*header, "Table"], rows)
