@@ -9,9 +9,28 @@ __version__ = "0.3.0.dev0"
 
 
 def load(folder: str | PathLike[str], trust_code: bool = False, device: str = "cpu") -> Any:
-    """A model that `macso export` wrote, with `classes` and `predict_proba(inputs)`.
+    """Load a model from the folder that `macso export` wrote.
 
-    A network of a user's own is imported only with ``trust_code``.
+    Every file is checked against its checksum. No code from the folder runs without ``trust_code``.
+
+    Args:
+        folder: the exported model's folder.
+        trust_code: whether to import the folder's code, which a user's own network needs.
+        device: the torch device on which to predict, such as "cuda".
+
+    Returns:
+        A `macso.deploy.model.Model`, with `classes`, `predict_proba` and `predict`.
+
+    Example:
+        The folder "model" holds a classifier that was trained on a table of patients:
+
+        >>> import macso
+        >>> model = macso.load("model")
+        >>> model.classes
+        ['ill', 'well']
+        >>> model.predict({"age": 42, "weight": 52, "town": "Oslo"})
+        ['well']
     """
-    # By its name, so that importing macso loads no torch, and a run's name holds none of this.
+    # The module is imported by name. So `import macso` does not load torch, and the code that
+    # serves exported models does not count towards the identity of a run.
     return import_module("macso.deploy.model").Model(Path(folder), trust_code, device)

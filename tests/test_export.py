@@ -22,7 +22,9 @@ from macso.cli import app
 from macso.data.prepared import Prepared
 from macso.data.splits import fixed_split
 from macso.deploy.choice import choose
-from macso.evaluation.scores import calibrated
+from macso.deploy.onnx import write_onnx
+from macso.evaluation.calibrators import CALIBRATORS
+from macso.evaluation.scores import calibrated, fit
 from macso.evaluation.stored import predictions
 from macso.system.errors import UserError
 
@@ -30,6 +32,7 @@ from macso.system.errors import UserError
 # and later tests of this process could no longer fork.
 torch.ones(1, requires_grad=True).sum().backward()
 
+SIZES = {"in_channels": 1, "image_size": [1, 6]}
 NETWORK = """import torch
 
 def build(num_classes):
@@ -215,14 +218,30 @@ def test_new_rows_may_lie_close_together_and_a_blank_line_is_told(stored, tmp_pa
     ("change", "cause"),
     [
         ({"format": 3}, "has format 3"),
-        ({"network": {"target": "os:system", "settings": {}}}, "trust_code"),
+        ({"network": {"target": "os:system", "settings": {}, "sizes": SIZES}}, "trust_code"),
         ({"calibrator": "os:system"}, "unknown calibrator"),
         ({"files": {"weights.safetensors": 1}}, "cut short"),
         ({"members": 3}, "damaged"),
         ({"preparation": {}}, "damaged"),
+        ({"members": "many"}, r"damaged \(members: "),
+        ({"unheard_of": 1}, "damaged"),
     ],
 )
 def test_a_changed_folder_is_refused(stored, change, cause):
     (path := stored / "model.json").write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(UserError, match=cause):
         macso.load(stored)
+
+
+@pytest.mark.parametrize("name", CALIBRATORS)
+def test_onnx_applies_each_calibrator_as_numpy_does(stored, name):
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(2000, 2))
+    labels = (logits / 2 + [1, 0] + rng.gumbel(size=logits.shape)).argmax(1)
+    change = {"calibrator": name, "fitted": fit([name], logits, labels)[0][name]}
+    (path := stored / "model.json").write_text(json.dumps(json.loads(path.read_text()) | change))
+    write_onnx(model := macso.load(stored), stored / "model.onnx")
+    rows = np.array([[40, 0, 60], [55, 1, 70], [70, 2, 90]], np.float32)
+    (probs,) = onnxruntime.InferenceSession(stored / "model.onnx").run(None, {"rows": rows})
+    table = pd.DataFrame(rows, columns=["age", "town", "weight"])
+    assert_close(probs, model.predict_proba(table.assign(town=["Lima", "Oslo", "Rome"])))

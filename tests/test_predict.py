@@ -142,7 +142,7 @@ def test_the_onnx_file_has_a_pinned_opset_and_no_paths(model):
     content = Path("model/model.onnx").read_bytes()
     assert b".py" not in content and sys.prefix.encode() not in content
     opsets = {one.domain: one.version for one in onnx.load("model/model.onnx").opset_import}
-    assert opsets[""] == model.manifest.onnx["opset"] == 20
+    assert opsets[""] == model.manifest.onnx.opset == 20
 
 
 def test_a_message_never_ends_at_a_colon():

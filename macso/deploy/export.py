@@ -1,9 +1,9 @@
-"""`macso export`: one of a study's networks, with all that it needs, in a folder of its own."""
+"""Writes the folder of `macso export`: the chosen networks, and all that they need to predict."""
 
 import os
 import shutil
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from macso.data.prepared import Prepared, Rows
 from macso.data.tables.inference import with_range
 from macso.data.tables.schema import Schema
 from macso.data.tables.spelling import category_key
+from macso.deploy import manifest as records
 from macso.deploy.card import card
 from macso.deploy.choice import Choice
 from macso.deploy.manifest import CARD, CODE, ENCODER, NAME, ONNX, WEIGHTS, Label, Manifest
@@ -33,37 +34,30 @@ from macso.system.files import file_digest, write_json, write_text
 from macso.training.build import Network, splits_for
 from macso.training.restoring import restored
 
-INPUTS = ("shape", "dtype", "levels", "framed_for")  # of a prepared set
 
-
-def _preparation(
-    network: Network, raw: Prepared, training: Rows
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the manifest's `inputs` and `preparation`."""
-    step: Any = (
-        network.standardiser if hasattr(network.standardiser, "settings") else network.transform
-    )
-    schema, settings = raw.table, step.settings
-    if schema and isinstance(step, Tabulator):
-        schema, settings = _as_trained(schema, settings, training)
-    inputs = {name: getattr(raw, name) for name in INPUTS} | {"table": schema and asdict(schema)}
-    return inputs, {"kind": type(step).__name__, "settings": settings}
+def _normaliser(network: Network) -> Any:
+    """Return the module that normalises the network's inputs, be they features or images."""
+    return network.standardiser if hasattr(network.standardiser, "settings") else network.transform
 
 
 def _as_trained(
     schema: Schema, settings: dict[str, Any], training: Rows
 ) -> tuple[Schema, dict[str, Any]]:
-    """Narrow the categories and the ranges to those of the run's own training rows."""
+    """Return the schema and the `Tabulator`'s settings, narrowed to the run's training rows.
+
+    Categories that those rows lack are dropped, and the rest are renumbered. The range of each
+    column of numbers becomes its range in those rows.
+    """
     kept: list[list[str]] = [[] for _ in schema.columns]
     pairs = []
-    for place, code in settings["categories"]:
-        pairs.append([place, len(kept[place])])
-        kept[place].append(schema.columns[place].categories[code])
+    for index, code in settings["categories"]:
+        pairs.append([index, len(kept[index])])
+        kept[index].append(schema.columns[index].categories[code])
     columns = [
-        replace(column, categories=kept[place])
+        replace(column, categories=kept[index])
         if column.kind == "category"
-        else with_range(column, training.inputs[training.places, place])
-        for place, column in enumerate(schema.columns)
+        else with_range(column, training.inputs[training.places, index])
+        for index, column in enumerate(schema.columns)
     ]
     return replace(schema, columns=columns), settings | {"categories": pairs}
 
@@ -81,18 +75,23 @@ def _typed_classes(raw: Prepared, source: Source) -> list[Label]:
 
 
 def _copy(files: dict[str, Path], folder: Path) -> None:
+    """Copy each file into the folder, under the relative path that is its key."""
     for name, path in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / name)
 
 
 def _can_be_prepared(source: Source) -> bool:
-    """Return False for a read-only copy of a study that lacks its prepared data."""
+    """Return whether the data is prepared or can be. A read-only copy of a study may lack it."""
     existing = next(folder for folder in source.folder.absolute().parents if folder.exists())
     return (source.is_prepared and source.raw.is_prepared) or os.access(existing, os.W_OK)
 
 
-def _write(progress: Progress, choice: Choice, source: Source, folder: Path) -> Manifest:
+def _write_files(progress: Progress, choice: Choice, source: Source, folder: Path) -> Manifest:
+    """Write the weights, and any encoder, vocabulary and user's code. Return the manifest.
+
+    The manifest does not yet describe model.onnx, or list the files.
+    """
     first, text = choice.runs[0], None
     data, raw = obtain.obtain(source), obtain.obtain(source.raw)
     if encoding := source.encoding:
@@ -109,47 +108,45 @@ def _write(progress: Progress, choice: Choice, source: Source, folder: Path) -> 
     tensors = {name: tensor.contiguous().clone() for name, tensor in members.items()}
     if (vectors := data.embeddings()) is not None:
         if not (vocabulary := data.vocabulary()):
-            raise UserError(
-                f"{data.folder} has no vocabulary. Delete that folder, and export again."
-            )
+            raise UserError(f"{data.folder} has no vocabulary. Delete it, and export again.")
         tensors["embeddings"] = torch.from_numpy(np.ascontiguousarray(vectors))
         write_json(folder / "vocabulary.json", vocabulary)
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(tensors))
     _copy(identity.own_files(first.spec.model.module, first.code.folders), folder / CODE)
-    inputs, preparation = _preparation(networks[0], raw, splits_for(first.spec, data).train)
-    model, experiment = first.spec.model, choice.experiment
+    normaliser = _normaliser(networks[0])
+    schema, settings = raw.table, normaliser.settings
+    if schema and isinstance(normaliser, Tabulator):
+        schema, settings = _as_trained(schema, settings, splits_for(first.spec, data).train)
+    model, dataset, method = first.spec.model, choice.experiment.dataset, choice.experiment.label
     fitted = progress.plan.scoring.of(*(run.folder for run in choice.runs)).fitted
     return Manifest(
         classes=_typed_classes(raw, source),
         class_names=data.classes,
-        inputs=inputs,
+        inputs=records.InputFormat(raw.shape, raw.dtype, raw.levels, raw.framed_for, schema),
         encoder=encoding.name if encoding else None,
-        text=asdict(text) if text else None,
-        preparation=preparation,
-        network={"target": model.target, "settings": model.settings, "sizes": networks[0].sizes},
+        text=text,
+        preparation=records.Preparation(type(normaliser).__name__, settings),
+        network=records.Architecture(model.target, model.settings, sizes=networks[0].sizes),
         members=len(networks),
         calibrator=choice.calibrator,
         fitted=fitted.get(choice.calibrator),
-        origin={
-            "study": progress.plan.name,
-            "dataset": experiment.dataset,
-            "method": experiment.label,
-            "seed": first.spec.seed,
-            "macso": __version__,
-        },
+        origin=records.Provenance(
+            progress.plan.name, dataset, method, first.spec.seed, __version__
+        ),
         onnx=None,
         files={},
     )
 
 
 def export(progress: Progress, choice: Choice, out: Path, onnx: bool) -> None:
+    """Write the chosen model to ``out``, with its card and, if ``onnx`` is true, model.onnx."""
     with replacing(out) as folder, tempfile.TemporaryDirectory() as scratch:
         source = choice.experiment.source
         if not _can_be_prepared(source):
             source = source.under(Path(scratch))
-        manifest = _write(progress, choice, source, folder)
+        manifest = _write_files(progress, choice, source, folder)
         manifest.save(folder)
-        model = Model(folder, trust_code=True)  # which shows that it loads
+        model = Model(folder, trust_code=True)  # this also checks that the folder loads
         if isinstance(model.encoder, TextEncoder):
             model.encoder.save_tokenizer(folder / ENCODER)
         if onnx:
@@ -157,7 +154,7 @@ def export(progress: Progress, choice: Choice, out: Path, onnx: bool) -> None:
 
             write_onnx(model, folder / ONNX)
             manifest = replace(manifest, onnx=describe_onnx(model))
-        write_text(folder / CARD, card(progress, choice, manifest))
+        write_text(folder / CARD, card(progress, choice, manifest, model.like.kind))
         paths = (path for path in folder.rglob("*") if path.is_file() and path != folder / NAME)
         files = {path.relative_to(folder).as_posix(): file_digest(path) for path in sorted(paths)}
         replace(manifest, files=files).save(folder)

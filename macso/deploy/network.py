@@ -1,11 +1,13 @@
-"""An exported model's networks, built from its manifest. Only known builders are ever called."""
+"""Builds an exported model's networks from its manifest, and loads their weights.
+
+Only macso's own builders are called, unless the user says that they trust the folder's code.
+"""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import invalidate_caches
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
@@ -21,21 +23,22 @@ from macso.system.user_code import blaming, make_importable
 from macso.training.build import instantiate
 from macso.training.shift import Ensemble
 
-PREPARATIONS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Transform, Standardiser, Tabulator)
-}
-KNOWN = {target for target, _ in BUILT_IN["model"].values()} | {TIMM}
-# With these, timm would read other files, or the network.
-LOADING = ("weights", "pretrained", "checkpoint_path", "cache_dir")
+PREPARATIONS = {kind.__name__: kind for kind in (Transform, Standardiser, Tabulator)}
+TRUSTED = {target for target, _ in BUILT_IN["model"].values()} | {TIMM}
+# Settings that begin with these words would make timm read other files, or download them.
+LOADING_SETTINGS = ("weights", "pretrained", "checkpoint_path", "cache_dir")
 
 
 class _Contiguous(nn.Module):
+    """Gives a user's network contiguous inputs, which operations such as `view` need."""
+
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return inputs.contiguous()
 
 
-def _check(part: Part, folder: Path, trust_code: bool) -> None:
-    if part.target not in KNOWN:
+def _check_trust(part: Part, folder: Path, trust_code: bool) -> None:
+    """Refuse a network that would run untrusted code, or load anything from outside the folder."""
+    if part.target not in TRUSTED:
         if not trust_code:
             raise UserError(
                 f"loading this model runs {part.target}, which lies in {folder / CODE}. If you "
@@ -44,43 +47,41 @@ def _check(part: Part, folder: Path, trust_code: bool) -> None:
     elif "backbone" in part.settings:
         import timm
 
-        loading = [name for name in part.settings if name.startswith(LOADING)]
+        loading = [name for name in part.settings if name.startswith(LOADING_SETTINGS)]
         if loading or not timm.is_model(part.settings["backbone"]):
             raise UserError(f"{folder} names a network that would load something from elsewhere")
 
 
 @contextmanager
 def _own_code(part: Part, folder: Path) -> Iterator[None]:
-    """The folder's own modules are imported, even if others of their names have been."""
-    if part.target in KNOWN:
+    """Import from the folder's code, even if modules of the same names are already imported."""
+    if part.target in TRUSTED:
         yield
         return
     code = folder.absolute() / CODE
-    tops = {path.stem for path in code.glob("*")}
-    others = {n: sys.modules.pop(n) for n in list(sys.modules) if n.partition(".")[0] in tops}
+    packages = {path.stem for path in code.glob("*")}
+    clashing = [name for name in list(sys.modules) if name.partition(".")[0] in packages]
+    set_aside = {name: sys.modules.pop(name) for name in clashing}
     sys.path[:] = [entry for entry in sys.path if entry != str(code)]
-    make_importable([code])  # which puts it first
+    make_importable([code])  # puts the folder first in sys.path
     invalidate_caches()
     try:
         yield
     finally:
-        sys.modules.update(others)
+        sys.modules.update(set_aside)
 
 
 def build(manifest: Manifest, folder: Path, trust_code: bool) -> nn.Module:
-    """From stored rows, or an encoder's features, to logits."""
-    part = Part(manifest.network["target"], manifest.network["settings"])
-    _check(part, folder, trust_code)
+    """Return the module that maps stored rows, or an encoder's features, to logits."""
+    part = manifest.network
+    _check_trust(part, folder, trust_code)
     tensors = safetensors.torch.load_file(folder / WEIGHTS)
-    context = {"num_classes": len(manifest.classes), "weights": None, **manifest.network["sizes"]}
-    context |= {
-        "embeddings": tensors.pop("embeddings", None),
-        "image_size": tuple(context["image_size"]),
-    }
+    classes, embeddings = len(manifest.classes), tensors.pop("embeddings", None)
+    context = {"num_classes": classes, "embeddings": embeddings, "weights": None, **part.sizes}
     with _own_code(part, folder), blaming(part.target), torch.random.fork_rng([]):
         members = Ensemble(instantiate(part, **context) for _ in range(manifest.members))
     members.load_state_dict(tensors)
-    preparation = PREPARATIONS[manifest.preparation["kind"]](**manifest.preparation["settings"])
-    if part.built_in:  # as in training
+    preparation = PREPARATIONS[manifest.preparation.kind](**manifest.preparation.settings)
+    if part.built_in:  # built-in networks were trained with this memory format
         return nn.Sequential(preparation, members.to(memory_format=torch.channels_last)).eval()
     return nn.Sequential(preparation, _Contiguous(), members).eval()

@@ -1,4 +1,7 @@
-"""The folder that `macso export` writes: it must be new, empty, or an earlier export."""
+"""Checks and replaces the folder that `macso export` writes, so that no file of a user is lost.
+
+The folder must be new, empty, or an earlier export.
+"""
 
 import re
 import shutil
@@ -11,8 +14,9 @@ from macso.deploy.manifest import NAME, Manifest
 from macso.system.errors import UserError
 from macso.system.ownership import RECORDS, Checksums, Outputs
 
-FINDER_FILE = ".DS_Store"  # which macOS leaves in any folder that it has shown
-RECORD = re.compile(rf"{re.escape(RECORDS)}/[^/]+\.file\.json")  # of predictions that lay here
+FINDER_FILE = ".DS_Store"  # macOS leaves this file in any folder that it has shown
+# `macso predict` leaves such a record of ownership if it writes its output into the model's folder.
+RECORD = re.compile(rf"{re.escape(RECORDS)}/[^/]+\.file\.json")
 
 
 def check_target(out: Path) -> None:
@@ -42,7 +46,7 @@ def check_target(out: Path) -> None:
 
 @contextmanager
 def replacing(out: Path) -> Iterator[Path]:
-    """Yield a new folder, which then takes the place of ``out`` whole, or not at all."""
+    """Yield a new folder to fill. It replaces ``out`` as a whole, or on an error not at all."""
     target = out.resolve()  # a symbolic link stays, and its target is replaced
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".macso-", dir=target.parent) as scratch:

@@ -1,7 +1,8 @@
-"""Metrics of accuracy, of calibration, and of telling wrong or unfamiliar rows by confidence.
+"""Metrics of accuracy, calibration, failure detection and out-of-distribution detection.
 
-Each takes probabilities (rows by classes) and integer labels, as arrays, lists or tensors, and
-returns fractions. None guesses whether it was given logits: use `softmax` first.
+A metric takes probabilities of shape (rows, classes) and integer labels, as arrays, lists or
+tensors. It returns a fraction, not a percentage. A row's confidence is its largest probability.
+No metric guesses whether it was given logits, so apply `softmax` to logits first.
 """
 
 from macso.metrics.binned import adaptive_ece, classwise_ece, ece, reliability, sce

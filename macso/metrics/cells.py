@@ -1,4 +1,7 @@
-"""Sums over groups of rows, under all of the bootstrap's weightings at once."""
+"""Sums values into cells, such as bins, under all of the bootstrap's weightings at once.
+
+``weights`` has shape (rows, weightings), and says how often each weighting draws each row.
+"""
 
 import numpy as np
 
@@ -8,26 +11,30 @@ ROWS_AT_A_TIME = 2**14
 
 
 def sums_by_cell(starts: Array, cells: Array, values: Array, count: int, weights: Array) -> Array:
-    """For each of ``count`` cells and each weighting, the weighted sum of the cell's values.
+    """Return the weighted sum of each cell's values, in an array of shape (count, weightings).
 
-    Row i has the cells and values from ``starts[i]`` to ``starts[i + 1]``.
+    A row may add to several cells. Row i owns the entries of ``cells`` and ``values`` from
+    ``starts[i]`` up to ``starts[i + 1]``.
     """
-    from scipy.sparse import csc_array  # a slow import, which scoring alone does without
+    from scipy.sparse import csc_array  # a slow import, which only the bootstrap needs
 
     matrix = csc_array((values.astype(np.float32), cells, starts), (count, len(weights)))
     return matrix @ weights.astype(np.float32)
 
 
 def rows_drawn(weights: Array) -> Array:
-    """Return each weighting's number of rows, and at least 1. It varies where groups are drawn."""
+    """Return how many rows each weighting draws, or at least 1. It varies if groups are drawn."""
     return np.maximum(weights.sum(0, np.uint32), 1)
 
 
-def means_by_cell(place: Array, values: Array, count: int, weights: Array) -> Array:
-    """The same for one value of each row, and divided by the number of rows that are drawn."""
+def means_by_cell(cells: Array, values: Array, count: int, weights: Array) -> Array:
+    """Return the weighted sum of each cell's values, divided by the number of rows drawn.
+
+    Row i adds ``values[i]`` to the cell ``cells[i]``. The result has shape (count, weightings).
+    """
     total = np.zeros((count, weights.shape[1]))
-    for start in range(0, len(place), ROWS_AT_A_TIME):
+    for start in range(0, len(cells), ROWS_AT_A_TIME):
         part = slice(start, start + ROWS_AT_A_TIME)
-        starts = np.arange(len(place[part]) + 1)
-        total += sums_by_cell(starts, place[part], values[part], count, weights[part])
+        starts = np.arange(len(cells[part]) + 1)
+        total += sums_by_cell(starts, cells[part], values[part], count, weights[part])
     return total / rows_drawn(weights)

@@ -1,4 +1,4 @@
-"""The calibration error that sampling alone produces."""
+"""The noise floor: the calibration error that even a calibrated model shows on a finite sample."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,21 @@ DRAWN_AT_A_TIME = 2**16
 
 
 class NoiseFloor(NamedTuple):
-    """Means and standard deviations over the draws."""
+    """The result of `noise_floor`.
+
+    Args:
+        ece: the mean ECE over the draws of labels.
+        sce: the mean SCE over the draws.
+        ece_sd: the standard deviation of the ECE over the draws.
+        sce_sd: the standard deviation of the SCE over the draws.
+
+    Example:
+        A single prediction of 50% is off by 0.5, whichever label is drawn:
+
+        >>> from macso.metrics import noise_floor
+        >>> noise_floor([[0.5, 0.5]])
+        NoiseFloor(ece=0.5, sce=0.5, ece_sd=0.0, sce_sd=0.0)
+    """
 
     ece: float
     sce: float
@@ -20,20 +34,24 @@ class NoiseFloor(NamedTuple):
     sce_sd: float
 
 
-def _usual_draws(rows: int) -> int:
+def _default_draws(rows: int) -> int:
     return max(10, min(200, 10_000_000 // rows))
 
 
 def top_label_floor(confidence: Array, bins: int = 15, seed: int = 0) -> float:
-    """The noise floor of ECE, where only the confidences are known."""
-    rng, place = np.random.default_rng(seed), bin_of(confidence, bins)
-    draws = (rng.random(len(place)) < confidence for _ in range(_usual_draws(len(place))))
-    return float(np.mean([binned_error(place, confidence, right) for right in draws]))
+    """Return the noise floor of the ECE, for predictions of which only the confidence is known."""
+    rng, index = np.random.default_rng(seed), bin_of(confidence, bins)
+    draws = (rng.random(len(index)) < confidence for _ in range(_default_draws(len(index))))
+    return float(np.mean([binned_error(index, confidence, right) for right in draws]))
 
 
-def _draw(p: Array, class_gaps: Array, top_gaps: Array, rng: np.random.Generator) -> None:
-    """Adds these rows to each draw's gaps. Most labels fall on the top class, so all count as
-    that at first, and only the misses are looked at."""
+def _add_draws(p: Array, class_gaps: Array, top_gaps: Array, rng: np.random.Generator) -> None:
+    """Draw labels for a block of rows, and add the rows to each draw's gaps in place.
+
+    A gap is a bin's number of hits minus its sum of probabilities. ``class_gaps`` has the bins of
+    the SCE, and ``top_gaps`` has the bins of the ECE. Most labels fall on the top class. So every
+    row is first counted as a hit on that class, and only the misses are then corrected.
+    """
     (size, classes), (draws, bins) = p.shape, top_gaps.shape
     rows, top = np.arange(size), p.argmax(1)
     confidence = p[rows, top]
@@ -41,7 +59,7 @@ def _draw(p: Array, class_gaps: Array, top_gaps: Array, rng: np.random.Generator
     top_cell = top * bins + top_bin
     class_gaps += np.bincount(top_cell, minlength=classes * bins)
     top_gaps += np.bincount(top_bin, 1 - confidence, bins)
-    # Laid end to end, row i's probabilities cover (i, i + 1]: one search draws every label.
+    # In this cumulative sum, row i covers the interval (i, i + 1]. So one search draws all labels.
     ends = p.cumsum()
     above = ends[rows * classes + top] - rows
     step = max(1, DRAWN_AT_A_TIME // size)
@@ -62,14 +80,31 @@ def _draw(p: Array, class_gaps: Array, top_gaps: Array, rng: np.random.Generator
 def noise_floor(
     probs: ArrayLike, bins: int = 15, draws: int | None = None, seed: int = 0
 ) -> NoiseFloor:
-    """ECE and SCE when the labels are drawn from ``probs`` themselves.
+    """Return the ECE and SCE that a perfectly calibrated model would get with these predictions.
 
-    This is what a perfectly calibrated model with these predictions would score on this many rows.
-    There are 200 draws up to 50,000 rows, and fewer beyond, down to 10.
+    The labels are drawn from ``probs`` themselves, many times. A measured error near this floor
+    can be explained by the limited number of rows.
+
+    Args:
+        probs: the predicted probabilities, of shape (rows, classes).
+        bins: the number of bins.
+        draws: how many sets of labels to draw. The default is 200 for up to 50,000 rows. For more
+            rows it is smaller, but at least 10.
+        seed: the seed of the draws.
+
+    Returns:
+        A `NoiseFloor` with the means and standard deviations over the draws.
+
+    Example:
+        The accuracy of 100 predictions of 80% has a standard deviation of 0.04:
+
+        >>> from macso.metrics import noise_floor
+        >>> round(noise_floor([[0.8, 0.2]] * 100).ece, 2)  # 0.04 * sqrt(2 / pi)
+        0.03
     """
     matrix = as_matrix(probs, "probabilities")
     size, classes = matrix.shape
-    draws = _usual_draws(size) if draws is None else draws
+    draws = _default_draws(size) if draws is None else draws
     if draws < 1:
         raise ValueError(f"draws must be at least 1, not {draws}")
     unused_labels = np.zeros(size, np.intp)
@@ -77,6 +112,6 @@ def noise_floor(
     mass, _ = class_bins(matrix, unused_labels, bins)
     class_gaps, top_gaps = np.tile(-mass.ravel(), (draws, 1)), np.zeros((draws, bins))
     for values, sums, _ in blocks(matrix, unused_labels):
-        _draw(values / sums[:, None], class_gaps, top_gaps, rng)
+        _add_draws(values / sums[:, None], class_gaps, top_gaps, rng)
     eces, sces = np.abs(top_gaps).sum(1) / size, np.abs(class_gaps).sum(1) / size / classes
     return NoiseFloor(*map(float, (eces.mean(), sces.mean(), eces.std(), sces.std())))

@@ -1,4 +1,7 @@
-"""Checked predictions, read a block at a time so that memory does not grow with the input."""
+"""Checks the probabilities, logits and labels that metrics are given, and converts between them.
+
+Large inputs are read a block of rows at a time, so that memory does not grow with their size.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
-BLOCK_VALUES = 2**17  # fits a core's cache
-SMALLEST_LOG = float(np.log(np.finfo(np.float64).tiny))  # what a probability of 0 counts as
+BLOCK_VALUES = 2**17  # a block of this many values fits a core's cache
+SMALLEST_LOG = float(np.log(np.finfo(np.float64).tiny))  # stands for the logarithm of 0
 
 
 class Block(NamedTuple):
-    """Some rows in float64. Their probabilities are ``values / sums[:, None]``."""
+    """Some rows of probabilities in float64. Dividing ``values`` by ``sums`` normalises them."""
 
     values: Array
     sums: Array
@@ -20,9 +23,9 @@ class Block(NamedTuple):
 
 
 class TopLabel(NamedTuple):
-    """Predictions known only by each row's confidence, and whether it is right.
+    """Each row's confidence, and whether its most probable class is right.
 
-    The top-label metrics take this in place of probabilities, and then need no labels.
+    The top-label metrics accept this in place of probabilities, and then ignore the labels.
     """
 
     confidence: Array
@@ -30,7 +33,8 @@ class TopLabel(NamedTuple):
 
 
 def as_array(values: Any) -> Array:
-    if hasattr(values, "detach"):  # a tensor, told without importing torch
+    """Return a list, an array or a tensor on any device as a NumPy array."""
+    if hasattr(values, "detach"):  # recognises a tensor without importing torch
         values = values.detach().cpu()
         if values.is_floating_point() and values.element_size() < 4:
             values = values.float()  # NumPy has no bfloat16
@@ -38,6 +42,7 @@ def as_array(values: Any) -> Array:
 
 
 def as_matrix(values: ArrayLike, name: str) -> Array:
+    """Return the values as an array of shape (rows, classes). Error messages call them ``name``."""
     matrix = as_array(values)
     if matrix.size == 0:
         raise ValueError(f"{name} are empty")
@@ -50,38 +55,42 @@ def as_matrix(values: ArrayLike, name: str) -> Array:
 
 
 def as_labels(labels: ArrayLike, matrix: Array) -> Array:
-    found = as_array(labels)
+    """Return the labels as integers, after checking that they fit the matrix's rows and classes."""
+    labels = as_array(labels)
     rows, classes = matrix.shape
-    if found.shape != (rows,):
-        raise ValueError(f"there are {rows} rows, but the labels have shape {found.shape}")
-    if found.dtype.kind not in "fiub":
-        raise ValueError(f"labels must be integers, not {found.dtype}")
-    bad = (found < 0) | (found >= classes)
-    if found.dtype.kind == "f":
-        bad |= found != np.floor(found)
+    if labels.shape != (rows,):
+        raise ValueError(f"there are {rows} rows, but the labels have shape {labels.shape}")
+    if labels.dtype.kind not in "fiub":
+        raise ValueError(f"labels must be integers, not {labels.dtype}")
+    bad = (labels < 0) | (labels >= classes)
+    if labels.dtype.kind == "f":
+        bad |= labels != np.floor(labels)
     if bad.any():
         raise ValueError(
-            f"label {found[bad][0]} in row {bad.argmax()} is out of range: "
+            f"label {labels[bad][0]} in row {bad.argmax()} is out of range: "
             f"labels are integers from 0 to {classes - 1}"
         )
-    return found.astype(np.intp, copy=False)
+    return labels.astype(np.intp, copy=False)
 
 
 def row_slices(matrix: Array, fewest_rows: int = 1) -> list[slice]:
+    """Return slices that split a matrix into blocks of rows which fit a core's cache."""
     step = max(fewest_rows, BLOCK_VALUES // matrix.shape[1])
     return [slice(start, start + step) for start in range(0, len(matrix), step)]
 
 
 def row_max(values: Array) -> Array:
-    """NumPy reduces a short last axis slowly."""
+    """Return each row's maximum. Short rows are transposed, as NumPy reduces them slowly."""
     return values.max(1) if values.shape[1] > 48 else values.T.copy().max(0)
 
 
 def row_sum(values: Array) -> Array:
+    """Return each row's sum. For short rows, this is faster than ``values.sum(1)``."""
     return np.einsum("ij->i", values)
 
 
 def blocks(probs: ArrayLike, labels: ArrayLike, fewest_rows: int = 1) -> Iterator[Block]:
+    """Yield the probabilities and labels a block of rows at a time, and check each block."""
     matrix = as_matrix(probs, "probabilities")
     targets = as_labels(labels, matrix)
     for rows in row_slices(matrix, fewest_rows):
@@ -96,9 +105,13 @@ def blocks(probs: ArrayLike, labels: ArrayLike, fewest_rows: int = 1) -> Iterato
 
 
 def _row_sums(values: Array, start: int) -> Array:
+    """Return each row's sum, and raise an error if rounding cannot explain its distance from 1.
+
+    ``start`` is the index of the block's first row, for the error message.
+    """
     sums = values @ np.ones(values.shape[1])
     error = np.abs(sums - 1)
-    bad = error > 0.01  # covers half precision
+    bad = error > 0.01  # allows for rounding to half precision
     for decimals in (2, 3, 4):  # a printed row may be off by half a last digit per class
         if bad.any():
             printed = np.abs(values - values.round(decimals)).max(1) < 1e-7
@@ -111,7 +124,11 @@ def _row_sums(values: Array, start: int) -> Array:
 
 
 def look_like_probabilities(logits: Array) -> bool:
-    """Whether every row sums to 1 or 100, or many values all lie from 0 to 1. Logits do neither."""
+    """Return whether values that were given as logits seem to be probabilities.
+
+    They seem so if every row sums to 1 or to 100, or if there are many values and all lie between
+    0 and 1.
+    """
     if not logits.min() >= 0 or logits.max() == 0:
         return False
     sums = logits.sum(1, dtype=np.float64)
@@ -122,6 +139,7 @@ def look_like_probabilities(logits: Array) -> bool:
 
 
 def top_label(probs: ArrayLike, labels: ArrayLike) -> TopLabel:
+    """Return each row's confidence, and whether its most probable class is the label."""
     if isinstance(probs, TopLabel):
         return probs
     confidence, right = [], []
@@ -133,7 +151,7 @@ def top_label(probs: ArrayLike, labels: ArrayLike) -> TopLabel:
 
 
 def shifted_rows(logits: Array, rows: slice) -> Array:
-    """Less each row's largest, in float64."""
+    """Return some rows of the logits in float64, each minus its largest entry."""
     top = row_max(logits[rows])
     if not np.isfinite(top).all():
         row = rows.start + np.isfinite(top).argmin()
@@ -142,24 +160,50 @@ def shifted_rows(logits: Array, rows: slice) -> Array:
 
 
 def log_total(shifted: Array) -> Array:
+    """Return ``log(sum(exp(z)))`` for each row z that `shifted_rows` gave."""
     return np.log(row_sum(np.exp(shifted)))
 
 
 def log_softmax(logits: ArrayLike) -> Array:
-    """Log-probabilities in float64."""
+    """Return the log-probabilities ``z_k - log(sum_j exp(z_j))`` of each row z of logits.
+
+    Args:
+        logits: the network's logits, of shape (rows, classes).
+
+    Returns:
+        A float64 array of the same shape. It stays finite where a probability would round to 0.
+
+    Example:
+        >>> from macso.metrics import log_softmax
+        >>> log_softmax([[1000.0, 0.0]]).tolist()
+        [[0.0, -1000.0]]
+    """
     matrix = as_matrix(logits, "logits")
-    found = np.empty(matrix.shape)
+    result = np.empty(matrix.shape)
     for rows in row_slices(matrix):
         z = shifted_rows(matrix, rows)
-        np.subtract(z, log_total(z)[:, None], out=found[rows])
-    return found
+        np.subtract(z, log_total(z)[:, None], out=result[rows])
+    return result
 
 
 def softmax(logits: ArrayLike) -> Array:
-    """Probabilities in float64."""
+    """Return the probabilities ``exp(z_k) / sum_j exp(z_j)`` of each row z of logits.
+
+    Args:
+        logits: the network's logits, of shape (rows, classes).
+
+    Returns:
+        A float64 array of the same shape, whose rows sum to 1.
+
+    Example:
+        >>> from macso.metrics import softmax
+        >>> from math import log
+        >>> softmax([[log(3), 0.0]]).round(2).tolist()
+        [[0.75, 0.25]]
+    """
     matrix = as_matrix(logits, "logits")
-    found = np.empty(matrix.shape)
+    result = np.empty(matrix.shape)
     for rows in row_slices(matrix):
-        p = np.exp(shifted_rows(matrix, rows), out=found[rows])
+        p = np.exp(shifted_rows(matrix, rows), out=result[rows])
         p /= row_sum(p)[:, None]
-    return found
+    return result

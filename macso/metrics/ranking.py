@@ -1,6 +1,7 @@
-"""Rows in the order of their confidence, and the areas under curves over that order.
+"""Ranks rows by confidence, and computes the areas behind failure and OOD detection.
 
-Equal confidences are accepted or rejected together, so no result depends on the rows' order.
+Each distinct confidence is a threshold, which accepts the rows that are at least as confident.
+Rows of equal confidence are accepted together, so no result depends on the order of the rows.
 """
 
 from functools import cached_property
@@ -17,7 +18,10 @@ VALUES_AT_A_TIME, ROUGH_THRESHOLDS = 2**20, 256
 
 
 class Areas(NamedTuple):
-    """Each has a value per weighting. The last two are NaN unless there are good and bad rows."""
+    """The metrics of a ranking, each with a value for every bootstrap weighting.
+
+    `auroc` and `fpr95` are NaN unless there are both good and bad rows.
+    """
 
     aurc: Array
     augrc: Array
@@ -26,83 +30,101 @@ class Areas(NamedTuple):
 
 
 def doubt(probs: ArrayLike) -> Array:
-    """``1 - confidence``. Where that would round to 0, the other probabilities still tell."""
-    matrix, found = as_matrix(probs, "probabilities"), []
+    """Return ``1 - confidence`` for each row.
+
+    Where that would round to 0, the sum of the other probabilities is used, which keeps the order.
+    """
+    matrix, doubts = as_matrix(probs, "probabilities"), []
     for values, sums, _ in blocks(matrix, np.zeros(len(matrix), np.intp)):
         rest = 1 - row_max(values) / sums
         certain = values[rest < SATURATED]
         rest[rest < SATURATED] = np.where(certain > 0.5, 0, certain).sum(1)
-        found.append(rest)
-    return np.concatenate(found)
+        doubts.append(rest)
+    return np.concatenate(doubts)
 
 
 class Ranking:
-    """From the most confident row to the least. A bad row is a wrong one, or an unfamiliar one."""
+    """Rows in order from the most confident to the least confident.
+
+    A row is bad if it should be rejected: its prediction is wrong, or its input is OOD.
+    """
 
     def __init__(self, doubts: Array, bad: Array) -> None:
         self.order = np.argsort(doubts)
         self.bad = np.asarray(bad, bool)[self.order]
-        self.ends = np.flatnonzero(np.diff(doubts[self.order], append=np.inf))  # of runs of ties
+        self.ends = np.flatnonzero(
+            np.diff(doubts[self.order], append=np.inf)
+        )  # each tie's last row
         self._last: tuple[Array, Areas] | None = None
 
     @classmethod
     def of(cls, probs: "ArrayLike | Ranking", labels: ArrayLike) -> "Ranking":
+        """Rank predictions, and mark the wrong predictions as bad. A `Ranking` passes through."""
         if isinstance(probs, Ranking):
             return probs
         confidence, right = top_label(probs, labels)
         return cls(1 - confidence if isinstance(probs, TopLabel) else doubt(probs), ~right)
 
     def accepted(self, weights: Array | None = None) -> tuple[Array, Array]:
-        """By weighting and threshold: how many rows are accepted, and how many of those are bad."""
-        each = np.ones((1, len(self.order)), np.uint8) if weights is None else weights[self.order].T
-        rows, bad = np.cumsum(each, 1, np.int32), np.cumsum(each * self.bad, 1, np.int32)
+        """Return the numbers of accepted rows and accepted bad rows, by weighting and threshold."""
+        draws = np.ones((1, len(self.bad)), np.uint8) if weights is None else weights[self.order].T
+        rows, bad = np.cumsum(draws, 1, np.int32), np.cumsum(draws * self.bad, 1, np.int32)
         has_ties = len(self.ends) < len(self.order)
         return (rows[:, self.ends], bad[:, self.ends]) if has_ties else (rows, bad)
 
     @cached_property
     def areas(self) -> Areas:
+        """Return the areas of the unweighted rows, each in an array of length 1."""
         return _areas(*self.accepted())
 
     def weighted_areas(self, weights: Array) -> Areas:
+        """Return the exact areas under each weighting. A few at a time are held in memory."""
         count = min(1 + weights.size // VALUES_AT_A_TIME, weights.shape[1])
         parts = np.array_split(weights, count, axis=1)
-        found = zip(*(_areas(*self.accepted(part)) for part in parts), strict=True)
-        return Areas(*map(np.concatenate, found))
+        return Areas(*np.hstack([_areas(*self.accepted(part)) for part in parts]))
 
     def rough_areas(self, weights: Array) -> Areas:
-        """What each weighting changes is measured at a few thresholds, which lie closest at the two
-        ends. Several metrics ask for the same, so the last answer is kept."""
-        if self._last is None or self._last[0] is not weights:
-            size, turn = len(self.order), np.linspace(0, np.pi, ROUGH_THRESHOLDS)
-            wanted = ((size - 1) * (1 - np.cos(turn)) / 2).round()
-            ends = np.unique(self.ends[np.searchsorted(self.ends, wanted)])
-            place = np.empty(size, np.intp)
-            place[self.order] = (
-                2 * np.arange(len(ends)).repeat(np.diff(ends, prepend=-1)) + self.bad
-            )
-            shares = means_by_cell(place, np.ones(size), 2 * len(ends), weights)
-            weighted = (rows_drawn(weights) * shares).round()
-            counts = np.vstack([np.bincount(place, minlength=2 * len(ends)), weighted.T])
-            bad = counts[:, 1::2].cumsum(1)
-            rough = _areas(counts[:, ::2].cumsum(1) + bad, bad)
-            pairs = zip(self.areas, rough, strict=True)
-            self._last = weights, Areas(*(exact + x[1:] - x[0] for exact, x in pairs))
+        """Return a fast approximation of `weighted_areas`.
+
+        The change that each weighting makes is measured at a few thresholds, and added to the exact
+        unweighted areas. The thresholds are densest at both ends of the ranking. Several metrics
+        ask for the same weights, so the last result is cached.
+        """
+        if self._last and self._last[0] is weights:
+            return self._last[1]
+        size, angles = len(self.order), np.linspace(0, np.pi, ROUGH_THRESHOLDS)
+        wanted = ((size - 1) * (1 - np.cos(angles)) / 2).round()
+        ends = np.unique(self.ends[np.searchsorted(self.ends, wanted)])
+        # Each interval between thresholds has a cell for its good rows, and then one for its bad.
+        interval = np.arange(len(ends)).repeat(np.diff(ends, prepend=-1))
+        cells = np.empty(size, np.intp)
+        cells[self.order] = 2 * interval + self.bad
+        shares = means_by_cell(cells, np.ones(size), 2 * len(ends), weights)
+        weighted = (rows_drawn(weights) * shares).round()
+        # The first row of counts is unweighted, and the other rows are measured against it.
+        counts = np.vstack([np.bincount(cells, minlength=2 * len(ends)), weighted.T])
+        bad = counts[:, 1::2].cumsum(1)
+        rough = np.array(_areas(counts[:, ::2].cumsum(1) + bad, bad))
+        self._last = weights, Areas(*(np.array(self.areas) + rough[:, 1:] - rough[:, :1]))
         return self._last[1]
 
 
 def _areas(rows: Array, bad: Array) -> Areas:
+    """Return the areas, given the two arrays of counts that `Ranking.accepted` returns."""
     total, all_bad = rows[:, -1].astype(float), bad[:, -1].astype(float)
-    # By trapezoids: a threshold's height counts for half of the steps before and after it.
+    # The trapezoid rule: a threshold's value counts for half of the steps before and after it.
     padded = np.pad(rows, [(0, 0), (1, 1)], "edge")
     padded[:, 0] = 0
     widths = (padded[:, 2:] - padded[:, :-2]) / 2
     risks = bad / np.maximum(rows, 1)
-    first = np.arange(len(rows)), (rows > 0).argmax(1)  # its risk also holds at a coverage of 0
+    # The risk at the first threshold that accepts any row also holds at a coverage of 0.
+    first = np.arange(len(rows)), (rows > 0).argmax(1)
     aurc = (np.einsum("ij,ij->i", widths, risks) + bad[first] / 2) / total
     under = np.einsum("ij,ij->i", widths, bad)
-    pairs = np.where(all_bad * (total - all_bad) > 0, all_bad * (total - all_bad), np.nan)
+    pairs = all_bad * (total - all_bad)
+    pairs[pairs == 0] = np.nan
     auroc = 1 - (under - all_bad**2 / 2) / pairs
-    # The most that can be accepted while 95% of the bad rows are rejected.
+    # Find the last threshold that still rejects 95% of the bad rows.
     within = np.count_nonzero(bad <= all_bad[:, None] / 20, 1)
     last = np.arange(len(rows)), within - 1
     good_accepted = np.where(within > 0, rows[last] - bad[last], 0)

@@ -1,7 +1,8 @@
-"""Metrics under bootstrap weightings of the rows, all weightings at once.
+"""The bootstrap: its weightings of the rows, and each metric under all weightings at once.
 
-Each function takes a metric's arguments and ``weights``, which says how often each weighting
-draws each row, and returns a value per weighting.
+A weighting says how often one resample draws each row. A function that is named after a metric
+takes that metric's arguments and ``weights``, of shape (rows, weightings). It returns a value
+for each weighting.
 """
 
 from functools import lru_cache
@@ -22,7 +23,10 @@ SMOOTH_CELLS = 512
 
 @lru_cache(maxsize=2)
 def weightings(rows: int) -> Array:
-    """How often each row is drawn. Every test set of this size gets the same, in every version."""
+    """Return how often each resample draws each row, in an array of shape (rows, RESAMPLES).
+
+    Every test set of this size gets the same weightings, in every version of macso.
+    """
     rng, weights = np.random.RandomState(rows), np.empty((RESAMPLES, rows), np.uint8)
     for counts in weights:
         counts[:] = np.bincount(rng.randint(rows, size=rows), minlength=rows)
@@ -42,7 +46,7 @@ def group_weightings(groups: Array) -> Array:
 
 
 def effective_groups(groups: Array) -> float:
-    """Return the number of equally large groups that would tell as much (Kish, 1965)."""
+    """Return the number of equally large groups that would be as informative (Kish, 1965)."""
     sizes = np.bincount(numbered(groups)).astype(np.float64)
     return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
@@ -69,28 +73,33 @@ def ece(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> 
 
 
 def adaptive_ece(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> Array:
-    """The bins stay those of the unweighted rows."""
+    """Return the adaptive ECE under each weighting, with the bins of the unweighted rows."""
     confidence, right = top_label(probs, labels)
-    place = equal_mass_bin_of(confidence, bins)
-    return np.abs(means_by_cell(place, right - confidence, bins, weights)).sum(0)
+    index = equal_mass_bin_of(confidence, bins)
+    return np.abs(means_by_cell(index, right - confidence, bins, weights)).sum(0)
 
 
 def smooth_ece(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
-    """One Newton step from the bandwidth of the unweighted rows."""
+    """Return the smooth ECE under each weighting, by one Newton step from the unweighted value."""
     top = top_label(probs, labels)
     cell, gaps = smooth.cell_of(top.confidence, SMOOTH_CELLS), top.right - top.confidence
-    plain = smooth.spectrum_of(np.bincount(cell, gaps, SMOOTH_CELLS) / len(cell))
-    bandwidth = smooth.fixed_point(plain)
-    slope = (smooth.error(plain, 1.05 * bandwidth) - bandwidth) / (0.05 * bandwidth)
+    unweighted = smooth.spectrum_of(np.bincount(cell, gaps, SMOOTH_CELLS) / len(cell))
+    bandwidth = smooth.fixed_point(unweighted)
+    slope = (smooth.error(unweighted, 1.05 * bandwidth) - bandwidth) / (0.05 * bandwidth)
     weighted = smooth.spectrum_of(means_by_cell(cell, gaps, SMOOTH_CELLS, weights).T)
-    return bandwidth + (smooth.error(weighted, bandwidth) - bandwidth) / (1 - min(slope, 0))
+    return bandwidth + (smooth.error(weighted, bandwidth) - bandwidth) / (1 - np.minimum(slope, 0))
 
 
 def sce(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> Array:
-    """As in `class_bins`, the first bin gets what the few other entries leave of each column."""
+    """Return the SCE under each weighting.
+
+    As in `class_bins`, only the few large probabilities are binned. The first bin gets the rest of
+    each class's total.
+    """
     matrix = as_matrix(probs, "probabilities")
     classes, start = matrix.shape[1], 0
-    later, whole = (np.zeros((count, weights.shape[1])) for count in (classes * bins, classes))
+    binned = np.zeros((classes * bins, weights.shape[1]))
+    totals = np.zeros((classes, weights.shape[1]))
     for values, sums, targets in blocks(matrix, labels, fewest_rows=1024):
         p, part = values / sums[:, None], weights[start : start + len(values)]
         start += len(values)
@@ -99,10 +108,10 @@ def sce(probs: ArrayLike, labels: ArrayLike, weights: Array, bins: int = 15) -> 
         large = np.flatnonzero(p > 1 / bins)
         cells = large % classes * bins + bin_of(p.take(large), bins)
         starts = np.searchsorted(large, classes * np.arange(len(p) + 1))
-        later += sums_by_cell(starts, cells, residual.take(large), classes * bins, part)
-        whole += residual.astype(np.float32).T @ part.astype(np.float32)
-    gaps = later.reshape(classes, bins, -1)
-    gaps[:, 0] += whole - gaps.sum(1)
+        binned += sums_by_cell(starts, cells, residual.take(large), classes * bins, part)
+        totals += residual.astype(np.float32).T @ part.astype(np.float32)
+    gaps = binned.reshape(classes, bins, -1)
+    gaps[:, 0] += totals - gaps.sum(1)
     return np.abs(gaps).sum(1).mean(0) / rows_drawn(weights)
 
 
@@ -115,5 +124,8 @@ def augrc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
 
 
 def failure_auroc(probs: ArrayLike, labels: ArrayLike, weights: Array) -> Array:
-    """A weighting that draws no wrong row counts as chance, which errs towards a wide interval."""
+    """Return the failure AUROC under each weighting.
+
+    A weighting that draws no wrong row counts as chance, which errs towards a wide interval.
+    """
     return np.nan_to_num(Ranking.of(probs, labels).rough_areas(weights).auroc, nan=0.5)

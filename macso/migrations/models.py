@@ -1,6 +1,5 @@
 """Converts the `model.json` of an exported model from format 1 to format 2, in memory."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +13,14 @@ CARD_OPENING = b"# A classifier for "
 
 
 def from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Return a description under which the model predicts as it did.
+    """Return the fields of a format 2 manifest, under which the model predicts as it did before.
 
-    Format 1 has only sizes for its files. A file of another size gets a checksum that cannot match.
+    Format 1 records only the sizes of the files. A file whose size has changed gets a checksum that
+    cannot match, so that loading refuses it.
     """
     inputs, encoder = dict(content["inputs"]), content["encoder"] or ""
     if inputs["table"]:
-        inputs["table"] = asdict(_schema(inputs["table"]))
+        inputs["table"] = _schema(inputs["table"])
     files = {
         name: file_digest(folder / name) if whole(folder, {name: size}) else "of another size"
         for name, size in content["files"].items()
@@ -30,37 +30,42 @@ def from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
     return content | {
         "class_names": content["classes"],
         "inputs": inputs,
-        "text": asdict(_text_settings(folder / "encoder")) if encoder.startswith("hf/") else None,
+        "text": _text_settings(folder / "encoder") if encoder.startswith("hf/") else None,
         "onnx": None,
         "files": files,
     }
 
 
 def _schema(table: dict[str, Any]) -> Schema:
-    """The columns were the keys of a mapping, which a JSON tool may have put in another order."""
-    columns = [
-        Column(name, "number", unit=None)
-        if categories is None
-        else Column(name, "category", categories)
-        for name, categories in sorted(table["columns"].items(), key=lambda x: loose_key(x[0]))
-    ]
+    """Return the schema of a format 1 table.
+
+    The columns were the keys of a mapping, which a JSON tool may have reordered. They are sorted
+    again as they were for training.
+    """
+    columns = []
+    for name in sorted(table["columns"], key=loose_key):
+        if (categories := table["columns"][name]) is None:
+            columns.append(Column(name, "number", unit=None))
+        else:
+            columns.append(Column(name, "category", categories))
     has_commas = table.get("decimal_comma", False)
     return Schema(table["label"], columns, table["text"], decimal_comma=has_commas)
 
 
 def _text_settings(folder: Path) -> TextSettings:
-    """Release 0.2.0 read only these of the encoder's settings, and trained on what they gave."""
+    """Return the settings with which release 0.2.0 encoded texts.
+
+    That release read only these three settings, and the network was trained on what they gave.
+    """
     if not folder.is_dir():
         raise UserError(f"{folder} is missing; copy the model's folder again")
     pooling = read_json(folder / "1_Pooling/config.json") or {}
     modules = read_json(folder / "modules.json") or ()
-    usual = min(
-        (read_json(folder / "tokenizer_config.json") or {}).get("model_max_length", 512), 512
-    )
+    tokenizer = read_json(folder / "tokenizer_config.json") or {}
+    transformer = read_json(folder / "sentence_bert_config.json") or {}
+    default_length = min(tokenizer.get("model_max_length", 512), 512)
     return TextSettings(
         pooling=["cls" if pooling.get("pooling_mode_cls_token") else "mean"],
         normalise=any(module["type"].endswith("Normalize") for module in modules),
-        max_tokens=(read_json(folder / "sentence_bert_config.json") or {}).get(
-            "max_seq_length", usual
-        ),
+        max_tokens=transformer.get("max_seq_length", default_length),
     )

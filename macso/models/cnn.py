@@ -4,7 +4,10 @@ from torch import nn
 
 
 def cnn(num_classes: int, in_channels: int, width: int = 16) -> nn.Module:
-    """Two convolutions with batch norm and pooling, then a hidden layer. Takes any image size."""
+    """Return two convolutions with batch norm and pooling, followed by a hidden layer.
+
+    The network accepts images of any size.
+    """
     layers: list[nn.Module] = []
     for before, after in ((in_channels, width), (width, 2 * width)):
         layers += [

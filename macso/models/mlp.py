@@ -10,7 +10,7 @@ def mlp(
     width: int = 256,
     depth: int = 2,
 ) -> nn.Module:
-    """``depth`` hidden layers of ``width`` units with ReLU."""
+    """Return a network with ``depth`` hidden layers, each of ``width`` units with ReLU."""
     layers: list[nn.Module] = [nn.Flatten()]
     features = in_channels * image_size[0] * image_size[1]
     for _ in range(depth):

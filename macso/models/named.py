@@ -1,4 +1,4 @@
-"""Any architecture of timm, by name."""
+"""Builds any architecture of the timm library from its name."""
 
 import inspect
 from pathlib import Path
@@ -18,9 +18,15 @@ def named(
     zero_head: bool = False,
     **options: Any,
 ) -> Any:
-    """timm's ``backbone``, from the file ``weights`` if there is one, with a new classifier.
+    """Return a timm network with a new classifier.
 
-    ``freeze`` trains the classifier alone; batch norm still follows the data.
+    Args:
+        num_classes: the number of classes, or 0 for a network without a classifier.
+        weights: a file of pretrained weights, or None to start from random weights.
+        backbone: the name of the architecture in timm.
+        freeze: whether to train only the classifier. Batch norm's statistics are still updated.
+        zero_head: whether the classifier starts at zero.
+        options: further arguments of `timm.create_model`.
     """
     options |= {"in_chans": in_channels, "num_classes": num_classes}
     if weights is not None:

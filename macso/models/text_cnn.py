@@ -4,9 +4,11 @@ from torch import Tensor, nn
 
 
 class TextCNN(nn.Module):
+    """Three convolutions over a text's word vectors, a global maximum, and a hidden layer."""
+
     def __init__(self, num_classes: int, embeddings: Tensor, width: int = 128) -> None:
         super().__init__()
-        # They come with the data set, so they are not saved with each run's weights.
+        # The word vectors come with the data set, so they are not saved with each run's weights.
         self.embeddings = nn.Buffer(embeddings, persistent=False)
         self.convolutions = nn.Sequential(
             nn.Conv1d(embeddings.shape[1], width, 5),

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-PATCH, FLOOR = 2, 5e-4  # the filters' size, and what is added to each eigenvalue
+PATCH, FLOOR = 2, 5e-4  # the whitening filters' size, and what is added to each eigenvalue
 BIAS_SCALE, LOGIT_SCALE = 8, 1 / 9
 
 
 class _Norm(nn.BatchNorm2d):
-    """Batch norm without a scale. Its bias counts eightfold, and so learns 64 times as fast."""
+    """Batch norm with a fixed scale. Its bias is multiplied by 8, so it learns 64 times faster."""
 
     def __init__(self, channels: int) -> None:
         super().__init__(channels, momentum=0.4)
@@ -16,7 +16,7 @@ class _Norm(nn.BatchNorm2d):
 
     def forward(self, x: Tensor) -> Tensor:
         momentum = self.momentum
-        if momentum is None:  # as SWA sets it, for the mean over all batches
+        if momentum is None:  # SWA sets this, to average the statistics over all batches
             assert self.num_batches_tracked is not None
             momentum = 1 / self.num_batches_tracked.add_(1).item()
         statistics, bias = (self.running_mean, self.running_var), BIAS_SCALE * self.bias
@@ -24,16 +24,18 @@ class _Norm(nn.BatchNorm2d):
 
 
 def _conv(before: int, after: int) -> nn.Module:
-    """As far as the widths allow, it starts as the identity."""
+    """Return a 3x3 convolution whose first ``before`` filters start as the identity."""
     conv = nn.Conv2d(before, after, 3, padding=1, bias=False)
     nn.init.dirac_(conv.weight.data[:before])
     return conv
 
 
 class Whitened(nn.Module):
-    """Fixed filters that whiten the images' patches, then three pairs of convolutions.
+    """Fixed filters that whiten the images' patches, followed by three pairs of convolutions.
 
-    The pairs are ``width``, twice and four times that wide. ``stride`` is the filters'.
+    Args:
+        width: the number of channels of the first pair. Each later pair doubles it.
+        stride: the stride of the whitening filters.
     """
 
     def __init__(
@@ -52,13 +54,16 @@ class Whitened(nn.Module):
 
     @torch.no_grad()
     def start_from(self, images: Tensor) -> None:
-        """The filters become ± the patches' principal directions, scaled to unit variance."""
+        """Set the whitening filters from some training images.
+
+        The filters are the principal directions of the images' patches, scaled to unit variance.
+        Each direction appears with both signs.
+        """
         patches = nn.functional.unfold(images, PATCH, stride=PATCH).transpose(0, 1).flatten(1)
-        values, vectors = torch.linalg.eigh(
-            patches.double() @ patches.double().T / patches.shape[1]
-        )
+        covariance = patches.double() @ patches.double().T / patches.shape[1]
+        values, vectors = torch.linalg.eigh(covariance)
         filters = vectors.T / (values[:, None] + FLOOR).sqrt()
-        filters *= torch.where(filters[:, :1] < 0, -1, 1)  # which `eigh` leaves to chance
+        filters *= torch.where(filters[:, :1] < 0, -1, 1)  # `eigh` returns arbitrary signs
         self.whiten.weight.copy_(torch.cat([filters, -filters]).view(self.whiten.weight.shape))
 
     def forward(self, images: Tensor) -> Tensor:

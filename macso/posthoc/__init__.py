@@ -1,4 +1,8 @@
-"""Calibrators fitted on saved validation logits."""
+"""Post-hoc calibrators, which are fitted on a trained network's validation logits.
+
+Each has `fit`, `predict_proba`, `transform`, `save` and `load`. They accept arrays, lists and
+tensors, and do not need torch.
+"""
 
 from macso.posthoc.dirichlet import DirichletCalibration
 from macso.posthoc.structured import StructuredMatrixScaling, StructuredVectorScaling

@@ -2,100 +2,110 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import Array, as_labels, log_total, softmax
-from macso.posthoc.inputs import as_fitted, as_logits, mapped
+from macso.metrics.inputs import Array
+from macso.posthoc.affine import AffineCalibrator, AffineMap, fitted_array
 from macso.posthoc.linear import MATRIX, Block, Problem, blocks_of, nll_by_row
-from macso.posthoc.saving import Saved
 from macso.posthoc.temperature import best_temperature
 
 OFF_DIAGONAL_PENALTIES = (1e4, 1e2, 1.0, 1e-2)
 BIAS_PENALTIES = (1e2, 1e-2)
 FOLDS = 3
-PRIOR_SD = 0.3  # of each entry of W around temperature scaling's, in units of 1 / T
-STANDARD_ERRORS = 2  # that a cross-validated gain must exceed
-TOLERANCE, SEARCH_TOLERANCE = 1e-9, 1e-6  # of the objective
+PRIOR_SD = 0.3  # how far the prior lets an entry of W stray from I / T, in units of 1 / T
+STANDARD_ERRORS = 2  # a cross-validated gain must exceed this many standard errors
+TOLERANCE, SEARCH_TOLERANCE = 1e-9, 1e-6  # for the final fit, and for cross-validation
 
 
 @dataclass
-class DirichletCalibration(Saved):
-    """``softmax(W log p + b)``, shrunk towards temperature scaling: ``W = I / T, b = 0``.
+class DirichletCalibration(AffineCalibrator):
+    """Dirichlet calibration: ``softmax(W log p + b)`` for probabilities p (Kull et al., 2019).
 
-    The mean square of W's off-diagonal and that of b are penalised. Their two weights are chosen
-    by 3-fold cross-validation inside the data given to `fit`. Unless that shows a clear gain over
-    temperature scaling, and every class occurs, the result is temperature scaling, and
-    ``penalties`` is None.
+    The fit is shrunk towards temperature scaling, which is ``W = I / T`` and ``b = 0``. It
+    penalises the mean square of W's off-diagonal entries, and the mean square of b. The strengths
+    of these two penalties are chosen by 3-fold cross-validation on the data given to `fit`. The
+    result is temperature scaling if that shows no clear gain, or if a class is absent.
+
+    Args:
+        weights: W, of shape (classes, classes). `fit` sets all three arguments.
+        bias: b, of shape (classes,).
+        penalties: the chosen off-diagonal and bias penalties, or None for temperature scaling.
+
+    Example:
+        A model is right 90% of the time when it predicts class 0, but only 50% of the time when it
+        predicts class 1. No temperature can correct both:
+
+        >>> from macso.posthoc import DirichletCalibration
+        >>> logits = [[2.0, 0.0]] * 1000 + [[0.0, 2.0]] * 1000
+        >>> labels = [0] * 900 + [1] * 100 + [0] * 500 + [1] * 500
+        >>> calibrator = DirichletCalibration().fit(logits, labels)
+        >>> calibrator.predict_proba([[2.0, 0.0], [0.0, 2.0]]).round(1).tolist()
+        [[0.9, 0.1], [0.5, 0.5]]
     """
 
     weights: ArrayLike | None = None
     bias: ArrayLike | None = None
     penalties: tuple[float, float] | None = None
 
-    def fit(self, logits: ArrayLike, labels: ArrayLike) -> Self:
-        z = as_logits(logits)
-        y = as_labels(labels, z)
+    def _fit(self, z: Array, y: Array) -> None:
         if len(y) < 2:
             raise ValueError("cross-validation needs at least 2 rows")
         temperature, classes = best_temperature(z, y), z.shape[1]
-        # Of log p / T, so that no change is temperature scaling.
-        blocks = blocks_of(z, y, lambda block: _log_p(block) / temperature)
-        # Without every class, it would learn that the missing ones never occur.
-        self.penalties = _cross_validated(blocks) if len(np.unique(y)) == classes else None
+        # The features are log p / T, so that a change of zero gives temperature scaling.
+        blocks = blocks_of(z, y, lambda block: _log_probabilities(block, np) / temperature)
+        # If a class is absent from the labels, the fit would learn that it never occurs.
+        self.penalties = _choose_penalties(blocks) if len(np.unique(y)) == classes else None
         change = np.zeros((classes, classes + 1))
         if self.penalties:
             problem = Problem(blocks, MATRIX)
             change = problem.solve(_decay(problem, *self.penalties), TOLERANCE)
         self.weights, self.bias = (np.eye(classes) + change[:, :-1]) / temperature, change[:, -1]
-        return self
 
-    def transform(self, logits: ArrayLike) -> Array:
-        """The calibrated logits."""
-        z, weights, bias = as_fitted(logits, self.weights, self.bias)
-        return mapped(z, lambda block: _log_p(block) @ weights.T + bias)
-
-    def predict_proba(self, logits: ArrayLike) -> Array:
-        return softmax(self.transform(logits))
+    def affine_map(self) -> AffineMap:
+        return AffineMap(_log_probabilities, fitted_array(self.weights), fitted_array(self.bias))
 
 
-def _log_p(below_top: Array) -> Array:
-    return below_top - log_total(below_top)[:, None]
+def _log_probabilities(z: Array, library: ModuleType) -> Array:
+    return z - library.log(library.einsum("ij->i", library.exp(z)))[:, None]
 
 
-def _chosen(blocks: list[Block], marked: Array) -> list[Block]:
-    marks = np.split(marked, np.cumsum([len(y) for _, y in blocks[:-1]], dtype=int))
-    return [Block(x.compress(m, 1), y[m]) for (x, y), m in zip(blocks, marks, strict=True)]
+def _select_rows(blocks: list[Block], mask: Array) -> list[Block]:
+    """Return the blocks with only the rows at which ``mask`` is true."""
+    masks = np.split(mask, np.cumsum([len(y) for _, y in blocks[:-1]], dtype=int))
+    return [Block(x.compress(m, 1), y[m]) for (x, y), m in zip(blocks, masks, strict=True)]
 
 
 def _nll_by_row(blocks: list[Block], change: Array) -> Array:
-    narrow = change.astype(np.float32)
-    return np.concatenate([nll_by_row(MATRIX.logits(narrow, x), y) for x, y in blocks])
+    change = change.astype(np.float32)
+    return np.concatenate([nll_by_row(MATRIX.logits(change, x), y) for x, y in blocks])
 
 
-def _cross_validated(blocks: list[Block]) -> tuple[float, float] | None:
-    """The best penalties, or None if they do not clearly beat temperature scaling."""
+def _choose_penalties(blocks: list[Block]) -> tuple[float, float] | None:
+    """Return the best penalties, or None if they do not clearly beat temperature scaling."""
     rows, classes = sum(len(y) for _, y in blocks), len(blocks[0].x)
     fold = np.random.default_rng(0).permutation(rows) % FOLDS
     gains = {pair: np.zeros(rows) for pair in product(OFF_DIAGONAL_PENALTIES, BIAS_PENALTIES)}
-    for held in (fold == k for k in np.unique(fold)):
-        problem, unseen = Problem(_chosen(blocks, ~held), MATRIX), _chosen(blocks, held)
+    for held_out in (fold == k for k in np.unique(fold)):
+        problem = Problem(_select_rows(blocks, ~held_out), MATRIX)
+        unseen = _select_rows(blocks, held_out)
         change = np.zeros((classes, classes + 1))
-        scaled = _nll_by_row(unseen, change)
-        for penalties in gains:  # each starts where the last has ended
+        scaled_nll = _nll_by_row(unseen, change)
+        for penalties in gains:  # each fit starts from the result of the previous fit
             change = problem.solve(_decay(problem, *penalties), SEARCH_TOLERANCE, change)
-            gains[penalties][held] = scaled - _nll_by_row(unseen, change)
+            gains[penalties][held_out] = scaled_nll - _nll_by_row(unseen, change)
     best = max(gains, key=lambda penalties: gains[penalties].mean())
     error = gains[best].std(ddof=1) / np.sqrt(rows)
     return best if gains[best].mean() > STANDARD_ERRORS * error else None
 
 
 def _decay(problem: Problem, off_diagonal: float, bias: float) -> Array:
+    """Return the weight decay of each entry of the change, under the two given penalties."""
     classes, rows = len(problem.outer), problem.rows
-    # A weak prior besides, which only a few rows feel: for a class with no wrong row, nothing else
-    # would hold its weights back.
+    # A weak prior is added, which matters only when there are few rows. Without it, the weights of
+    # a class with no wrong prediction would grow without limit.
     decay = np.full((classes, classes + 1), 0.5 / PRIOR_SD**2 / rows)
     decay[:, :-1] += (1 - np.eye(classes)) * off_diagonal / (classes * (classes - 1))
     decay[:, -1] = bias / classes + 0.5 / rows

@@ -1,29 +1,42 @@
-"""Temperature scaling (Guo et al., 2017)."""
+"""Temperature scaling (Guo et al., 2017), and the search for the best temperature."""
 
 import math
 import warnings
 from dataclasses import dataclass
 from numbers import Real
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import Array, as_labels, row_max, row_slices, softmax
-from macso.posthoc.inputs import as_logits, below_top, mapped
-from macso.posthoc.saving import Saved
+from macso.metrics.inputs import Array, row_max, row_slices
+from macso.posthoc.affine import AffineCalibrator, AffineMap
+from macso.posthoc.inputs import below_top
 
 LOWEST, HIGHEST = 0.01, 100.0
-ENOUGH_ERRORS = 4
-NEGLIGIBLE = -200 * HIGHEST  # a logit this far below the top one, at any temperature
+ENOUGH_ERRORS = 4  # with fewer wrong predictions, a prior holds the temperature near 1
+# A logit this far below its row's largest has a probability of 0 at every allowed temperature.
+NEGLIGIBLE = -200 * HIGHEST
 
 
 @dataclass
-class TemperatureScaling(Saved):
-    """``softmax(z / T)`` with the T between 0.01 and 100 that minimises NLL.
+class TemperatureScaling(AffineCalibrator):
+    """Temperature scaling: ``softmax(z / T)`` for logits z (Guo et al., 2017).
 
-    Only wrong rows keep T from falling to 0. So for each that is lacking of four, ``(log T)^2 / 2``
-    is added to the summed NLL.
+    `fit` finds the T between 0.01 and 100 that minimises the negative log-likelihood (NLL). If the
+    model gets every validation example right, the NLL keeps falling as T approaches 0. So if fewer
+    than four examples are wrong, ``(log T)^2 / 2`` is added to the summed NLL once for each error
+    that is missing. `fit` warns in that case, and also if T reaches a bound.
+
+    Args:
+        temperature: T, a number above 0. `fit` replaces it.
+
+    Example:
+        A model that is 88% confident is right 75% of the time:
+
+        >>> from macso.posthoc import TemperatureScaling
+        >>> logits, labels = [[2.0, 0.0]] * 20, [0] * 15 + [1] * 5
+        >>> calibrator = TemperatureScaling().fit(logits, labels)
+        >>> calibrator.predict_proba([[2.0, 0.0]]).round(2).tolist()
+        [[0.75, 0.25]]
     """
 
     temperature: float = 1.0
@@ -32,38 +45,35 @@ class TemperatureScaling(Saved):
         if not (isinstance(self.temperature, Real) and 0 < self.temperature < math.inf):
             raise ValueError(f"temperature must be a number above 0, not {self.temperature!r}")
 
-    def fit(self, logits: ArrayLike, labels: ArrayLike) -> Self:
-        z = as_logits(logits)
-        y = as_labels(labels, z)
+    def _fit(self, z: Array, y: Array) -> None:
         self.temperature = best_temperature(z, y)
         if self.temperature in (LOWEST, HIGHEST):
             warnings.warn(
                 f"the temperature stopped at its bound of {self.temperature:g}: the validation "
                 "predictions are no better than chance, or their logits are of an extreme size",
-                stacklevel=2,
+                stacklevel=3,
             )
-        elif _errors(z, y) < ENOUGH_ERRORS:
+        elif _count_errors(z, y) < ENOUGH_ERRORS:
             warnings.warn(
                 f"fewer than {ENOUGH_ERRORS} validation rows are wrong, which is too few to fit a "
                 "temperature, so it was held near 1",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
 
-    def transform(self, logits: ArrayLike) -> Array:
-        """The calibrated logits."""
-        return mapped(as_logits(logits), lambda z: z / self.temperature)
-
-    def predict_proba(self, logits: ArrayLike) -> Array:
-        return softmax(self.transform(logits))
+    def affine_map(self) -> AffineMap:
+        return AffineMap(lambda z, _: z / self.temperature)
 
 
-def _errors(z: Array, y: Array) -> int:
+def _count_errors(z: Array, y: Array) -> int:
+    """Return the number of rows in which another class has a larger logit than the label."""
     return int((z[np.arange(len(z)), y] < row_max(z)).sum())
 
 
 def _moments(blocks: list[Array], inverse: float) -> tuple[float, float]:
-    """Summed over the rows: the mean and the variance of the logits under their probabilities."""
+    """Return the logits' mean and variance under ``softmax(inverse * z)``, summed over the rows.
+
+    These give the first and second derivative of the NLL. Each block has shape (classes, rows).
+    """
     mean, variance = 0.0, 0.0
     for z in blocks:
         weights = z * np.float32(inverse)
@@ -76,17 +86,20 @@ def _moments(blocks: list[Array], inverse: float) -> tuple[float, float]:
 
 
 def best_temperature(logits: Array, y: Array) -> float:
-    """For checked labels. NLL is convex in 1 / T, so Newton's steps find where its slope is 0."""
-    blocks, true = [], 0.0
+    """Return the temperature that minimises the NLL of logits and labels that have been checked.
+
+    The NLL is convex in 1 / T, so Newton's method finds where its slope is 0.
+    """
+    blocks, label_total = [], 0.0
     for rows in row_slices(logits):
         z = below_top(logits, rows)
-        true += z[np.arange(len(z)), y[rows]].sum()
+        label_total += z[np.arange(len(z)), y[rows]].sum()
         blocks.append(np.maximum(z.T, NEGLIGIBLE, out=np.empty(z.T.shape, np.float32)))
-    prior = max(0, ENOUGH_ERRORS - _errors(logits, y))
-    low, high, inverse = 0.0, math.inf, 1.0  # the first two enclose it
+    prior = max(0, ENOUGH_ERRORS - _count_errors(logits, y))
+    low, high, inverse = 0.0, math.inf, 1.0  # the best 1 / T lies between low and high
     while high > 1 / HIGHEST and low < 1 / LOWEST:
         mean, variance = _moments(blocks, inverse)
-        slope = mean - true + prior * math.log(inverse) / inverse
+        slope = mean - label_total + prior * math.log(inverse) / inverse
         low, high = (low, inverse) if slope >= 0 else (inverse, high)
         step = -slope / (variance + prior / inverse**2 + 1e-300)
         if abs(step) < 1e-5 * inverse or high < (1 + 1e-7) * low:
