@@ -1,4 +1,4 @@
-"""Exported models give the study's own calibrated probabilities, with the study gone."""
+"""Exported models give the study's own calibrated probabilities, even after the study is deleted."""
 
 import json
 import shutil
@@ -45,7 +45,10 @@ def command(*arguments):
 
 
 def shipped(project, *options, calibrator="temperature"):
-    """Leaves nothing but the model, elsewhere. Returns the test rows, and their probabilities."""
+    """Run the study, export it to "elsewhere", and delete the study.
+
+    Return the indices of the test rows, and the study's calibrated probabilities for them.
+    """
     project.run()
     command("export", "mine.yaml", "--out", "model", "--calibrator", calibrator, *options)
     progress = project.progress()

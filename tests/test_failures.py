@@ -30,7 +30,7 @@ def test_hand_calculations(confidence, wrong, expected):
 
 
 def tied(rows, scale=1.0, seed=0):
-    """Probabilities in sixteenths, of which many are equal."""
+    """Return probabilities in sixteenths, so that many are equal, and their labels."""
     logits, labels = calibrated(rows, 3, seed)
     rng = np.random.default_rng(seed)
     return np.array([rng.multinomial(16, p) for p in softmax(scale * logits)]) / 16, labels

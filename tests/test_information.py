@@ -1,4 +1,4 @@
-"""Users' data keeps its information, and what is dropped or reinterpreted is said."""
+"""Reading users' data loses no information, or else a note says what was dropped or changed."""
 
 import html
 import zlib
@@ -210,7 +210,7 @@ def test_a_file_of_several_pictures_is_refused(tmp_path, kind):
 
 
 def colour_png(values):
-    """Of 16 bits a channel, which Pillow cannot write."""
+    """Return a colour PNG file with 16 bits per channel, which Pillow cannot write."""
 
     def chunk(kind, body):
         return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)

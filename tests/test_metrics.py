@@ -30,7 +30,7 @@ EVERY = [resolve_name(metric.target) for metric in METRICS.values()]
 
 
 def calibrated(rows, classes=5, seed=0):
-    """Logits, and labels drawn from their softmax."""
+    """Return random logits, and labels that are drawn from their softmax."""
     rng = np.random.default_rng(seed)
     logits = 2 * rng.normal(size=(rows, classes))
     return logits, (logits + rng.gumbel(size=logits.shape)).argmax(1)

@@ -168,7 +168,7 @@ def test_the_exported_tokenizer_alone_feeds_the_onnx_file(project):
 
 
 def follow(steps, image):
-    """With Pillow alone, as the manual describes the steps."""
+    """Apply the steps to an image with Pillow alone, as the manual describes them."""
     for step in steps:
         if step["step"] == "turn_upright":
             image = ImageOps.exif_transpose(image)
