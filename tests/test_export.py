@@ -1,4 +1,4 @@
-"""Exported models give the study's own calibrated probabilities, even after the study is deleted."""
+"""Exported models give the study's own calibrated probabilities, once the study is deleted."""
 
 import json
 import shutil
