@@ -1,4 +1,4 @@
-"""Every built-in loss as a slow formula on plain floats, written apart from the package's code."""
+"""Every built-in loss as a slow formula on plain floats, written independently of the package."""
 
 import math
 from statistics import fmean
@@ -17,7 +17,7 @@ def softmax(row):
 
 
 def hard(y, p, smoothing=0.0):
-    """A label, which may be probabilities already, over as many classes as ``p`` has."""
+    """Return a label as a vector over the classes of ``p``. It may be probabilities already."""
     t = y if isinstance(y, list) else [k == y for k in range(len(p))]
     return [(1 - smoothing) * tk + smoothing * (1 - tk) / (len(p) - 1) for tk in t]
 
@@ -27,7 +27,7 @@ def log(p):
 
 
 def pearson(a, b):
-    """With the manual's floor under each norm."""
+    """Return Pearson's correlation, with the floor that docs/methods.md puts under each norm."""
     u, v = ([x - fmean(column) for x in column] for column in (a, b))
     squares = [max(dot(c, c), 0.01 * dot(x, x) + 1e-12) for c, x in ((u, a), (v, b))]
     return dot(u, v) / math.sqrt(math.prod(squares))
@@ -38,6 +38,7 @@ def gradual(y, before):
 
 
 def rowwise(formula):
+    """Average a formula of one row's logits, softmax, label and earlier softmax over a batch."""
     return lambda zs, ys, olds: fmean(map(formula, zs, map(softmax, zs), ys, olds))
 
 
@@ -112,7 +113,7 @@ def focal(gamma):
 
 
 def crl(zs, ys, olds):
-    """After one epoch in which it looked, of the EPOCH that have passed."""
+    """Return CRL after EPOCH epochs, of which the loss has seen only one."""
     r = [(old.index(max(old)) == y) / EPOCH for old, y in zip(olds, ys, strict=True)]
     c = [max(softmax(z)) for z in zs]
     pairs = [(i, (i + 1) % len(c)) for i in range(len(c))]

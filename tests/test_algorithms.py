@@ -1,4 +1,4 @@
-"""Algorithms, averages and the recipe's options, against slow loops written apart from them."""
+"""Tests of algorithms, weight averages and recipe options, against slow, independent loops."""
 
 import copy
 import json

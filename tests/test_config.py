@@ -1,19 +1,22 @@
-"""Config files: what they mean, and what a mistake in one says."""
+"""Tests of how config files are read and merged, and of the messages for their mistakes."""
 
 import codecs
 import re
 
 import pytest
 
+from macso.config.datasets import Dataset
 from macso.config.layers import stack
 from macso.config.merge import Config
 from macso.launch.start import Launch
+from macso.runs.spec import Recipe
 from macso.study.plan import Plan
 from macso.study.progress import Progress
 from macso.system.errors import UserError
 
 
 def keys(plan):
+    """Return the folders of each experiment's search runs, which show the runs' names."""
     return {
         experiment.label: [run.folder for runs in experiment.search for run in runs]
         for experiment in plan.experiments
@@ -126,6 +129,10 @@ def test_a_title_is_not_inherited_by_another_method(project):
     methods = {"copy": {"base": "fl"}, "ls": {"loss": "brier"}}
     plan = project.configure({"methods": ["fl", *methods]}, methods=methods).plan()
     assert [plan.title_of(method) for method in plan.methods] == ["Focal loss", "copy", "ls"]
+
+
+def test_a_data_set_has_every_setting_of_the_recipe_with_its_default():
+    assert Dataset(format="cifar10").recipe() == Recipe(milestones=(15, 22))
 
 
 def test_numbers_are_decimal(project):

@@ -19,7 +19,7 @@ PULL_ON_EVERY_CLASS = {"label-smoothing", "mbls", "acls", "logit-norm", "cals"}
 
 
 def called(name, settings, logits, labels, earlier=None, wrap=lambda loss: loss, **options):
-    """The loss in its second epoch, after one in which the logits were ``earlier``."""
+    """Return the loss's value in its second epoch, after an epoch whose logits were ``earlier``."""
     earlier = logits.detach() if earlier is None else earlier
     classes = max(2, logits.shape[min(1, logits.ndim - 1)] if logits.ndim else 2)
     indices = torch.arange(max(1, logits.numel() // classes))
@@ -137,7 +137,7 @@ def test_every_task_loss_takes_weight_and_reduction(name):
     rows = of(reduction="none")
     torch.testing.assert_close((rows.mean(), rows.sum()), (of(), of(reduction="sum")))
     torch.testing.assert_close(of(weight=weight, reduction="none"), 2 * rows)
-    if name not in ("label-smoothing", "soft"):  # those weight each class's term, as torch does
+    if name not in ("label-smoothing", "soft"):  # these two weight each class's term, as torch does
         weight = torch.tensor([1.0, 0.0, 3.0, 0.5])
         torch.testing.assert_close(of(weight=weight), rows @ weight[y] / weight[y].sum())
     with pytest.raises(ValueError, match="weight has 3 values, for 4 classes"):
@@ -145,7 +145,7 @@ def test_every_task_loss_takes_weight_and_reduction(name):
 
 
 def drawn(rng):
-    """Random logits and labels, and their rows in plain lists if `cross_entropy` reads them so."""
+    """Return random logits and labels, and their rows as `plain_rows` gives them."""
     torch.manual_seed(rng.getrandbits(32))
     rows, classes = rng.choice([1, 2, 3, 4, 9]), rng.choice([1, 2, 3, 4, 4])
     extra = rng.choice([(), (), (), (1,), (4,), (2, 3)])
@@ -178,6 +178,7 @@ FLOATS = [torch.float32, torch.float64, torch.bfloat16]
 
 
 def plain_rows(logits, labels):
+    """Return each kept row's logits and label as plain values, or None for invalid inputs."""
     if not isinstance(labels, torch.Tensor) or logits.shape[1] < 2 or labels.dtype == torch.bool:
         return None
     if not labels.is_floating_point():

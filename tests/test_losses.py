@@ -2,21 +2,26 @@
 
 import inspect
 import math
+from itertools import product
 from pkgutil import resolve_name
 from statistics import correlation
+from typing import get_args
 
 import pytest
 import torch
-from formulas import CASES, CATALOGUE, EPOCH, build, cals, every_loss, pearson
+from formulas import CASES, CATALOGUE, EPOCH, TARGETS, build, cals, every_loss, pearson
 
 from macso import losses
-from macso.config.parts import BUILT_IN
+from macso.config.parts import BUILT_IN, FollowsSamples, MixesRows, grid
+from macso.losses.memory import Memory
+from macso.runs.spec import Part
+from macso.training.build import instantiate
 
 ROWS, CLASSES = 12, 4
 
 
 def in_second_epoch(name, settings, earlier, labels):
-    """The loss as a function of logits, after an epoch in which the logits were ``earlier``."""
+    """Return the loss as a function of logits, after an epoch whose logits were ``earlier``."""
     loss = build(name, settings, len(labels) + 3, earlier.shape[1]).to(earlier.device)
     indices = torch.arange(len(labels), device=earlier.device).flip(0) + 3
     extra = {"previous": earlier.float().softmax(1)} if settings.get("previous") else {}
@@ -50,6 +55,46 @@ def test_settings_match_the_constructor(role, name):
         if p.default is not p.empty and p.kind != p.KEYWORD_ONLY
     }
     assert defaults == settings().model_dump(exclude={"beta", "pretrained"})
+
+
+WITH_CHECKS = [(role, name) for role in ("loss", "penalty", "algorithm") for name in BUILT_IN[role]]
+PROBES = (-1, 0, 0.5, 1, 1.5, 30, "no such choice")
+
+
+def accepts(make, *arguments, **options):
+    try:
+        make(*arguments, **options)
+    except ValueError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(("role", "name"), WITH_CHECKS)
+def test_a_config_and_a_constructor_accept_the_same_values(role, name):
+    target, settings = BUILT_IN[role][name]
+    sizes = {"num_samples": ROWS, "num_classes": CLASSES, "epochs": 2}
+    # Which of MACSO's settings have an effect depends on its targets.
+    contexts = [{"targets": targets} for targets in TARGETS] if name == "macso" else [{}]
+    for setting in settings.model_fields.keys() - {"beta"}:
+        choices = get_args(settings.model_fields[setting].annotation)
+        for context, value in product(contexts, (*PROBES, *choices)):
+            given = context | {setting: value}
+            by_config = accepts(grid, role, {"name": name, **given})
+            assert by_config == accepts(instantiate, Part(target, given), **sizes), given
+
+
+@every_loss
+def test_the_registry_knows_which_losses_follow_samples(name, settings, formula):
+    registered = BUILT_IN[CATALOGUE[name]][name][1](**settings)
+    follows = isinstance(registered, FollowsSamples) and registered.follows_samples()
+    modules = build(name, settings, ROWS, CLASSES).modules()
+    assert follows == any(isinstance(module, Memory) for module in modules)
+
+
+@pytest.mark.parametrize("name", BUILT_IN["algorithm"])
+def test_the_registry_knows_which_algorithms_mix_rows(name):
+    target, settings = BUILT_IN["algorithm"][name]
+    assert issubclass(settings, MixesRows) == getattr(resolve_name(target), "mixes_rows", False)
 
 
 @every_loss

@@ -1,4 +1,4 @@
-"""What is particular to MACSO."""
+"""Tests of what only MACSO has: its fixed point, its stored predictions and its warnings."""
 
 import warnings
 
@@ -12,7 +12,7 @@ from macso.losses import MACSOLoss, SoftTargetLoss, correlation_loss
 
 
 def test_true_probabilities_are_a_fixed_point():
-    """Theorem 1, on a population of 4 inputs in which each label has its exact frequency."""
+    """Check the paper's Theorem 1, on 4 inputs for which each label has its exact frequency."""
     truth = torch.tensor([[7, 2, 1], [1, 6, 3], [2, 2, 6], [4, 5, 1]]).double() / 10
     experiments = torch.arange(12).repeat_interleave((truth * 10).round().long().flatten())
     inputs, labels = experiments // 3, experiments % 3

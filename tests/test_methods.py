@@ -1,4 +1,4 @@
-"""Methods that are more than a loss, and scores beyond calibration, through whole studies."""
+"""Whole studies with ensembles, recipes, algorithms, OOD sets, and a user's own scores."""
 
 import html
 import json

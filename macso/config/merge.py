@@ -1,14 +1,19 @@
-"""The merged, checked config."""
+"""Merges the layers of a config, resolves each entry's `base`, and checks the result.
+
+An *entry* is one data set, method or study. docs/studies.md gives the rules of merging.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from macso.config.datasets import Dataset
 from macso.config.layers import Layer
 from macso.config.parts import BUILT_IN, ROLES, grid
-from macso.config.schema import Dataset, Method, Study, Top
+from macso.config.schema import Method, Study, Top
 from macso.config.settings import Mistake, at_home, check
+from macso.runs.spec import Recipe
 from macso.system.errors import UserError, unknown
 
 SECTIONS = {"datasets": "data set", "methods": "method", "studies": "study"}
@@ -16,7 +21,10 @@ PATHS = ("source", "glove_source", "encoder_source", "corruptions_source", "shif
 
 
 def merge(old: Any, new: Any) -> Any:
-    """Mappings merge. A loss or model of another name does not inherit the old one's settings."""
+    """Return ``new`` merged over ``old``. Mappings merge key by key, and other values are replaced.
+
+    A loss or a network with another `name` inherits none of the old settings.
+    """
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
     if "name" in old and new.get("name", old["name"]) != old["name"]:
@@ -25,48 +33,52 @@ def merge(old: Any, new: Any) -> Any:
 
 
 def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
-    """Milestones scale with epochs. Another optimiser or schedule drops the old one's settings."""
-    parent = dict(parent)
-    if "epochs" in child and parent.get("milestones"):
-        with suppress(TypeError, ValueError, ArithmeticError):  # the check reports these
-            scale = int(child["epochs"]) / int(
-                parent.get("epochs", Dataset.model_fields["epochs"].default)
-            )
-            given = parent["milestones"]
+    """Return an entry's values over its parent's, without the values that no longer apply.
+
+    Inherited milestones scale with the number of epochs. Another optimiser or schedule drops the
+    settings of the parent's optimiser or schedule.
+    """
+    dropped = []
+    if child.get("optimizer") not in (None, parent.get("optimizer", Recipe.optimizer)):
+        dropped += ["lr", "momentum", "nesterov"]
+    if child.get("schedule") not in (None, parent.get("schedule", Recipe.schedule)):
+        dropped += ["milestones", "decay"]
+    if child.get("encoder") and not parent.get("encoder"):  # these describe pixels or tokens
+        dropped += ["model", "crop", "flip", "turn", "mean", "std", "glove_source"]
+    if child.keys() & {*ROLES, "recipe", "ensemble", "best_of"}:  # the method is another method
+        dropped += ["title"]
+    parent = {key: value for key, value in parent.items() if key not in dropped}
+    if "epochs" in child and (given := parent.get("milestones")):
+        with suppress(TypeError, ValueError, ArithmeticError):  # `check` reports a bad value later
+            scale = int(child["epochs"]) / int(parent.get("epochs", Recipe.epochs))
             milestones = given if isinstance(given, list) else [given]
-            parent["milestones"] = [max(1, round(m * scale)) for m in milestones]
-    if child.get("optimizer") not in (None, parent.get("optimizer", "sgd")):
-        parent.pop("lr", None)
-        parent.pop("momentum", None)
-        parent.pop("nesterov", None)
-    if child.get("schedule") not in (None, parent.get("schedule", "step")):
-        parent.pop("milestones", None)
-        parent.pop("decay", None)
-    if child.get("encoder") and not parent.get("encoder"):  # what was said of pixels or tokens
-        for name in ("model", "crop", "flip", "turn", "mean", "std", "glove_source"):
-            parent.pop(name, None)
-    if child.keys() & {*ROLES, "recipe", "ensemble", "best_of"}:  # it may no longer be true
-        parent.pop("title", None)
+            parent["milestones"] = [max(1, round(epoch * scale)) for epoch in milestones]
+    # `loss: focal` is short for `loss: {name: focal}`.
     names = {k: {"name": v} for k, v in child.items() if k in BUILT_IN and isinstance(v, str)}
     return dict(merge(parent, child | names))
 
 
 class Config:
-    """Later layers go over earlier ones; the first is the catalogue."""
+    """A merged and checked config. Later layers override earlier layers.
+
+    Attributes:
+        top: the top-level settings.
+        datasets, methods, studies: the checked entries, by their names.
+        folders: where users' Python modules are looked for, in order.
+        as_typed: for each source's full path, the text that its config file gives.
+    """
 
     def __init__(self, layers: list[Layer]) -> None:
         self.layers = layers
-        self.as_typed: dict[Path, str] = {}  # each source's path, as its file has it
-        files = layers[1:-1]  # between the catalogue and the command line
-        self.folders = tuple(dict.fromkeys(Path(layer.folder) for layer in reversed(files)))
-        self.folders = self.folders or (Path(layers[-1].folder),)
+        self.as_typed: dict[Path, str] = {}
+        # The user's files lie between the catalogue and the command line.
+        own_layers = layers[1:-1] or layers[-1:]
+        self.folders = tuple(dict.fromkeys(Path(layer.folder) for layer in reversed(own_layers)))
         with self.blame():
             merged: dict[str, Any] = {}
             for layer in layers:
-                given = {
-                    k: v for k, v in layer.values.items() if v is not None or k not in SECTIONS
-                }
-                merged = merge(merged, given)
+                empty = [section for section in SECTIONS if layer.values.get(section) is None]
+                merged = merge(merged, {k: v for k, v in layer.values.items() if k not in empty})
             self.top = check(Top, merged)
             self.datasets = self._section("datasets", Dataset)
             self.methods = self._section("methods", Method)
@@ -75,9 +87,13 @@ class Config:
 
     @contextmanager
     def blame(self) -> Iterator[None]:
-        """Add to a mistake the last file that reaches deepest into its place."""
+        """Turn a `Mistake` into a `UserError` that also names the file at fault.
+
+        That is the file that sets the longest part of the mistake's place, or the last such file.
+        """
 
         def depth(values: Any, place: tuple[str, ...]) -> int:
+            """Count the leading keys of ``place`` that are set, and 1 more for settings there."""
             if place and isinstance(values, dict) and place[0] in values:
                 return 1 + depth(values[place[0]], place[1:])
             return int(not place and values != {}) if isinstance(values, dict) else 0
@@ -92,21 +108,25 @@ class Config:
             raise UserError(f"{layer.label}: {mistake}") from None
 
     def _section(self, section: str, kind: Any) -> dict[str, Any]:
+        """Return the entries of a section by their names, each checked as a ``kind``."""
         names = getattr(self.top, section)
         if bad := [name for name in names if not (name.strip() and name.isprintable())]:
             raise Mistake((section,), f"{bad[0]!r} is not a printable name")
         return {name: check(kind, self.entry(section, name), section, name) for name in names}
 
     def entry(self, section: str, name: str, heirs: tuple[str, ...] = ()) -> dict[str, Any]:
-        """An entry's values, over those of its base and of earlier layers."""
+        """Return an entry's unchecked values, merged over its `base` and over earlier layers.
+
+        ``heirs`` are the entries that are inheriting from this entry, so that a cycle is noticed.
+        """
         values: dict[str, Any] = {}
         for layer in self.layers:
             entries = layer.values.get(section) or {}
             if name not in entries:
                 continue
-            if not isinstance(entries[name], dict):
+            if not isinstance(given := entries[name], dict):
                 raise Mistake((section, name), "expected settings as `key: value`")
-            own = {k: self._anchor(v, layer) if k in PATHS else v for k, v in entries[name].items()}
+            own = {k: self._full_paths(v, layer) if k in PATHS else v for k, v in given.items()}
             if (base := str(own.pop("base", name))) != name:
                 self.require(section, [base], section, name, "base")
                 if base in heirs:
@@ -116,14 +136,16 @@ class Config:
             values = inherit(values, own)
         return values
 
-    def _anchor(self, value: Any, layer: Layer) -> Any:
+    def _full_paths(self, value: Any, layer: Layer) -> Any:
+        """Return a setting's value with each path joined to the folder of the layer."""
         if isinstance(value, dict):
-            # A mapping within this one names a data set, and no path.
+            # An inner mapping, as in `ood: {digits: {dataset: svhn}}`, holds no path.
             return {
-                k: x if isinstance(x, dict) else self._anchor(x, layer) for k, x in value.items()
+                name: item if isinstance(item, dict) else self._full_paths(item, layer)
+                for name, item in value.items()
             }
         if isinstance(value, list):
-            return [self._anchor(item, layer) for item in value]
+            return [self._full_paths(item, layer) for item in value]
         if not isinstance(value, str) or not value:
             return value or None
         path = Path(layer.folder) / at_home(value)
@@ -131,29 +153,31 @@ class Config:
         return str(path)
 
     def alternatives(self, method: str) -> list[str]:
-        """The methods whose grids a method searches."""
+        """Return the methods whose grids a method searches: its `best_of`, or else itself."""
         return list(self.methods[method].best_of or [method])
 
     def require(self, section: str, names: Any, *place: str) -> None:
+        """Raise a `Mistake` at ``place`` if a name is no entry of the section."""
         known = getattr(self.top, section)
         if missing := [name for name in names if name is not None and name not in known]:
             raise Mistake(place, unknown(SECTIONS[section], missing[0], known))
 
     def _check_references(self) -> None:
+        """Check that every name of an entry or a part exists, and check each part's settings."""
         if self.top.study is None:
             raise Mistake(("study",), "say which study to run, as `study: NAME`")
         self.require("studies", [self.top.study], "study")
         for name, dataset in self.datasets.items():
             grid("model", dataset.model, "datasets", name, "model")
-            parents = [one.dataset for one in dataset.ood.values() if not isinstance(one, Path)]
-            self.require("datasets", parents, "datasets", name, "ood")
+            borrowed = [ood.dataset for ood in dataset.ood.values() if not isinstance(ood, Path)]
+            self.require("datasets", borrowed, "datasets", name, "ood")
         for name, method in self.methods.items():
-            self.require("methods", method.best_of, "methods", name, "best_of")
+            place = "methods", name, "best_of"
+            self.require("methods", method.best_of, *place)
             if any(self.methods[other].best_of for other in method.best_of):
-                raise Mistake(("methods", name, "best_of"), "cannot name another best_of")
+                raise Mistake(place, "cannot name a method that has a best_of itself")
             if any(self.methods[other].ensemble > 1 for other in method.best_of):
-                cause = "cannot name an ensemble; put `ensemble` beside best_of"
-                raise Mistake(("methods", name, "best_of"), cause)
+                raise Mistake(place, "cannot name an ensemble. Put `ensemble` beside best_of.")
             for role in ROLES:
                 if (part := getattr(method, role)) is not None:
                     grid(role, part, "methods", name, role)

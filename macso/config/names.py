@@ -1,4 +1,4 @@
-"""The types of the settings that name a metric or a calibrator."""
+"""Validators that refuse an unknown name, as of a metric or a calibrator, and suggest a name."""
 
 from collections.abc import Collection
 from typing import Annotated
@@ -12,7 +12,7 @@ from macso.system.user_code import is_own
 
 
 def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
-    """Or a user's own."""
+    """Return a validator that accepts any of ``names``, or a user's own `module:Name`."""
 
     def known(name: str) -> str:
         if name not in names and not is_own(name):
@@ -22,10 +22,17 @@ def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
     return AfterValidator(known)
 
 
+def keys_among(kind: str, names: Collection[str]) -> AfterValidator:
+    """Return a validator that accepts a mapping only if all of its keys are among ``names``."""
+
+    def known(mapping: dict[str, object]) -> dict[str, object]:
+        if others := [key for key in mapping if key not in names]:
+            raise ValueError(unknown(kind, others[0], names))
+        return mapping
+
+    return AfterValidator(known)
+
+
 Metric = Annotated[str, _one_of("metric", BUILT_IN_METRICS)]
-
-
 Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
-
-
 CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]

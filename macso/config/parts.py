@@ -1,216 +1,142 @@
-"""The settings of the built-in losses, algorithms and networks, and grids over any part's settings.
+"""The registry of built-in losses, penalties, algorithms, weight averages and networks.
 
-A contract test holds these to the constructors, which cannot be imported without torch.
+A config names each of these *parts*, as in ``loss: {name: focal, gamma: [1, 2]}``. `grid` checks
+such settings, and turns them into one `Part` for each combination of the listed values.
+
+To register a part, add a line to `BUILT_IN`. Its settings are read from its signature.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, create_model, model_validator
 
-from macso.config.settings import (
-    Count,
-    Mistake,
-    NonNegative,
-    Positive,
-    Settings,
-    Share,
-    check,
-)
+from macso.config.recipes import combinations
+from macso.config.settings import Mistake, NonNegative, Settings, Share, check
+from macso.config.signatures import settings_in_signature
 from macso.runs.spec import Part
 from macso.system.errors import unknown
 from macso.system.phrases import a_or_an
 from macso.system.user_code import is_own
 
-MAX_GRID = 10_000
 TIMM = "macso.models.named:named"
-ROLES = ("loss", "penalty", "algorithm", "average")  # the parts of a method
+ROLES = ("loss", "penalty", "algorithm", "average")  # the parts that a method may have
+Entry = tuple[str, type[Settings]]  # a part's builder as `module:Name`, and its settings' class
 
 
-class Focal(Settings):
-    gamma: NonNegative = 1.0
+class MixesRows(Settings):
+    """Marks an algorithm that mixes two samples into each row of a batch."""
 
 
-class DualFocal(Settings):
-    gamma: NonNegative = 5.0
+class FollowsSamples(Settings):
+    """Marks a loss that needs each sample's earlier predictions, and so refuses mixed rows."""
+
+    def follows_samples(self) -> bool:
+        return True
 
 
-class Smoothing(Settings):
-    alpha: Share = 0.05
+class MACSO(FollowsSamples):
+    """The rules of MACSO that depend on its `targets`."""
 
+    targets: str
 
-class AdaFocal(Settings):
-    bins: Count = 15
-
-
-class BSCEGRA(Settings):
-    gamma: NonNegative = 2.0
-    norm: Positive = 2.0
-
-
-class LogitNorm(Settings):
-    tau: Positive = 0.04
-
-
-class Gradual(Settings):
-    alpha_max: Share = 0.8
-    previous: Literal["table", "model"] = "table"
-
-
-class Soft(Gradual):
-    gamma: NonNegative = 0.0
-
-
-class Penalty(Settings):
-    beta: NonNegative = 1.0
-
-
-class MACSO(Penalty, Gradual):
-    targets: Literal["gradual", "smoothed", "hard"] = "gradual"
-    smoothing: Share = 0.1
-    distance: Literal["correlation", "mean", "kl", "sample-correlation"] = "correlation"
+    def follows_samples(self) -> bool:
+        return self.targets == "gradual"
 
     @model_validator(mode="after")
-    def _has_effect(self) -> Self:
+    def _refuse_unused_settings(self) -> Self:
+        """Make the constructor's check early, so that a study stops before it trains anything."""
+        changed = self.model_dump(exclude_defaults=True)
         needs = {"smoothing": "smoothed", "alpha_max": "gradual", "previous": "gradual"}
         for name, targets in needs.items():
-            if self.targets != targets and getattr(self, name) != MACSO.model_fields[name].default:
+            if name in changed and self.targets != targets:
                 raise ValueError(f"{name} has no effect without `targets: {targets}`")
         return self
 
 
-class Margin(Settings):
-    beta: NonNegative = 0.1
-    margin: NonNegative = 10.0
-
-
-class MMCE(Settings):
-    beta: NonNegative = 2.0
-    form: Literal["published", "formula"] = "published"
-
-
-class DCA(Settings):
-    beta: NonNegative = 10.0
-
-
-class ConfidencePenalty(Settings):
-    beta: NonNegative = 0.1
-
-
-class CALS(Penalty):
-    margin: Positive = 10.0
-
-
-class Mixup(Settings):
-    alpha: NonNegative = 0.2
-
-
-class RegMixup(Settings):
-    alpha: NonNegative = 20.0
-
-
-class CutMix(Settings):
-    alpha: NonNegative = 1.0
-    share: Share = 1.0
-
-
-class SAM(Settings):
-    rho: NonNegative = 0.05
-
-
-class EMA(Settings):
-    horizon: Share = 0.1
-
-
-class SWA(Settings):
-    start: Share = 0.6
-    rate: Share = 0.5
-
-
-class MLP(Settings):
-    width: Count = 256
-    depth: Count = 2
-
-
-class CNN(Settings):
-    width: Count = 16
-
-
-class Whitened(Settings):
-    width: Count = 32
-    stride: Literal[1, 2] = 2
-
-
-class TextCNN(Settings):
-    width: Count = 128
-
-
 class XRay(Settings):
+    """The settings of `xray-resnet50`. Its builder takes a weights file, not `pretrained`."""
+
     backbone: str = "resnet50.tv_in1k"
     pretrained: bool = True
     freeze: bool = True
 
 
 class Own(Settings):
+    """The settings of a user's own part, which are passed on unchecked."""
+
     model_config = ConfigDict(extra="allow")
 
 
-class OwnPenalty(Own, Penalty):
-    pass
+class OwnPenalty(Own):
+    beta: NonNegative = 1.0
 
 
 class Timm(Own):
+    """The settings of a network from timm. Any further settings go to `timm.create_model`."""
+
     backbone: str
     pretrained: bool = False
     freeze: bool = False
     zero_head: bool = False
 
 
+def _part(target: str, base: type[Settings] = Settings, **types: Any) -> Entry:
+    """Return the registry's entry for a builder, with the settings that its signature has.
+
+    ``types`` narrows the settings that the signature annotates as a plain float or int.
+    """
+    return target, create_model(target, __base__=base, **settings_in_signature(target, types))
+
+
+def _penalty(target: str, base: type[Settings] = Settings, *, beta: float) -> Entry:
+    """Return the registry's entry for a penalty, whose weight defaults to ``beta``."""
+    return _part(target, create_model("Penalty", __base__=base, beta=(NonNegative, beta)))
+
+
 _RESNETS = ("resnet8", "resnet20", "resnet32", "resnet56", "resnet56-basic", "resnet50-tiny")
-BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
+BUILT_IN: dict[str, dict[str, Entry]] = {
     "loss": {
-        "nll": ("macso.losses.nll:NLLLoss", Settings),
-        "label-smoothing": ("macso.losses.label_smoothing:LabelSmoothingLoss", Smoothing),
-        "focal": ("macso.losses.focal:FocalLoss", Focal),
-        "flsd": ("macso.losses.flsd:FLSDLoss", Settings),
-        "brier": ("macso.losses.brier:BrierLoss", Settings),
-        "soft": ("macso.losses.soft:SoftTargetLoss", Soft),
-        "dual-focal": ("macso.losses.dual_focal:DualFocalLoss", DualFocal),
-        "adafocal": ("macso.losses.adafocal:AdaFocalLoss", AdaFocal),
-        "bsce-gra": ("macso.losses.bsce_gra:BSCEGRALoss", BSCEGRA),
-        "logit-norm": ("macso.losses.logit_norm:LogitNormLoss", LogitNorm),
+        "nll": _part("macso.losses.nll:NLLLoss"),
+        "label-smoothing": _part("macso.losses.label_smoothing:LabelSmoothingLoss"),
+        "focal": _part("macso.losses.focal:FocalLoss"),
+        "flsd": _part("macso.losses.flsd:FLSDLoss"),
+        "brier": _part("macso.losses.brier:BrierLoss"),
+        "soft": _part("macso.losses.soft:SoftTargetLoss", FollowsSamples),
+        "dual-focal": _part("macso.losses.dual_focal:DualFocalLoss"),
+        "adafocal": _part("macso.losses.adafocal:AdaFocalLoss"),
+        "bsce-gra": _part("macso.losses.bsce_gra:BSCEGRALoss"),
+        "logit-norm": _part("macso.losses.logit_norm:LogitNormLoss"),
     },
     "penalty": {
-        "macso": ("macso.losses.macso:MACSOLoss", MACSO),
-        "mdca": ("macso.losses.mdca:MDCALoss", Penalty),
-        "mbls": ("macso.losses.mbls:MbLSLoss", Margin),
-        "mmce": ("macso.losses.mmce:MMCELoss", MMCE),
-        "dca": ("macso.losses.dca:DCALoss", DCA),
-        "acls": ("macso.losses.acls:ACLSLoss", Margin),
-        "crl": ("macso.losses.crl:CRLLoss", Penalty),
-        "confidence": ("macso.losses.confidence_penalty:ConfidencePenaltyLoss", ConfidencePenalty),
-        "cals": ("macso.losses.cals:CALSLoss", CALS),
+        "macso": _penalty("macso.losses.macso:MACSOLoss", MACSO, beta=1.0),
+        "mdca": _penalty("macso.losses.mdca:MDCALoss", beta=1.0),
+        "mbls": _penalty("macso.losses.mbls:MbLSLoss", beta=0.1),
+        "mmce": _penalty("macso.losses.mmce:MMCELoss", beta=2.0),
+        "dca": _penalty("macso.losses.dca:DCALoss", beta=10.0),
+        "acls": _penalty("macso.losses.acls:ACLSLoss", beta=0.1),
+        "crl": _penalty("macso.losses.crl:CRLLoss", FollowsSamples, beta=1.0),
+        "confidence": _penalty("macso.losses.confidence_penalty:ConfidencePenaltyLoss", beta=0.1),
+        "cals": _penalty("macso.losses.cals:CALSLoss", beta=1.0),
     },
     "algorithm": {
-        "mixup": ("macso.training.algorithms.mixup:Mixup", Mixup),
-        "regmixup": ("macso.training.algorithms.regmixup:RegMixup", RegMixup),
-        "cutmix": ("macso.training.algorithms.cutmix:CutMix", CutMix),
-        "sam": ("macso.training.algorithms.sam:SAM", SAM),
+        "mixup": _part("macso.training.algorithms.mixup:Mixup", MixesRows),
+        "regmixup": _part("macso.training.algorithms.regmixup:RegMixup", MixesRows),
+        "cutmix": _part("macso.training.algorithms.cutmix:CutMix", MixesRows),
+        "sam": _part("macso.training.algorithms.sam:SAM"),
     },
     "average": {
-        "ema": ("macso.training.average:EMA", EMA),
-        "swa": ("macso.training.average:SWA", SWA),
+        "ema": _part("macso.training.average:EMA", horizon=Share),
+        "swa": _part("macso.training.average:SWA", start=Share, rate=Share),
     },
     "model": {
         "linear": ("macso.models.linear:linear", Settings),
-        "mlp": ("macso.models.mlp:mlp", MLP),
-        "cnn": ("macso.models.cnn:cnn", CNN),
+        "mlp": _part("macso.models.mlp:mlp"),
+        "cnn": _part("macso.models.cnn:cnn"),
         **{name: (f"macso.models.resnet:{name.replace('-', '_')}", Settings) for name in _RESNETS},
-        "whitened": ("macso.models.whitened:Whitened", Whitened),
-        "text-cnn": ("macso.models.text_cnn:TextCNN", TextCNN),
+        "whitened": _part("macso.models.whitened:Whitened", stride=Literal[1, 2]),
+        "text-cnn": _part("macso.models.text_cnn:TextCNN"),
         "xray-resnet50": ("macso.models.xray:xray_resnet50", XRay),
     },
 }
@@ -218,19 +144,19 @@ BUILT_IN: dict[str, dict[str, tuple[str, type[Settings]]]] = {
 
 @dataclass(frozen=True)
 class GridPoint:
-    """One point of a part's grid."""
+    """One combination of a part's settings."""
 
     part: Part
-    label: str  # its name and the settings that differ from the defaults
-    searched: dict[str, Any]
-    edges: list[str]  # searched settings that are the smallest or largest of their lists
-    beta: float | None
-    pretrained: str | None
-    texts: list[str]  # in settings that are not macso's own, and so may name files
+    label: str  # the part's name, and the settings that differ from the defaults
+    searched: dict[str, Any]  # the settings whose lists have several values
+    edges: list[str]  # the searched settings that have the smallest or largest value of their list
+    beta: float | None  # a penalty's weight, which its builder does not take
+    pretrained: str | None  # the backbone whose weights a network starts from
+    texts: list[str]  # the strings in a user's unchecked settings, which may name files
 
 
-def kind_of(role: str, given: dict[str, Any], *place: str) -> tuple[str, type[Settings]]:
-    """What builds a part, and its settings' type."""
+def kind_of(role: str, given: dict[str, Any], *place: str) -> Entry:
+    """Return the builder of the part that ``given`` names, and the class of its settings."""
     name = str(given.get("name"))
     if name in BUILT_IN[role]:
         return BUILT_IN[role][name]
@@ -240,50 +166,36 @@ def kind_of(role: str, given: dict[str, Any], *place: str) -> tuple[str, type[Se
         return name, OwnPenalty if role == "penalty" else Own
     if "name" not in given:
         raise Mistake(place, "needs a `name`")
-    if others := [other for other in BUILT_IN if name in BUILT_IN[other]]:
-        raise Mistake(place, f"'{name}' is {a_or_an(others[0])}, not {a_or_an(role)}")
-    timm = ", and timm's as timm/NAME" if role == "model" else ""
-    own = "" if role == "average" else f" Name your own as module:Name{timm}."
-    raise Mistake(place, unknown(role, name, BUILT_IN[role]) + own)
-
-
-def points(lists: dict[str, list[Any]], *place: str) -> list[dict[str, Any]]:
-    size = math.prod(map(len, lists.values()))
-    if not 0 < size <= MAX_GRID:
-        raise Mistake(place, f"a grid must have from 1 to {MAX_GRID:,} points, not {size:,}")
-    return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+    if other_roles := [other for other in BUILT_IN if name in BUILT_IN[other]]:
+        raise Mistake(place, f"'{name}' is {a_or_an(other_roles[0])}, not {a_or_an(role)}")
+    timm_hint = ", and timm's as timm/NAME" if role == "model" else ""
+    hint = "" if role == "average" else f" Name your own as module:Name{timm_hint}."
+    raise Mistake(place, unknown(role, name, BUILT_IN[role]) + hint)
 
 
 def grid(role: str, given: dict[str, Any], *place: str) -> list[GridPoint]:
-    """Every combination of the settings that are lists."""
+    """Return a checked part for every combination of the ``given`` settings that are lists."""
     target, kind = kind_of(role, given, *place)
-    fixed = {key: value for key, value in given.items() if key != "name"}
+    values = {key: value for key, value in given.items() if key != "name"}
     if kind is Timm:
-        fixed["backbone"] = given["name"].removeprefix("timm/")
-    lists = {key: values for key, values in fixed.items() if isinstance(values, list)}
+        values["backbone"] = given["name"].removeprefix("timm/")
+    lists = {key: value for key, value in values.items() if isinstance(value, list)}
     name = target.rpartition(":")[2] if ":" in given["name"] else given["name"].split("/")[0]
-    choices = []
-    for searched in points(lists, *place):
-        checked = check(kind, fixed | searched, *place)
+    found = []
+    for point in combinations(values, lists, *place):
+        checked = check(kind, point.changes, *place)
         settings = checked.model_dump()
         beta = settings.pop("beta") if role == "penalty" else None
-        pretrained = kind in (Timm, XRay) and settings.pop("pretrained")
-        choices.append(
-            GridPoint(
-                part=Part(target, settings),
-                label=name + _unusual(checked),
-                searched={key: value for key, value in searched.items() if len(lists[key]) > 1},
-                edges=[key for key, value in searched.items() if at_edge(value, lists[key])],
-                beta=beta,
-                pretrained=settings["backbone"] if pretrained else None,
-                texts=list(_texts(checked.model_extra)),
-            )
-        )
-    return choices
+        is_pretrained = kind in (Timm, XRay) and settings.pop("pretrained")
+        pretrained = settings["backbone"] if is_pretrained else None
+        part, label = Part(target, settings), name + _label_suffix(checked)
+        texts = list(_strings_in(checked.model_extra))
+        found.append(GridPoint(part, label, point.searched, point.edges, beta, pretrained, texts))
+    return found
 
 
-def _unusual(settings: Settings) -> str:
-    """Those that differ from the defaults, as part of a folder's name."""
+def _label_suffix(settings: Settings) -> str:
+    """Return the settings that differ from the defaults, as in ``-gamma2``, for a folder's name."""
     shown = [
         f"-{key}{value:g}" if isinstance(value, int | float) else f"-{value}"
         for key, value in settings.model_dump(exclude_defaults=True).items()
@@ -291,14 +203,10 @@ def _unusual(settings: Settings) -> str:
     return "".join(sorted(shown))
 
 
-def _texts(value: object) -> Iterator[str]:
+def _strings_in(value: object) -> Iterator[str]:
+    """Yield every string in a value, which may hold nested lists and mappings."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-
-
-def at_edge(value: object, values: list[Any]) -> bool:
-    numbers = all(type(item) in (int, float) for item in values)
-    return numbers and len(set(values)) > 1 and value in (min(values), max(values))
+            yield from _strings_in(item)

@@ -1,9 +1,14 @@
-"""Task losses and calibration penalties.
+"""Task losses and calibration penalties, for use in a study or in your own training loop.
 
-Each is a module called as ``loss(logits, labels, indices)`` that returns a batch mean in float32
-or better. It takes what `cross_entropy` takes wherever its formula has a meaning, and otherwise
-raises a `ValueError`. Only those that remember earlier predictions need ``indices``. A penalty is
-added to a task loss: ``task(...) + beta * penalty(...)``.
+A *task loss* replaces cross-entropy. A *penalty* is added to a task loss with a weight, as in
+``task(logits, labels) + beta * penalty(logits, labels)``.
+
+Each loss is a `torch.nn.Module`, and is called as ``loss(logits, labels, indices)``. It returns the
+mean over the batch, in float32 or better. ``indices`` are the indices of the batch's samples in the
+training set. Only the losses that remember earlier predictions need them.
+
+Every loss takes the inputs that `torch.nn.functional.cross_entropy` takes, wherever its formula has
+a meaning. For any other input it raises a `ValueError`.
 """
 
 from macso.losses.acls import ACLSLoss

@@ -10,10 +10,39 @@ from macso.losses.inputs import Batch
 
 
 class AdaFocalLoss(TaskLoss):
-    """Focal loss whose gamma, one per confidence bin, follows the gap on validation data.
+    """Focal loss with an exponent for each confidence bin, which adapts to validation data.
 
-    The factor is ``(1 - p_y)^gamma``, or ``(1 + p_y)^|gamma|`` for a negative gamma. Call
-    `observe_validation` after each epoch.
+    The formula is::
+
+        -(1 - p_y)^gamma log p_y      if gamma >= 0
+        -(1 + p_y)^|gamma| log p_y    otherwise
+
+    p is the softmax of the logits, and y is the label. gamma belongs to the bin that holds p_y, and
+    starts at 1. The labels must be class indices, not probabilities.
+
+    Call `observe_validation` after each epoch, or the exponents never adapt.
+
+    Paper: Ghosh et al. (2022), "AdaFocal: Calibration-aware Adaptive Focal Loss".
+
+    Args:
+        bins: the number of confidence bins.
+        **options: ``weight``, ``reduction`` and ``ignore_index``, as in
+            `torch.nn.CrossEntropyLoss`.
+
+    Returns:
+        Called as ``loss(logits, labels)``, it returns the mean over the batch as a scalar tensor,
+        unless ``reduction`` asks for the sum or for each row's value.
+
+    Example:
+        >>> import torch
+        >>> from macso.losses import AdaFocalLoss
+        >>> logits = torch.tensor([[0.8, 0.2]]).log()
+        >>> loss, labels = AdaFocalLoss(bins=1), torch.tensor([0])
+        >>> loss(logits, labels)  # -0.2 log 0.8
+        tensor(0.0446)
+        >>> loss.observe_validation(logits, labels)  # the confidence is 0.2 below the accuracy
+        >>> loss.gammas  # exp(-0.2)
+        tensor([0.8187])
     """
 
     takes_probabilities = False
@@ -25,13 +54,15 @@ class AdaFocalLoss(TaskLoss):
         self.edges = nn.Buffer(torch.arange(1, bins) / bins)
 
     def _bin(self, p: Tensor) -> Tensor:
+        """Return the index of the bin that holds each probability."""
         return (p[:, None] > self.edges).sum(1)
 
     @torch.no_grad()
     def observe_validation(self, logits: Tensor, labels: Tensor) -> None:
-        """Move the bins to equal mass, then raise gamma where the model is overconfident.
+        """Adapt the bins and their exponents to the predictions on the validation set.
 
-        Rows whose logits have overflowed are left out.
+        The bins move so that each holds equally many rows. A bin's gamma then rises if the model
+        is overconfident there, and falls otherwise. Rows whose logits overflowed are left out.
         """
         batch = self.batch(logits, labels)
         confidence, predicted = batch.logits.float().softmax(1).max(1)
@@ -40,13 +71,14 @@ class AdaFocalLoss(TaskLoss):
         if not len(confidence):
             return
         bins = len(self.gammas)
-        last = (torch.arange(1, bins, device=logits.device) * len(confidence) - 1) // bins
-        self.edges.copy_(confidence.sort().values[last])
-        member = self._bin(confidence)[:, None] == torch.arange(bins, device=logits.device)
+        last_rows = (torch.arange(1, bins, device=logits.device) * len(confidence) - 1) // bins
+        self.edges.copy_(confidence.sort().values[last_rows])
+        in_bin = self._bin(confidence)[:, None] == torch.arange(bins, device=logits.device)
         excess = confidence - right.float()
-        gap = (member * excess[:, None]).sum(0) / member.sum(0).clamp_min(1)
+        gap = (in_bin * excess[:, None]).sum(0) / in_bin.sum(0).clamp_min(1)
         sign = self.gammas.sign()
         gammas = self.gammas * (sign * gap).exp()
+        # A product never crosses 0, so a gamma that comes within 0.2 of it changes its sign.
         self.gammas.copy_(torch.where(gammas.abs() < 0.2, -0.2 * sign, gammas).clamp(-2, 20))
 
     def per_row(self, batch: Batch) -> Tensor:

@@ -6,7 +6,32 @@ from macso.losses.base import Loss, at_label
 
 
 class DCALoss(Loss):
-    """The penalty ``|mean confidence - accuracy|`` of a batch."""
+    """A penalty on the difference between a batch's confidence and its accuracy (DCA).
+
+    The formula is::
+
+        |mean confidence - accuracy|
+
+    A sample's confidence is its largest probability. The labels must be class indices, not
+    probabilities.
+
+    Paper: Liang et al. (2020), "Improved Trainable Calibration Method for Neural Networks on
+    Medical Imaging Classification".
+
+    Args:
+        ignore_index: the label of the rows that are left out (-100).
+
+    Returns:
+        Called as ``penalty(logits, labels)``, it returns a scalar tensor. Multiply that by a
+        weight, and add it to a task loss.
+
+    Example:
+        >>> import torch
+        >>> from macso.losses import DCALoss
+        >>> logits = torch.tensor([[0.8, 0.2], [0.6, 0.4]]).log()
+        >>> DCALoss()(logits, torch.tensor([0, 1]))  # |0.7 - 0.5|
+        tensor(0.2000)
+    """
 
     takes_probabilities = False
 

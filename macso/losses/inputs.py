@@ -1,6 +1,7 @@
-"""The one input contract of every loss: what `torch.nn.functional.cross_entropy` takes.
+"""Checks the logits and labels that a loss is given, and turns them into rows.
 
-Shapes and types are always checked. Values are checked where that needs no wait for a device.
+Every loss takes the inputs that `torch.nn.functional.cross_entropy` takes. Shapes and types are
+always checked. Values are checked only on a CPU, because reading them would make a GPU wait.
 """
 
 from typing import Any, NamedTuple
@@ -14,47 +15,50 @@ INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
 class Batch(NamedTuple):
     """Checked inputs, with a row for each sample, or for each pixel of each sample."""
 
-    logits: Tensor  # (N, K), in float32 or better; 0 in ignored rows, which may hold anything
-    labels: Tensor  # (N,) class numbers, 0 in ignored rows; or (N, K) probabilities
-    kept: Tensor | None  # (N,): the rows that are not ignored; None if that is all of them
-    shape: torch.Size  # of the labels as given, without a dimension of classes
+    logits: Tensor  # (N, K), in float32 or better. Ignored rows are 0, whatever they held.
+    labels: Tensor  # (N,) class indices, which are 0 in ignored rows, or (N, K) probabilities
+    kept: Tensor | None  # (N,), true for a row that is not ignored. None means no row is ignored.
+    shape: torch.Size  # the shape of the labels as given, without a dimension of classes
 
     @property
     def soft(self) -> bool:
+        """Return whether the labels are probabilities, and not class indices."""
         return self.labels.ndim == 2
 
     def targets(self, smoothing: Tensor | None = None) -> Tensor:
-        """The labels as probabilities, of which ``smoothing`` is spread over the other classes."""
+        """Return the labels as probabilities, with ``smoothing`` spread over the other classes."""
         t = self.labels
-        if not self.soft:  # unlike a comparison, this fails on any device for a label out of range
+        if not self.soft:
+            # Unlike a comparison, `scatter_` fails on every device if a label is out of range.
             t = torch.zeros_like(self.logits).scatter_(1, self.labels[:, None], 1.0)
         if smoothing is None:
             return t
         return t * (1 - smoothing) + (1 - t) * smoothing / (t.shape[1] - 1)
 
     def zeroed(self, values: Tensor) -> Tensor:
-        """``values``, with 0 in the ignored rows."""
+        """Return ``values`` with 0 in the ignored rows."""
         if self.kept is None:
             return values
         return torch.where(self.kept.view(-1, *(1 for _ in values.shape[1:])), values, 0)
 
     def kept_rows(self) -> Tensor | int:
+        """Return the number of rows that are not ignored, or 1 if every row is ignored."""
         return len(self.logits) if self.kept is None else self.kept.sum().clamp_min(1)
 
     def mean(self, values: Tensor) -> Tensor:
-        """Over the rows that are not ignored; 0 if there are none."""
-        return (
-            values.mean(0) if self.kept is None else self.zeroed(values).sum(0) / self.kept_rows()
-        )
+        """Return the mean over the rows that are not ignored, or 0 if every row is ignored."""
+        if self.kept is None:
+            return values.mean(0)
+        return self.zeroed(values).sum(0) / self.kept_rows()
 
 
 def precise(values: Tensor) -> Tensor:
-    """``values`` in float32 or better."""
+    """Return ``values`` in float32, or in float64 if they are in float64 already."""
     return values.to(torch.promote_types(values.dtype, torch.float32))
 
 
 def on_host(values: Tensor) -> Any:
-    """The values as a NumPy array, if they can be read for free; else None."""
+    """Return the values as a NumPy array, or None if they are on a GPU or are being compiled."""
     if torch.compiler.is_compiling() or values.device.type != "cpu":
         return None
     try:
@@ -64,14 +68,17 @@ def on_host(values: Tensor) -> Any:
 
 
 def as_rows(values: Tensor) -> Tensor:
-    """From (K,), (N, K) or (N, K, ...) to rows of K."""
+    """Reshape (K,), (N, K) or (N, K, ...) values into rows with a column for each of K classes."""
     if values.ndim > 2:
         values = values.movedim(1, -1)
     return values if values.ndim == 2 else values.reshape(-1, values.shape[-1])
 
 
 def checked(logits: Tensor, labels: Tensor, ignore_index: int, trusted: bool = False) -> Batch:
-    """If ``trusted``, the values are known to be sound and no row is ignored."""
+    """Return the inputs as a `Batch`, or raise a `ValueError` that says what is wrong with them.
+
+    ``trusted`` promises that the values are valid and no row is ignored, which skips those checks.
+    """
     shape = _checked_shape(logits, labels)
     rows = precise(as_rows(logits))
     if labels.is_floating_point():
@@ -79,14 +86,15 @@ def checked(logits: Tensor, labels: Tensor, ignore_index: int, trusted: bool = F
         if not trusted:
             _check_probabilities(probabilities)
         return Batch(rows, probabilities, None, shape)
-    numbers = labels.reshape(-1).long()
-    if trusted or _none_is_ignored(numbers, rows.shape[1], ignore_index):
-        return Batch(rows, numbers, None, shape)
-    kept = numbers != ignore_index
-    return Batch(torch.where(kept[:, None], rows, 0), numbers * kept, kept, shape)
+    classes = labels.reshape(-1).long()
+    if trusted or _none_is_ignored(classes, rows.shape[1], ignore_index):
+        return Batch(rows, classes, None, shape)
+    kept = classes != ignore_index
+    return Batch(torch.where(kept[:, None], rows, 0), classes * kept, kept, shape)
 
 
 def _checked_shape(logits: Tensor, labels: Tensor) -> torch.Size:
+    """Check the types and shapes, and return the logits' shape without the classes."""
     for name, given in (("logits", logits), ("labels", labels)):
         if not isinstance(given, Tensor):
             raise ValueError(f"{name} must be a tensor, not {type(given).__name__}")
@@ -96,26 +104,27 @@ def _checked_shape(logits: Tensor, labels: Tensor) -> torch.Size:
         raise ValueError(f"the logits are on {logits.device}, but the labels on {labels.device}")
     if logits.ndim == 0 or logits.numel() == 0:
         raise ValueError(f"logits must have rows and classes, not the shape {tuple(logits.shape)}")
-    if logits.shape[min(1, logits.ndim - 1)] < 2:
+    class_dim = min(1, logits.ndim - 1)
+    if logits.shape[class_dim] < 2:
         raise ValueError(
             f"logits of shape {tuple(logits.shape)} have one class. For a binary task's single "
             "logit z, pass torch.cat([torch.zeros_like(z), z], 1)."
         )
-    before, after = logits.shape[: min(1, logits.ndim - 1)], logits.shape[2:]
+    before, after = logits.shape[:class_dim], logits.shape[2:]
     shape = torch.Size([*before, *after])
     if labels.is_floating_point() and labels.shape == logits.shape:
         return shape
     if labels.dtype in INTEGERS and labels.shape in (shape, (*before, 1, *after)):
         return shape
     raise ValueError(
-        f"logits of shape {tuple(logits.shape)}, whose classes are dimension {len(before)}, take "
+        f"logits of shape {tuple(logits.shape)}, whose classes are dimension {class_dim}, take "
         f"integer labels of shape {tuple(shape)} or floating-point probabilities of their own "
         f"shape, but the labels are {labels.dtype} of shape {tuple(labels.shape)}"
     )
 
 
 def _none_is_ignored(labels: Tensor, classes: int, ignore_index: int) -> bool:
-    """False also where that cannot be seen for free. Raises for a label out of range."""
+    """Return True if the labels can be read and none is ignored. Refuse a label out of range."""
     values = on_host(labels)
     if values is None:
         return False
@@ -130,13 +139,14 @@ def _none_is_ignored(labels: Tensor, classes: int, ignore_index: int) -> bool:
 
 
 def _check_probabilities(targets: Tensor) -> None:
+    """Refuse labels that are not probabilities, if their values can be read."""
     values = on_host(targets)
     if values is None:
         return
-    sound = (values >= 0).all(1) & (abs(values.sum(1) - 1) <= 0.02)  # covers half precision
-    if not sound.all():
-        row = values[sound.argmin()]
+    valid = (values >= 0).all(1) & (abs(values.sum(1) - 1) <= 0.02)  # allows for half precision
+    if not valid.all():
+        row = values[valid.argmin()]
         raise ValueError(
             "floating-point labels are probabilities, which are at least 0 and sum to 1, but row "
-            f"{sound.argmin()} runs from {row.min():g} to {row.max():g} and sums to {row.sum():g}"
+            f"{valid.argmin()} runs from {row.min():g} to {row.max():g} and sums to {row.sum():g}"
         )

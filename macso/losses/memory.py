@@ -1,4 +1,4 @@
-"""What losses share that keep something for each training sample."""
+"""The base of the losses that store something for each training sample, such as MACSO and CRL."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from macso.losses.base import Loss, count
 from macso.losses.inputs import INTEGERS, Batch, on_host
 
-MOST_PASSES = 8  # over the training set in one epoch, before set_epoch seems forgotten
+MOST_PASSES = 8  # after more passes over the training set in one epoch, set_epoch seems forgotten
 FORGOTTEN = (
     "set_epoch seems to be forgotten, so the loss never learns of earlier epochs: call the "
     "loss's set_epoch(epoch) before each epoch, counting from 0"
@@ -16,28 +16,33 @@ FORGOTTEN = (
 
 
 class Memory(Loss):
+    """A loss that follows samples across epochs. It warns if `set_epoch` is not being called."""
+
     def __init__(self, num_samples: int, *, ignore_index: int = -100) -> None:
         super().__init__(ignore_index=ignore_index)
         self.samples = count("num_samples", num_samples)
         self.epoch = nn.Buffer(torch.tensor(-1))
-        self.rows_allowed = self.samples  # until set_epoch is due
+        self.rows_allowed = (
+            self.samples
+        )  # after this many more rows, set_epoch is overdue
 
     def begin(self, epoch: int) -> None:
+        """Record that an epoch has started. A subclass calls this from its `set_epoch`."""
         self.epoch.fill_(epoch)
         self.rows_allowed = MOST_PASSES * self.samples
 
     def note(self, batch: Batch) -> None:
-        """Call it for each batch."""
-        if self.epoch.device != batch.logits.device:
-            raise ValueError(
-                f"the loss is on {self.epoch.device}: call .to('{batch.logits.device}')"
-            )
+        """Check a batch's device, and count its rows. A subclass calls this for each batch."""
+        device = batch.logits.device
+        if self.epoch.device != device:
+            raise ValueError(f"the loss is on {self.epoch.device}: call its .to('{device}')")
         if self.training and not torch.compiler.is_compiling():
             self.rows_allowed -= batch.shape[0] if batch.shape else 1
             if self.rows_allowed < 0:
                 self.warn(FORGOTTEN)
 
     def checked_indices(self, given: Any, batch: Batch) -> Tensor:
+        """Return the samples' indices as a flat tensor, with 0 for the ignored rows."""
         indices = torch.as_tensor(given)
         if indices.dtype not in INTEGERS or indices.numel() != len(batch.logits):
             message = (
@@ -52,7 +57,7 @@ class Memory(Loss):
                 )
             raise ValueError(message)
         indices = indices.reshape(-1).long()
-        if batch.kept is not None:  # padding may have any index
+        if batch.kept is not None:  # an ignored row may be padding, with any index
             indices = batch.zeroed(indices.to(batch.kept.device))
         values = None if self.trusted else on_host(indices)
         if values is not None and not 0 <= values.min() <= values.max() < self.samples:
@@ -64,11 +69,12 @@ class Memory(Loss):
 
 
 def write_rows(table: Tensor, indices: Tensor, values: Tensor, batch: Batch) -> None:
-    """``table[indices] = values``, but for the batch's ignored rows."""
+    """Set ``table[indices] = values``, leaving out the batch's ignored rows."""
     if batch.kept is None:
         table[indices] = values
         return
-    # To leave ignored rows out without a wait for the device, they repeat a kept row's write.
+    # Selecting the kept rows would make a GPU wait. So each ignored row repeats the write of the
+    # first kept row instead.
     rows = torch.arange(len(indices), device=batch.kept.device)
     rows = torch.where(batch.kept, rows, batch.kept.int().argmax())
     places, kept = indices[rows], batch.kept[rows].view(-1, *(1 for _ in values.shape[1:]))

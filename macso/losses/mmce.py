@@ -1,6 +1,6 @@
 """Maximum mean calibration error (Kumar et al., 2018)."""
 
-from typing import Unpack
+from typing import Literal, Unpack
 
 import torch
 from torch import Tensor
@@ -9,16 +9,41 @@ from macso.losses.base import Loss, PenaltyOptions, at_label
 
 
 class MMCELoss(Loss):
-    """The penalty ``sqrt(w' k w)``, with ``k_ij = exp(-|c_i - c_j| / 0.4)`` over confidences c.
+    """Maximum mean calibration error (MMCE): a kernel estimate of a batch's calibration error.
 
-    With m right and n wrong samples, the ``formula`` form has ``w = (1 - c) / m`` for the right
-    and ``-c / n`` for the wrong. The ``published`` form, for which the usual weights were tuned,
-    divides by m^2 and n^2, and is 0 when m or n is 0.
+    The formula is::
+
+        sqrt(sum_ij w_i w_j exp(-|c_i - c_j| / 0.4))
+
+    c is a sample's confidence, its largest probability. Suppose that m samples of the batch are
+    classified correctly, and n wrongly. Then w is ``(1 - c) / m`` for a correct sample, and
+    ``-c / n`` for a wrong sample. The labels must be class indices, not probabilities.
+
+    Paper: Kumar et al. (2018), "Trainable Calibration Measures for Neural Networks from Kernel Mean
+    Embeddings".
+
+    Args:
+        form: ``"formula"`` uses w as above. ``"published"`` divides by m^2 and n^2 instead, and is
+            0 if m or n is 0. The usual weights of the penalty were tuned for the published form.
+        **options: ``ignore_index``, the label of the rows that are left out (-100).
+
+    Returns:
+        Called as ``penalty(logits, labels)``, it returns a scalar tensor. Multiply that by a
+        weight, and add it to a task loss.
+
+    Example:
+        >>> import torch
+        >>> from macso.losses import MMCELoss
+        >>> logits = torch.tensor([[0.8, 0.2], [0.8, 0.2]]).log()
+        >>> MMCELoss()(logits, torch.tensor([0, 1]))  # |0.2 - 0.8|, as the kernel is 1
+        tensor(0.6000)
     """
 
     takes_probabilities = False
 
-    def __init__(self, form: str = "published", **options: Unpack[PenaltyOptions]) -> None:
+    def __init__(
+        self, form: Literal["published", "formula"] = "published", **options: Unpack[PenaltyOptions]
+    ) -> None:
         super().__init__(**options)
         if form not in ("published", "formula"):
             raise ValueError(f"form must be 'published' or 'formula', not {form!r}")
@@ -34,11 +59,12 @@ class MMCELoss(Loss):
         confidence, predicted = batch.logits.softmax(1).max(1)
         right = at_label(batch.targets(), predicted)
         m, n = batch.zeroed(right).sum(), batch.zeroed(1 - right).sum()
-        peers = torch.where(right > 0, m, n).clamp_min(1)
-        w = batch.zeroed(right - confidence) / peers
+        group_size = torch.where(right > 0, m, n).clamp_min(1)
+        w = batch.zeroed(right - confidence) / group_size
         if self.published:
-            w = w / peers * (m * n > 0)
+            w = w / group_size * (m * n > 0)
         kernel = (-(confidence[:, None] - confidence).abs() / 0.4).exp()
-        # No matrix product: autocast would run it in half precision.
+        # This avoids a matrix product, which autocast would run in half precision.
         square = (w[:, None] * kernel * w).sum()
+        # The square root has an infinite gradient at 0, so its argument is kept above 0.
         return square.clamp_min(1e-24).sqrt() * (square > 0)

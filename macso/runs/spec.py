@@ -1,15 +1,26 @@
-"""All that decides a run's weights, apart from code."""
+"""The specification of a run: all that decides its weights, apart from its data and its code.
+
+A study resolves the config into these records, and training reads them. A run's name is a hash of
+their fields, so renaming a field makes every stored run train again.
+"""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+from macso.migrations.recipes import as_first_named
+
+Optimizer = Literal["sgd", "adam", "adamw"]
+Schedule = Literal["step", "cosine"]
+Precision = Literal["float32", "bfloat16"]
+KeptEpoch = Literal["last", "accuracy", "nll", "scaled-nll"]  # or the best by a validation score
 
 
 @dataclass(frozen=True)
 class Part:
-    """A network, loss, algorithm or average: ``module:name`` of its builder, and its settings."""
+    """A network, a loss, a penalty, an algorithm or a weight average, with its settings."""
 
-    target: str
-    settings: dict[str, Any] = field(default_factory=dict)
+    target: str  # the class or function that builds the part, as `module:Name`
+    settings: dict[str, Any] = field(default_factory=dict)  # the builder's keyword arguments
 
     @property
     def module(self) -> str:
@@ -22,16 +33,22 @@ class Part:
 
 @dataclass(frozen=True)
 class Recipe:
+    """The hyperparameters of a training. docs/studies.md explains each of them.
+
+    Training must not import pydantic, so `macso.config.datasets.Dataset` checks what users write.
+    It takes its choices and defaults from here, and adds the bounds of the numbers.
+    """
+
     epochs: int = 30
     batch_size: int = 64
-    optimizer: str = "sgd"
+    optimizer: Optimizer = "sgd"
     lr: float = 0.05
     momentum: float = 0.9
     weight_decay: float = 5e-4
-    schedule: str = "step"
+    schedule: Schedule = "step"
     milestones: tuple[int, ...] = ()
     decay: float = 0.1
-    precision: str = "float32"
+    precision: Precision = "float32"
     crop: int = 0
     flip: bool = False
     turn: bool = False
@@ -39,40 +56,43 @@ class Recipe:
     std: tuple[float, ...] | None = None
     train_size: int | None = None
     val_share: float = 0.1
-    keep: str = "last"  # or the epoch of the best validation accuracy, nll or scaled-nll
-    # None for off, since the hash ignores None.
-    warmup: float | None = None  # epochs
+    keep: KeptEpoch = "last"
+    # Below, None means "off". The hash ignores None, so such a field renames no stored run.
+    warmup: float | None = None  # in epochs
     nesterov: bool | None = None
-    clip: float | None = None  # the gradient's largest norm
+    clip: float | None = None  # the largest norm that the gradient may have
     imbalance: float | None = None
 
     def as_named(self) -> dict[str, Any]:
-        """Runs of format 1 that have no `keep` kept their most accurate epoch."""
-        return asdict(self) | ({"keep": None} if self.keep == "accuracy" else {})
+        """Return the recipe's values, in the form that is hashed into a run's name."""
+        return as_first_named(asdict(self))
 
 
 @dataclass(frozen=True)
 class RunSpec:
+    """One training: a network, a recipe, the parts of a method, and a seed."""
+
     model: Part
     recipe: Recipe
     loss: Part
     penalty: Part | None = None
-    beta: float | None = None
-    pretrained: str | None = None  # the backbone whose weights it starts from
+    beta: float | None = None  # the weight of the penalty
+    pretrained: str | None = None  # the backbone whose weights the network starts from
     seed: int = 0
     algorithm: Part | None = None
     average: Part | None = None
-    member: int | None = None  # of an ensemble, from 1; its first member is the plain run
+    member: int | None = None  # an ensemble's first member is the plain run; the others are 1, 2...
 
     @property
     def losses(self) -> list[Part]:
-        """The task loss, and the penalty if there is one."""
+        """Return the task loss, followed by the penalty if the run has a penalty."""
         return [part for part in (self.loss, self.penalty) if part]
 
     @property
     def parts(self) -> list[Part]:
+        """Return the network, followed by every part of the method."""
         return [part for part in (self.model, *self.losses, self.algorithm, self.average) if part]
 
     def as_named(self) -> dict[str, Any]:
-        """What its hash is made of."""
+        """Return the specification's values, in the form that is hashed into a run's name."""
         return asdict(self) | {"recipe": self.recipe.as_named()}

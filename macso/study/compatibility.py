@@ -1,33 +1,33 @@
-"""Combinations of a method's parts and a data set that have no meaning."""
+"""Finds the methods that cannot train on a data set, so that planning can refuse them.
 
-from macso.config.parts import BUILT_IN
+The registry in `macso.config.parts` says which algorithms mix rows, and which losses follow
+samples. Planning imports no user code, so `macso.training.objective` checks a user's own loss.
+"""
+
+from macso.config.parts import BUILT_IN, FollowsSamples, MixesRows
 from macso.data.identity import Source
-from macso.runs.spec import Part, RunSpec
+from macso.runs.spec import RunSpec
 from macso.study.survey import FEATURES
 
 NAMES = {target: name for parts in BUILT_IN.values() for name, (target, _) in parts.items()}
-MIXING = ("mixup", "regmixup", "cutmix")
-
-
-def _follows_samples(loss: Part) -> bool:
-    name = NAMES.get(loss.target)
-    return name in ("soft", "crl") or (name == "macso" and loss.settings["targets"] == "gradual")
+SETTINGS = {target: kind for parts in BUILT_IN.values() for target, kind in parts.values()}
 
 
 def objection(spec: RunSpec, source: Source) -> str | None:
-    algorithm = NAMES.get(spec.algorithm.target) if spec.algorithm else None
-    origin = source.origins[0]
-    if algorithm not in MIXING:
+    """Return why a run's algorithm does not suit its losses or its data, or None if it does."""
+    if not (spec.algorithm and issubclass(SETTINGS.get(spec.algorithm.target, object), MixesRows)):
         return None
-    if loss := next(filter(_follows_samples, spec.losses), None):
-        return (
-            f"{NAMES[loss.target]} follows each sample from epoch to epoch, and a row that "
-            f"{algorithm} has mixed is no sample. Use one of the two."
-        )
+    algorithm, origin = NAMES[spec.algorithm.target], source.origins[0]
+    for loss in spec.losses:
+        kind = SETTINGS.get(loss.target, object)
+        if issubclass(kind, FollowsSamples) and kind(**loss.settings).follows_samples():
+            return (
+                f"{NAMES[loss.target]} follows each sample from epoch to epoch, but {algorithm} "
+                "mixes two samples into each row. Use only one of the two."
+            )
     if origin.format == "20newsgroups" and not source.encoding:
-        return f"{algorithm} cannot mix texts, which are numbers of words"
-    if algorithm == "cutmix" and (
-        str(origin.decoding_variant).startswith(FEATURES) or source.table or source.encoding
-    ):
-        return "cutmix cuts boxes from images, and these are feature vectors; use mixup"
+        return f"{algorithm} cannot mix texts, because their inputs are the indices of words"
+    has_features = str(origin.decoding_variant).startswith(FEATURES)
+    if algorithm == "cutmix" and (has_features or source.table or source.encoding):
+        return "cutmix cuts boxes from images, but these are feature vectors. Use mixup."
     return None

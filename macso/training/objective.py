@@ -1,4 +1,8 @@
-"""What a step minimises: the method's losses, through its algorithm if it has one."""
+"""Computes the number that a training step minimises.
+
+`Objective` joins the network with a method's task loss, penalty and algorithm in one module. The
+training loop optimises, compiles and saves that module.
+"""
 
 import copy
 import inspect
@@ -15,10 +19,11 @@ from macso.training.step import Step
 if TYPE_CHECKING:
     from macso.runs.spec import RunSpec
 
-Extras = list[dict[str, Tensor]]  # what each loss takes besides the logits and the labels
+Extras = list[dict[str, Tensor]]  # for each loss, its arguments besides the logits and the labels
 
 
 def _extra_arguments(loss: nn.Module) -> list[str]:
+    """Return the names of the arguments that a loss takes besides the logits and the labels."""
     names = []
     if "indices" in inspect.signature(loss.forward).parameters:
         names.append("indices")
@@ -28,9 +33,14 @@ def _extra_arguments(loss: nn.Module) -> list[str]:
 
 
 class Objective(nn.Module):
-    """From a batch to the task loss and the penalty, whose weighted sum is minimised."""
+    """Maps a batch to the task loss and the penalty. The loop minimises their weighted sum.
 
-    generator: torch.Generator  # the algorithm's, for this epoch
+    Attributes:
+        weights: 1 for the task loss, followed by beta if there is a penalty.
+        frozen: the network of the previous epoch, if a loss needs its predictions.
+    """
+
+    generator: torch.Generator  # the algorithm's random numbers in this epoch
 
     def __init__(self, network: build.Network, spec: "RunSpec", **context: int) -> None:
         super().__init__()
@@ -42,11 +52,14 @@ class Objective(nn.Module):
         )
         self.extras = [_extra_arguments(loss) for loss in self.losses]
         for part, loss, extras in zip(spec.losses, self.losses, self.extras, strict=True):
-            # Labels were checked when the data was prepared, but a user's algorithm can make some.
+            # The labels were checked when the data was prepared, so a built-in loss need not check
+            # them again. A user's algorithm, however, can make labels of its own.
             if part.built_in and (not spec.algorithm or spec.algorithm.built_in):
                 loss.apply(lambda module: setattr(module, "trusted", True))
+            # Planning has checked the built-in losses, in `macso.study.compatibility`. It imports
+            # neither torch nor a user's code, so a user's loss can only be checked here.
             if extras and not part.built_in and getattr(self.algorithm, "mixes_rows", False):
-                raise UserError(f"{part.target} takes `{extras[0]}`, which a mixed row has not")
+                raise UserError(f"{part.target} takes `{extras[0]}`, which mixed rows do not have")
         weights = [1.0, spec.beta or 0.0] if spec.penalty else [1.0]
         self.weights = nn.Buffer(torch.tensor(weights), persistent=False)
         self.half_precision = spec.recipe.precision == "bfloat16"
@@ -56,6 +69,7 @@ class Objective(nn.Module):
             self.has_previous = nn.Buffer(torch.tensor(0.0))
 
     def start_epoch(self, epoch: int, generator: torch.Generator) -> None:
+        """Switch to training mode, announce the epoch, and update the frozen network."""
         self.train()
         self.generator = generator
         self.call_hooks("set_epoch", epoch)
@@ -64,19 +78,23 @@ class Objective(nn.Module):
             self.has_previous.fill_(epoch > 0)
 
     def hooks(self, name: str) -> list[Any]:
+        """Return every method of this name that the losses and the algorithm have."""
         owners = (*self.losses, self.algorithm)
         return [getattr(owner, name) for owner in owners if hasattr(owner, name)]
 
     def call_hooks(self, name: str, *arguments: object) -> None:
+        """Call the method of this name on each loss or algorithm that has it."""
         for hook in self.hooks(name):
             hook(*arguments)
 
     def _precision(self, device: torch.device) -> AbstractContextManager[Any]:
+        """Return a context in which the network runs in the recipe's precision."""
         if not self.half_precision:
             return nullcontext()
         return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
 
     def extras_for(self, prepared: Tensor, indices: Tensor) -> Extras:
+        """Return each loss's extra arguments, for a batch of inputs that are already prepared."""
         extra = {"indices": indices}
         if self.frozen is not None:
             extra["previous"] = self.frozen.model(prepared).float().softmax(1) * self.has_previous
@@ -85,17 +103,23 @@ class Objective(nn.Module):
     def predictions(
         self, inputs: Tensor, indices: Tensor, draws: Tensor | None
     ) -> tuple[Tensor, Extras]:
+        """Return the float32 logits of a batch of stored rows, and each loss's extra arguments."""
         prepared = self.network.prepare(inputs, draws)
         with self._precision(inputs.device):
             return self.network.model(prepared).float(), self.extras_for(prepared, indices)
 
     def terms(self, logits: Tensor, labels: Tensor, extras: Extras) -> Tensor:
+        """Return the task loss and the unweighted penalty, stacked into one vector."""
         pairs = zip(self.losses, extras, strict=True)
         return torch.stack([loss(logits, labels, **extra) for loss, extra in pairs])
 
     def forward(
         self, inputs: Tensor, labels: Tensor, indices: Tensor, draws: Tensor, own_draws: Any = None
     ) -> Tensor:
+        """Return a batch's task loss and penalty, through the method's algorithm if there is any.
+
+        ``draws`` are the random numbers of the augmentation, and ``own_draws`` are the algorithm's.
+        """
         if self.algorithm is None:
             logits, extras = self.predictions(inputs, indices, draws)
             return self.terms(logits, labels, extras)
@@ -109,5 +133,5 @@ class Objective(nn.Module):
             )
         if len(self.losses) == 1:
             return total.float()[None]
-        # As two terms for the log. The whole gradient goes through the first.
+        # The log shows two terms. The penalty is detached, so the first term carries all gradients.
         return torch.stack([total - self.weights[1] * step.penalty, step.penalty])
