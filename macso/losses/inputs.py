@@ -86,11 +86,11 @@ def checked(logits: Tensor, labels: Tensor, ignore_index: int, trusted: bool = F
         if not trusted:
             _check_probabilities(probabilities)
         return Batch(rows, probabilities, None, shape)
-    classes = labels.reshape(-1).long()
-    if trusted or _none_is_ignored(classes, rows.shape[1], ignore_index):
-        return Batch(rows, classes, None, shape)
-    kept = classes != ignore_index
-    return Batch(torch.where(kept[:, None], rows, 0), classes * kept, kept, shape)
+    flat = labels.reshape(-1).long()
+    if trusted or _none_is_ignored(flat, rows.shape[1], ignore_index):
+        return Batch(rows, flat, None, shape)
+    kept = flat != ignore_index
+    return Batch(torch.where(kept[:, None], rows, 0), flat * kept, kept, shape)
 
 
 def _checked_shape(logits: Tensor, labels: Tensor) -> torch.Size:

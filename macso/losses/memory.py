@@ -22,9 +22,7 @@ class Memory(Loss):
         super().__init__(ignore_index=ignore_index)
         self.samples = count("num_samples", num_samples)
         self.epoch = nn.Buffer(torch.tensor(-1))
-        self.rows_allowed = (
-            self.samples
-        )  # after this many more rows, set_epoch is overdue
+        self.rows_allowed = self.samples  # after this many more rows, set_epoch is overdue
 
     def begin(self, epoch: int) -> None:
         """Record that an epoch has started. A subclass calls this from its `set_epoch`."""

@@ -4,7 +4,7 @@ The registry in `macso.config.parts` says which algorithms mix rows, and which l
 samples. Planning imports no user code, so `macso.training.objective` checks a user's own loss.
 """
 
-from macso.config.parts import BUILT_IN, FollowsSamples, MixesRows
+from macso.config.parts import BUILT_IN, FollowsSamples, MixesRows, Own
 from macso.data.identity import Source
 from macso.runs.spec import RunSpec
 from macso.study.survey import FEATURES
@@ -15,11 +15,11 @@ SETTINGS = {target: kind for parts in BUILT_IN.values() for target, kind in part
 
 def objection(spec: RunSpec, source: Source) -> str | None:
     """Return why a run's algorithm does not suit its losses or its data, or None if it does."""
-    if not (spec.algorithm and issubclass(SETTINGS.get(spec.algorithm.target, object), MixesRows)):
+    if not (spec.algorithm and issubclass(SETTINGS.get(spec.algorithm.target, Own), MixesRows)):
         return None
     algorithm, origin = NAMES[spec.algorithm.target], source.origins[0]
     for loss in spec.losses:
-        kind = SETTINGS.get(loss.target, object)
+        kind = SETTINGS.get(loss.target, Own)
         if issubclass(kind, FollowsSamples) and kind(**loss.settings).follows_samples():
             return (
                 f"{NAMES[loss.target]} follows each sample from epoch to epoch, but {algorithm} "
