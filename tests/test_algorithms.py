@@ -184,8 +184,8 @@ def test_it_compiles_as_one_graph_or_is_recorded_as_plain(prepared, steady, tmp_
     with NoReads():
         trainer.step(*next(batches))
     if name == "sam":
-        cost = run.train(spec, prepared, tmp_path, CPU, None, Execution(compiled=True))["cost"]
-        assert (cost["compiled"], cost["reason"]) == (False, "this algorithm cannot be compiled")
+        cost = run.train(spec, prepared, tmp_path, CPU, None, Execution(compiled=True)).cost
+        assert (cost.compiled, cost.reason) == (False, "this algorithm cannot be compiled")
     else:
         assert compiled_and_plain(spec, prepared, "cpu", "aot_eager") == [1, 1, 1]
 
@@ -245,7 +245,7 @@ def test_members_share_their_seeds_split_and_nothing_else(prepared, tmp_path):
     assert not torch.equal(*(next(t.start_epoch())[2] for t in (first, second)))
     record = run.train(replace(PLAIN, member=1), prepared, tmp_path, CPU)
     seconds = [row["seconds"] for row in json.loads((tmp_path / "history.json").read_text())]
-    assert record["cost"]["training_seconds"] == pytest.approx(sum(seconds))
+    assert record.cost.training_seconds == pytest.approx(sum(seconds))
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import torch.multiprocessing as mp
 from torch.nn.functional import cross_entropy, one_hot
 
 from macso.losses import MACSOLoss, SoftTargetLoss, correlation_loss
+from macso.migrations.checkpoints import add_missing_buffers
 
 
 def test_true_probabilities_are_a_fixed_point():
@@ -98,7 +99,9 @@ def test_padding_stores_nothing_whatever_its_index():
 def test_a_checkpoint_of_the_first_release_resumes():
     earlier, logits, labels = *torch.randn(2, 8, 3), torch.arange(8) % 3
     state = {"alpha": torch.tensor(0.4), "table": earlier.softmax(1), "fresh": torch.ones(8) > 0}
-    (loss := MACSOLoss(8, 3, 2)).load_state_dict({f"gradual.{k}": v for k, v in state.items()})
+    state = {f"gradual.{name}": buffer for name, buffer in state.items()}
+    add_missing_buffers(state)
+    (loss := MACSOLoss(8, 3, 2)).load_state_dict(state)
     loss.set_epoch(1)
     assert loss(logits, labels, range(8)) == pytest.approx(softened(logits, labels, earlier, 0.8))
 
