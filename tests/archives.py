@@ -45,7 +45,7 @@ def zipped(members):
 
 
 def picture(pixels, **options):
-    """As a PNG whatever its name says, so that the pixels do not depend on a JPEG library."""
+    """Return an image as a PNG file, so that its pixels do not depend on a JPEG library."""
     return written(lambda stream: Image.fromarray(pixels).save(stream, "PNG", **options))
 
 
@@ -73,7 +73,7 @@ def cifar100():
 
 
 def cifar_c(root, seed):
-    """Severity s adds s to the first pixel."""
+    """Return the files of a CIFAR-C archive, in which severity s adds s to the first pixel."""
     images, labels = noisy_images(TEST_ROWS, size=32, seed=seed)
     blocks = np.concatenate([images] * 5)
     blocks[:, 0, 0, 0] = np.repeat([1, 2, 3, 4, 5], TEST_ROWS)
@@ -88,7 +88,7 @@ def svhn(rows, seed):
 
 
 def tiny_imagenet():
-    """The bright row of an image is its class's place among the sorted wnids."""
+    """Each image has a bright row, at the index of its class among the sorted wnids."""
     members, lines = {"wnids.txt": "\n".join(WNIDS), "test/images/test_0.JPEG": b"unlabelled"}, []
     for n, (image, label) in enumerate(zip(*noisy_images(60, size=16), strict=True)):
         wnid = sorted(WNIDS)[label]
@@ -124,7 +124,7 @@ def mendeley():
 
 
 def newsgroups(root="20_newsgroups"):
-    """Each post has a word of its own, and its group's word."""
+    """Return the posts. Each has a unique word, and a word that its whole group shares."""
     posts = {
         f"{root}/{group}/{n}": f"Newsgroups: {group}\nXref: x\n\nTopic{k}, caf\xe9 only{k}x{n}!"
         for k, group in enumerate(GROUPS)
@@ -150,7 +150,7 @@ def idx(array):
 
 
 def official():
-    """Every download, by its name."""
+    """Return the content of every downloadable file, by its name."""
     files = {
         "cifar-10-python.tar.gz": tar(cifar10(), "gz"),
         "cifar-100-python.tar.gz": tar(cifar100(), "gz"),
@@ -177,7 +177,7 @@ def checksum(content):
 
 @contextmanager
 def serving(handler):
-    """Yields the URL of a server on loopback."""
+    """Yield the URL of a server on loopback."""
 
     class Quiet(handler):
         def log_message(self, *_):
@@ -192,7 +192,7 @@ def serving(handler):
 
 
 def serve(files):
-    """Ignores ranges. A file given as a list is a reply for each request in turn."""
+    """Serve files on loopback, ignoring ranges. A list gives a reply for each request in turn."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

@@ -18,7 +18,7 @@ class Written:
     text: bytes
     columns: dict  # by name, each row's number (NaN for a gap) or word
     labels: list
-    lines: list  # on which each row starts
+    lines: list  # the line on which each row starts
     separator: str
     ending: str
 
@@ -37,7 +37,7 @@ def _number(rng, style, mark):
 
 
 def write_table(rng):
-    """``rng`` is a `random.Random`."""
+    """Return a random table in a random dialect. ``rng`` is a `random.Random`."""
     rows, mark = rng.randint(30, 60), rng.choice(".,")
     columns, spelt = {}, {}
     for name in rng.sample(NAMES, rng.randint(1, 5)):

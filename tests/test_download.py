@@ -23,7 +23,7 @@ GOOD = random.Random(0).randbytes(100_000)
 
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):
-    """Time passes only by pausing, and takes none."""
+    """Replace the clock, so that pauses take no time. Return the list of pauses."""
     seconds = []
     clock = SimpleNamespace(
         sleep=lambda pause: pause and seconds.append(pause), monotonic=lambda: sum(seconds)
@@ -33,10 +33,10 @@ def pauses(monkeypatch):
 
 
 def host(*script, most=10**6, ranges=True, length=True, hangs=False):
-    """Refuses libraries' default agents, and redirects. Returns its handler, with ``starts``.
+    """Return the handler of a host that redirects, and refuses libraries' default user agents.
 
-    It answers with each status and headers of ``script``. For None, and afterwards, it sends the
-    file, at most ``most`` bytes on a connection.
+    It answers with each status and headers of ``script`` in turn. For None, and after the script,
+    it sends at most ``most`` bytes of the file. ``starts`` records the offset of each such reply.
     """
     script = list(script)
 

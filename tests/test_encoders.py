@@ -116,7 +116,7 @@ def write_json(name, value):
 
 
 def with_old_files(pooling=("mean_tokens",), **transformer):
-    """As sentence-transformers 2 saved a model. The tokenizer itself keeps the letter case."""
+    """Add the files that sentence-transformers 2 saved. The tokenizer keeps the letter case."""
     write_json("bert/modules.json", OLD_STEPS)
     modes = {f"pooling_mode_{mode}": mode in pooling for mode in ("mean_tokens", *pooling)}
     write_json("bert/1_Pooling/config.json", {"word_embedding_dimension": 16, **modes})

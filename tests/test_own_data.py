@@ -57,9 +57,8 @@ def test_split_folders_in_any_letter_case_and_copies_across_them(tmp_path):
 
 def test_train_may_be_a_class(tmp_path):
     folder = save(tmp_path / "set", ["bus/1.png", "train/1.png"])
-    (folder / "set.zip").write_bytes(
-        archives.zipped({"set/bus/1.png": b""})
-    )  # left after unzipping
+    # The user has left the archive in the folder after unzipping it.
+    (folder / "set.zip").write_bytes(archives.zipped({"set/bus/1.png": b""}))
     assert prepared_from(tmp_path, "images", folder).classes == ["bus", "train"]
 
 

@@ -128,9 +128,9 @@ def test_ids_are_left_out_and_a_leak_is_named(tmp_path):
     assert data.table.input_names == ["age", "bill", "town", "weight"]
     assert "bill alone gives the label away" in data.notes[0]
     assert "as with an id: name and row" in data.notes[1]
-    assert len(read(tmp_path, patients()).notes) == 1  # of its empty cells
+    assert len(read(tmp_path, patients()).notes) == 1  # the note on its empty cells
     table.loc[5, "label"] = "wel"
-    assert "may be slips: 'wel'" in read(tmp_path, table).notes[-1]
+    assert "may be typing errors: 'wel'" in read(tmp_path, table).notes[-1]
 
 
 def test_a_group_stays_on_one_side_of_every_split(tmp_path):

@@ -1,4 +1,8 @@
-"""Batches cut from uint8 data on the device, and augmented there with a draw per sample."""
+"""Takes batches from stored rows, and augments and normalises images on the device.
+
+There is no DataLoader: a batch is one indexing operation, and each image gets its own random
+augmentation.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,11 +14,17 @@ from torch import Tensor, nn
 if TYPE_CHECKING:
     from macso.data.prepared import Rows
 
-RESIDENT_SHARE = 0.25  # of a run's part of a GPU's memory; a larger block stays mapped from disk
+# Rows are copied to the GPU if they need less than this share of the run's GPU memory.
+RESIDENT_SHARE = 0.25
 
 
 class Batches:
-    sharing = 1  # runs on this GPU, which all find the same memory free when they start
+    """Gives the inputs of some rows on the device.
+
+    Rows that fit are copied to the GPU once. Otherwise each batch is read from the mapped file.
+    """
+
+    sharing = 1  # the number of runs on the GPU; all see the same free memory when they start
 
     def __init__(self, rows: "Rows", device: torch.device) -> None:
         self.rows, self.device = rows, device
@@ -34,16 +44,23 @@ class Batches:
         return torch.from_numpy(inputs).to(self.device)
 
     def inputs(self, on_host: Tensor, on_device: Tensor) -> Tensor:
-        """The rows at some indices, given on both sides so that neither waits for the other."""
+        """Return the inputs at some indices.
+
+        The same indices are passed on the host and on the device, so that neither has to wait for a
+        copy from the other.
+        """
         return self._read(on_host.numpy()) if self.resident is None else self.resident[on_device]
 
 
 class Transform(nn.Module):
-    """From stored rows to a network's input. Images are cropped, flipped, turned and normalised.
+    """Turns stored uint8 images into a network's input. Other inputs pass through unchanged.
 
     Args:
-        crop: pixels of black padding, within which each image is shifted.
-        turn: by a random number of quarter turns.
+        mean: each channel's mean, on a scale from 0 to 1.
+        std: each channel's standard deviation, on the same scale.
+        crop: the pixels of black padding within which each image is shifted at random.
+        flip: whether to mirror images left to right at random.
+        turn: whether to rotate images by a random number of quarter turns.
     """
 
     def __init__(
@@ -61,23 +78,21 @@ class Transform(nn.Module):
         self.shift = nn.Buffer(-255 * torch.tensor(mean, dtype=torch.float32) * self.scale)
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
-        """For each sample: its offsets down and right, whether it is flipped, and its turns."""
+        """Return a random row for each image: its shift down and right, its flip and its turns."""
         offsets = 2 * self.crop + 1
         limits = offsets, offsets, 2 if self.flip else 1, 4 if self.turn else 1
         return torch.stack([torch.randint(n, (count,), generator=generator) for n in limits], 1)
 
     def _augment(self, images: Tensor, draws: Tensor) -> Tensor:
-        """All three as one gather of whole pixels."""
+        """Shift, flip and rotate the images, all in one `gather` of whole pixels."""
         count, height, width, channels = images.shape
         down, right, flipped, turns = draws[:, :, None, None].unbind(1)
         y = torch.arange(height, device=images.device)[None, :, None]
         x = torch.arange(width, device=images.device)[None, None, :]
         if self.turn:
             y, x = torch.where(turns % 2 == 1, x, y), torch.where(turns % 2 == 1, width - 1 - y, x)
-            y, x = (
-                torch.where(turns > 1, height - 1 - y, y),
-                torch.where(turns > 1, width - 1 - x, x),
-            )
+            y = torch.where(turns > 1, height - 1 - y, y)
+            x = torch.where(turns > 1, width - 1 - x, x)
         x = torch.where(flipped == 1, width - 1 - x, x)
         padded = nn.functional.pad(images, (0, 0, *[self.crop] * 4))
         place = (y + down) * padded.shape[2] + (x + right)
@@ -85,9 +100,10 @@ class Transform(nn.Module):
         return padded.view(count, -1, channels).gather(1, place).view(images.shape)
 
     def forward(self, inputs: Tensor, draws: Tensor | None = None) -> Tensor:
+        """Return normalised images with channels first, augmented if ``draws`` are given."""
         if inputs.dtype != torch.uint8:
             return inputs
         if draws is not None and (self.crop or self.flip or self.turn):
             inputs = self._augment(inputs, draws)
-        # Stored with channels last, and left so in memory.
+        # `permute` puts the channels first in the shape, but leaves them last in memory.
         return inputs.float().mul_(self.scale).add_(self.shift).permute(0, 3, 1, 2)

@@ -1,4 +1,8 @@
-"""Downloads that resume, and that end in a checked file or in no file."""
+"""Downloads data sets, encoders and pretrained weights.
+
+A data set's download resumes after an interruption and moves on to other mirrors. The file appears
+under its final name only once its checksum is right.
+"""
 
 import glob
 import hashlib
@@ -17,8 +21,8 @@ from macso.system.locks import locked
 from macso.system.phrases import in_bytes
 
 
-class Partial:
-    """The bytes that have arrived. Mirrors with one checksum go on from each other's."""
+class PartialFile:
+    """The bytes of a download that have arrived. Mirrors with equal checksums share this file."""
 
     def __init__(self, target: Path, checksum: str) -> None:
         self.algorithm, _, self.expected = checksum.partition(":")
@@ -31,25 +35,19 @@ class Partial:
                     self.size += len(chunk)
 
     @property
-    def right(self) -> bool:
+    def is_complete(self) -> bool:
         return self.digest.hexdigest() == self.expected
 
     def extend(self, reply: Reply) -> None:
-        bar = tqdm(
-            None,
-            f"downloading {self.name}",
-            reply.total,
-            initial=self.size,
-            unit="B",
-            unit_scale=True,
-            mininterval=10,
-        )
-        with bar, self.path.open("ab") as stream, ThreadPoolExecutor(1) as beside:
-            hashing = beside.submit(self.digest.update, b"")
+        """Append a reply's bytes. A second thread hashes each chunk while the next arrives."""
+        title, total = f"downloading {self.name}", reply.total
+        bar = tqdm(None, title, total, initial=self.size, unit="B", unit_scale=True, mininterval=10)
+        with bar, self.path.open("ab") as stream, ThreadPoolExecutor(1) as hasher:
+            hashing = hasher.submit(self.digest.update, b"")
             for chunk in reply.chunks(self.size):
                 stream.write(chunk)
                 hashing.result()
-                hashing = beside.submit(self.digest.update, chunk)
+                hashing = hasher.submit(self.digest.update, chunk)
                 self.size += len(chunk)
                 bar.update(len(chunk))
 
@@ -58,33 +56,36 @@ class Partial:
         self.digest, self.size = hashlib.new(self.algorithm), 0
 
 
-def _take_from(mirror: Mirror, partial: Partial, usual_size: int) -> None:
-    """One request. It ends with the right file, or in a `Refusal`."""
+def _take_from(mirror: Mirror, partial: PartialFile, usual_size: int) -> None:
+    """Make one request, which either completes the file or raises a `Refusal`."""
     before, total = partial.size, None
     try:
         with ask(mirror.url, before) as reply:
             total = reply.total
-            # An error's text must not cost the bytes so far.
+            # An error page that poses as the file must not spoil the bytes that have arrived.
             if total is not None and total < min(before, usual_size):
                 raise Refusal("it sent something shorter than the file")
             partial.extend(reply)
     except PastTheEnd:
         total = before
-    if partial.right:
+    if partial.is_complete:
         return
     if total is None or partial.size < total:
         raise Refusal(f"the connection broke after {in_bytes(partial.size)}")
     partial.discard()
-    # The wrong bytes may be the earlier ones, and another mirror's.
+    # After a resumed download, the wrong bytes may be another mirror's, so allow one retry.
     final = not before or mirror.sent_a_wrong_file
     mirror.sent_a_wrong_file = True
     raise Refusal("wrong checksum: the file is cut short, or is not the data set", final)
 
 
 def _transfer(path: Path, mirrors: list[Mirror], usual_size: int) -> bool:
-    """Asks the first mirror that is ready, until the file is whole or none is worth asking."""
-    partials = {checksum: Partial(path, checksum) for checksum in {m.checksum for m in mirrors}}
-    while not any(partial.right for partial in partials.values()):
+    """Download the file to ``path``, and return whether that succeeded.
+
+    The first mirror that is ready is asked, until the file is complete or every mirror is given up.
+    """
+    partials = {checksum: PartialFile(path, checksum) for checksum in {m.checksum for m in mirrors}}
+    while not any(partial.is_complete for partial in partials.values()):
         if not (left := [mirror for mirror in mirrors if mirror.tries_left]):
             return False
         now = time.monotonic()
@@ -97,10 +98,10 @@ def _transfer(path: Path, mirrors: list[Mirror], usual_size: int) -> bool:
         except Refusal as refusal:
             print(f"{mirror.url}: {refusal}", flush=True)
             mirror.failed(refusal, progressed=partial.size > before)
-    if path.exists():  # it has the wrong checksum, so someone put it there by hand
+    if path.exists():  # it has the wrong checksum, so someone put it succeeded by hand
         aside = path.rename(path.with_name(f"{path.name}.{file_digest(path)[:8]}.wrong"))
         print(f"{path} had the wrong checksum, and is kept as {aside.name}", flush=True)
-    next(partial for partial in partials.values() if partial.right).path.replace(path)
+    next(partial for partial in partials.values() if partial.is_complete).path.replace(path)
     return True
 
 
@@ -110,19 +111,20 @@ def _has_checksum(path: Path, download: Download) -> bool:
 
 
 def fetch(path: Path, download: Download) -> None:
-    """Make ``path`` a file with the checksum of one of the mirrors."""
+    """Download a file to ``path``, unless a file with the checksum of a mirror is there."""
     mirrors = [Mirror(url, checksum) for url, checksum in download.mirrors.items()]
     with locked(path.with_name(f"{path.name}.lock")):
-        there = _has_checksum(path, download) or _transfer(path, mirrors, download.size)
+        succeeded = _has_checksum(path, download) or _transfer(path, mirrors, download.size)
         partials = list(path.parent.glob(f"{glob.escape(path.name)}.*.partial"))
-        kept = [] if there else [partial for partial in partials if partial.stat().st_size]
+        kept = [] if succeeded else [partial for partial in partials if partial.stat().st_size]
         for partial in set(partials) - set(kept):
             partial.unlink()
-    if not there:
-        raise UserError(_failure(path, mirrors, kept))
+    if not succeeded:
+        raise UserError(_failure_message(path, mirrors, kept))
 
 
-def _failure(path: Path, mirrors: list[Mirror], kept: list[Path]) -> str:
+def _failure_message(path: Path, mirrors: list[Mirror], kept: list[Path]) -> str:
+    """Return why each mirror failed, and what the user can do."""
     lines = [f"could not download {path.name}:", *(f"  {m.url}: {m.cause}" for m in mirrors)]
     if path.exists():
         lines.append(f"The file at {path} has the wrong checksum.")
@@ -137,7 +139,7 @@ def _failure(path: Path, mirrors: list[Mirror], kept: list[Path]) -> str:
 
 
 def fetch_encoder(folder: Path, name: str) -> None:
-    """Its weights arrive last, since they show that the rest is there."""
+    """Download an encoder's files. The weights are written last, and so mark it as complete."""
     hub, _, repository = name.partition("/")
     if hub == "timm":
         return fetch_weights(folder / ENCODER_WEIGHTS, repository)

@@ -1,26 +1,30 @@
-"""From stored rows of numbers to a network's input, by what the training rows alone show."""
+"""Turns stored feature vectors and table rows into a network's input.
+
+Each module is fitted on the training rows of one run. Its ``settings`` are the arguments that
+rebuild it, which an exported model stores.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-if TYPE_CHECKING:
-    from macso.data.prepared import Array, Rows
-    from macso.data.tables.schema import Column
+from macso.data.prepared import Array, Rows
+from macso.data.tables.schema import Column
 
 Numbers = Sequence[float]
 
 
-def _chunks(rows: "Rows") -> Iterator["Array"]:
+def _chunks(rows: Rows) -> Iterator[Array]:
+    """Yield the rows' inputs in pieces of a few million values, to bound the memory."""
     for places in np.array_split(rows.places, 1 + rows.inputs.size // 2**22):
         yield rows.inputs[places]
 
 
-def _moments(training: "Rows") -> tuple["Array", "Array", "Array"]:
+def _moments(training: Rows) -> tuple[Array, Array, Array]:
     """Return each column's mean, its standard deviation, and its number of missing values.
 
     The standard deviation of a constant or empty column is exactly 0.
@@ -49,11 +53,15 @@ class Standardiser(nn.Module):
 
     @classmethod
     def fitted(
-        cls, training: "Rows", mean: Numbers | None, std: Numbers | None, encoded: bool = False
+        cls, training: Rows, mean: Numbers | None, std: Numbers | None, encoded: bool = False
     ) -> Self:
-        """A ``mean`` or ``std`` that is given stands in for the measured one."""
+        """Return a standardiser for the training rows.
+
+        A given ``mean`` or ``std`` replaces the measured value. ``encoded`` says that an encoder
+        made the features.
+        """
         centre, spread, _ = _moments(training)
-        if encoded:  # an encoder's features share one scale, so none can be far out
+        if encoded:  # an encoder's features share one scale, so a constant feature is safe to keep
             spread[spread == 0] = 1
         return cls(mean or centre.tolist(), std or spread.tolist())
 
@@ -62,13 +70,18 @@ class Standardiser(nn.Module):
 
 
 class Tabulator(nn.Module):
-    """Standardised numbers with 0 for a gap, a mark for each gap, and one-hot categories.
+    """Turns table rows into standardised numbers, missing-value flags and one-hot categories.
+
+    A missing number becomes 0, which is the training mean.
 
     Args:
-        numbers: the columns of numbers, which ``mean`` and ``std`` belong to.
-        gaps: those of them that had gaps in training.
-        categories: pairs of a column and a category's number. Any other category gives all zeros.
-        always_one: the outputs that were 1 in every training row, such as the mark of an empty
+        numbers: the indices of the numeric columns.
+        mean: the mean of each numeric column.
+        std: the standard deviation of each numeric column.
+        gaps: the indices of the columns that had missing values in training. Each gets a flag.
+        categories: pairs of a column index and a category index, one for each one-hot output. A
+            category that is not listed gives all zeros.
+        always_one: the outputs that were 1 in every training row, such as the flag of an empty
             column. They stay 1, so that a column that never varied has no effect.
     """
 
@@ -93,7 +106,8 @@ class Tabulator(nn.Module):
         self.has_ones = bool(always_one)
 
     @classmethod
-    def fitted(cls, training: "Rows", columns: Sequence["Column"]) -> Self:
+    def fitted(cls, training: Rows, columns: Sequence[Column]) -> Self:
+        """Return a tabulator for the numbers, missing values and categories of these rows."""
         is_number = np.array([column.kind != "category" for column in columns])
         centre, spread, missing = _moments(training)
         seen = [
@@ -109,7 +123,7 @@ class Tabulator(nn.Module):
         return cls(numbers, mean, std, gaps, seen, always_one)
 
     def forward(self, rows: Tensor) -> Tensor:
-        parts = []  # some runtimes cannot take a part without columns
+        parts = []  # some ONNX runtimes cannot concatenate a part that has no columns
         if len(self.numbers):
             values = self.standardiser(rows[:, self.numbers])
             parts.append(torch.where(values.isnan(), 0, values))

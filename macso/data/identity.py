@@ -1,4 +1,8 @@
-"""What a data set is made from, and its name by content."""
+"""Describes what a data set is made from, and names it by its content.
+
+An `Origin` is a group of files. A `Source` is one or more origins with the settings by which they
+are decoded. Its name is part of every run's name, and of the folder in which it is prepared.
+"""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
@@ -13,34 +17,31 @@ from macso.migrations.sources import with_present_names
 from macso.system.errors import UserError
 from macso.system.files import digest, file_digest, read_json, unless_read_only, write_json
 
-SURVEYED = (
-    "decoding_variant",
-    "classes",
-    "grouped",
-    "columns",
-)  # what planning learns by reading a user's files
-# Ends the name of a prepared table's folder. Those of 0.2.0 have no such ending, and no schema.
+# The fields of an Origin that planning fills in by reading a user's files.
+SURVEYED = ("decoding_variant", "classes", "grouped", "columns")
+# The name of a prepared table's folder ends in this. Release 0.2.0 stored no schema in its folders.
 TABLE_LAYOUT = "schema"
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Files of one format: the user's own at ``path``, or else ``downloads``."""
+    """The files of one format: a user's own files at ``path``, or else ``downloads``."""
 
     format: str
     content: str  # a digest of the published checksums, or of the user's files
-    place: str  # where the config names it
+    place: str  # the config key that names the files, for error messages
     path: Path | None = None
     downloads: dict[Path, Download] = field(default_factory=dict)
-    reader: str | None = None  # names the code that reads it, unless that is the first release's
-    # Such as "deep". An earlier release read those files in another way, and the rest as today.
+    reader: str | None = None  # a digest of the reader's code; None if it acts as in release 0.1.0
+    # A word such as "deep", for files that an earlier release read in another way than today.
     decoding_variant: str | None = None
     size: int = 0  # in bytes
     classes: int = 0  # 0 if unknown
     grouped: bool = False  # whether it is a table with a `group`, or with copies of a row
-    columns: tuple[tuple[str, str], ...] = ()  # of a table: each one's name, and how it is read
+    columns: tuple[tuple[str, str], ...] = ()  # each table column's name, and how it is read
 
     def files(self) -> dict[str, Path]:
+        """Return the files on disk, by their names within the data set."""
         if self.path is None:
             return {path.name: path for path in self.downloads}
         if not self.path.exists():
@@ -48,49 +49,46 @@ class Origin:
         return locate(self.path, FORMATS[self.format])
 
     def members(self) -> Members:
+        """Return the files for a reader, with those inside archives listed singly."""
         return Members(self.files(), FORMATS[self.format].members, self.path)
 
 
 @dataclass(frozen=True)
 class Source:
-    """Arrays that can be prepared. A shifted or OOD set names its ``clean`` set."""
+    """A data set that can be prepared: its files, and the settings for decoding them."""
 
     origins: tuple[Origin, ...]
     data_dir: Path
     image_size: int | None = None
     channels: int | None = None
-    clean: "Source | None" = None
+    clean: "Source | None" = None  # the set that a shifted or OOD set is compared with
     parent: "Source | None" = None  # the set that this is encoded from, or is the test split of
     table: Columns | None = None
-    framed_for: str | None = None  # the timm network to whose input its images are cut
+    framed_for: str | None = None  # the timm network for which its images are resized and cropped
     encoding: Encoding | None = None
 
     @property
     def parents(self) -> list["Source"]:
-        """Those that must be prepared first."""
+        """Return the sets that must be prepared before this set."""
         return [source for source in (self.clean, self.parent) if source]
 
     @cached_property
     def name(self) -> str:
-        """By content. The 1 keeps the names of stored runs."""
-        made_from = [(origin.content, 1) for origin in self.origins]
-        values: list[Any] = [
-            made_from,
-            self.image_size,
-            self.channels,
-            self.clean and self.clean.name,
-        ]
-        if self.table or self.framed_for:
-            values += [self.table and asdict(self.table), self.framed_for]
+        """Return the format and a digest of the content and settings. Paths do not count."""
         if self.encoding and self.parent:
             encoding = self.encoding
             prompt = [] if encoding.prompt is None else [encoding.prompt]
             return f"encoded-{digest(self.parent.name, encoding.name, encoding.variant, *prompt)}"
+        contents = [(origin.content, 1) for origin in self.origins]  # stored names include the 1
+        clean = self.clean and self.clean.name
+        values: list[object] = [contents, self.image_size, self.channels, clean]
+        if self.table or self.framed_for:
+            values += [self.table and asdict(self.table), self.framed_for]
         return f"{self.origins[0].format}-{digest(*values)}"
 
     @cached_property
     def decoding(self) -> str | None:
-        """Names how it is decoded, unless that is as in the first release."""
+        """Return a digest of how the set is decoded, or None if that is as in release 0.1.0."""
         parts = [part for o in self.origins for part in (o.reader, o.decoding_variant)]
         parts.append(self.clean.decoding if self.clean else None)
         parts += [self.parent.decoding] if self.parent else []
@@ -108,17 +106,20 @@ class Source:
 
     @property
     def folder(self) -> Path:
+        """Return the folder in which the set is prepared."""
         layout = TABLE_LAYOUT if (self.raw.clean or self.raw).table else None
         name = "-".join(filter(None, (self.name, self.decoding, layout)))
         return self.data_dir / "prepared" / name
 
     def under(self, data_dir: Path) -> "Source":
         """Return the same set, to be prepared in another folder."""
-        clean, parent = (one and one.under(data_dir) for one in (self.clean, self.parent))
+        clean, parent = (other and other.under(data_dir) for other in (self.clean, self.parent))
         return replace(self, data_dir=data_dir, clean=clean, parent=parent)
 
     def opened(self) -> Prepared | None:
-        found, expected = Prepared.open(self.folder), self.encoding and self.encoding.expected
+        """Return the prepared set, or None if it is missing or was made by other encoder files."""
+        found = Prepared.open(self.folder)
+        expected = self.encoding and self.encoding.expected
         return None if found and expected and found.weights != expected else found
 
     @property
@@ -127,26 +128,29 @@ class Source:
 
     @property
     def downloads(self) -> dict[Path, Download]:
-        """That it reads itself."""
+        """Return the downloads that the set reads itself, without its parents' downloads."""
         origins = () if self.encoding else self.origins
         return {path: file for origin in origins for path, file in origin.downloads.items()}
 
     @property
     def at_hand(self) -> bool:
-        """Whether it is prepared, or could be without a download."""
+        """Return whether the set is prepared, or could be prepared without a download."""
         if self.is_prepared:
             return True
         paths = [*self.downloads, *(origin.path for origin in self.origins if origin.path)]
-        return all(path.exists() for path in paths) and all(one.at_hand for one in self.parents)
+        return all(map(Path.exists, paths)) and all(parent.at_hand for parent in self.parents)
 
     def lineage(self) -> list["Source"]:
-        """Those that must be prepared for it to be, and then itself."""
-        earlier = [] if self.is_prepared else [s for one in self.parents for s in one.lineage()]
-        return [*earlier, self]
+        """Return the sets that this set is made from, in the order to prepare them, then itself.
+
+        A set that is already prepared needs none of its parents.
+        """
+        parents = [] if self.is_prepared else self.parents
+        return [source for parent in parents for source in parent.lineage()] + [self]
 
 
 def content_digest(files: dict[str, Path]) -> str:
-    """Where the files lie does not count, nor the name of a lone archive."""
+    """Return a digest of the files' contents and names. The name of a lone file does not count."""
     return digest([file_digest(path) for path in files.values()], len(files) > 1 and list(files))
 
 
@@ -155,18 +159,19 @@ def measured(
 ) -> Origin:
     """Return the origin with its content's digest, and with what ``survey`` finds in its files.
 
-    Given a memo, the files are read again only once they are touched. If they are gone, the result
-    is what was last seen, so that a report can be rebuilt without them.
+    The result is cached in the JSON file ``memo``, and the files are read again only if their sizes
+    or times change. If the files are gone, the cached result is returned, so that a report can be
+    rebuilt without them.
     """
     assert origin.path
     found = read_json(memo) if memo and memo.exists() else {}
-    is_ours = isinstance(found, dict) and all(isinstance(x, dict) for x in found.values())
-    seen, here = found if is_ours else {}, digest(str(origin.path))
+    is_valid = isinstance(found, dict) and all(isinstance(x, dict) for x in found.values())
+    seen, here = found if is_valid else {}, digest(str(origin.path))
     if not origin.path.exists():
-        # Results that were copied know the source from another place, but it must be only one.
+        # Copied results recorded the files under another path. That serves if it is unambiguous.
         known = [seen[here]] if here in seen else list(seen.values())
         if len({entry["content"] for entry in known}) == 1:
-            return _as_seen(origin, known[0])
+            return _with_memo_entry(origin, known[0])
     files = origin.files()
     stats = {name: path.stat() for name, path in files.items()}
     times = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()]
@@ -179,13 +184,13 @@ def measured(
             "size": sum(stat.st_size for stat in stats.values()),
             **{name: getattr(surveyed, name) for name in SURVEYED},
         }
-        if memo and is_ours:
+        if memo and is_valid:
             with unless_read_only():
                 write_json(memo, seen)
-    return _as_seen(origin, seen[here])
+    return _with_memo_entry(origin, seen[here])
 
 
-def _as_seen(origin: Origin, entry: dict[str, Any]) -> Origin:
-    return replace(
-        origin, **{key: value for key, value in with_present_names(entry).items() if key != "state"}
-    )
+def _with_memo_entry(origin: Origin, entry: dict[str, Any]) -> Origin:
+    """Return the origin with the fields that an entry of the cache holds."""
+    fields = {key: value for key, value in with_present_names(entry).items() if key != "state"}
+    return replace(origin, **fields)

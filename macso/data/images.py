@@ -1,4 +1,7 @@
-"""Image files as 8-bit pixels of one size."""
+"""Decodes image files into arrays of 8-bit pixels that all have one size.
+
+An image is called deep if it has more than 8 bits per channel, as many medical images do.
+"""
 
 import io
 import warnings
@@ -11,23 +14,24 @@ from PIL import Image, ImageOps
 from macso.data.prepared import Array
 from macso.system.errors import UserError
 
-# Not all that Pillow opens: some of its formats run outside programs.
+Size = tuple[int, int]  # height and width
+Scaling = Callable[[Array], Array]
+# Pillow opens more formats than these, but some of the others run external programs.
 DECODERS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 SUFFIXES = tuple(s for s, kind in Image.registered_extensions().items() if kind in DECODERS)
 MAX_PIXELS = 100_000_000
 
 
 def open_image(content: bytes) -> Image.Image:
-    """Reads the header only."""
+    """Open an image file, and refuse it if it is too large or animated. No pixel is read yet."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(io.BytesIO(content), formats=DECODERS)
     except Image.UnidentifiedImageError:
         raise UserError("not a readable image") from None
     if image.width * image.height > MAX_PIXELS:
-        raise UserError(
-            f"{image.width} x {image.height} is over the limit of {MAX_PIXELS:,} pixels"
-        )
+        size = f"{image.width} x {image.height}"
+        raise UserError(f"{size} is over the limit of {MAX_PIXELS:,} pixels")
     # A camera's JPEG (MPO) may carry a preview or a depth map behind its picture.
     if getattr(image, "is_animated", False) and image.format != "MPO":
         raise UserError("it holds several pictures; save each that you want as a file of its own")
@@ -35,12 +39,15 @@ def open_image(content: bytes) -> Image.Image:
 
 
 def is_deep(image: Image.Image) -> bool:
-    """Grey, with more than 8 bits."""
+    """Return whether an image is grey and has more than 8 bits."""
     return image.mode.startswith(("I", "F"))
 
 
 def is_deep_colour(image: Image.Image) -> bool:
-    """Pillow reads only the upper 8 bits of these. Ask before the pixels are loaded."""
+    """Return whether an image has 16-bit colour, of which Pillow reads only the upper 8 bits.
+
+    Call this before the pixels are loaded, since loading discards that information.
+    """
     stored_deep = any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
     return stored_deep and not is_deep(image) and image.format in ("PNG", "TIFF")
 
@@ -49,17 +56,15 @@ def is_grey(image: Image.Image) -> bool:
     return is_deep(image) or image.mode in ("1", "L", "LA")
 
 
-def flattened(
-    image: Image.Image, to_8_bits: Callable[[Array], Array], changes: Counter[str]
-) -> Image.Image:
-    """Upright, in 8 bits, and on white where it is transparent.
+def flattened(image: Image.Image, to_8_bits: Scaling, changes: Counter[str]) -> Image.Image:
+    """Return the image turned upright, in 8 bits, and with its transparent parts made white.
 
-    ``changes`` counts the images that lose something on the way.
+    ``changes`` counts the images that lose information, by the wording of the note about them.
     """
     if is_deep_colour(image):
         changes["Colour images of 16 bits, of which the upper 8 were read"] += 1
     image = ImageOps.exif_transpose(image)
-    if is_deep(image):  # Pillow's own conversion would clip these
+    if is_deep(image):  # Pillow's own conversion would clip the values at 255
         image = Image.fromarray(to_8_bits(np.asarray(image)))
     if image.has_transparency_data:
         image = image.convert("RGBA")
@@ -70,13 +75,9 @@ def flattened(
 
 
 def pixels(
-    image: Image.Image,
-    size: tuple[int, int],
-    channels: int,
-    to_8_bits: Callable[[Array], Array],
-    changes: Counter[str],
+    image: Image.Image, size: Size, channels: int, to_8_bits: Scaling, changes: Counter[str]
 ) -> Array:
-    """`flattened`, and stretched to ``size`` (height, width)."""
+    """Return the `flattened` image, stretched to ``size``, as an array with channels last."""
     image = flattened(image, to_8_bits, changes)
     if channels == 1 and not is_grey(image):
         changes["Colour images that were made grey"] += 1
@@ -87,5 +88,5 @@ def pixels(
 
 
 def as_image(row: Array) -> Image.Image:
-    """Of a stored row, whose channels come last."""
+    """Return a stored row, whose channels come last, as a Pillow image."""
     return Image.fromarray(row[..., 0] if row.shape[2] == 1 else row)

@@ -1,4 +1,7 @@
-"""The files of a data set, whether in a folder or in an archive. Nothing is ever extracted."""
+"""Lists and reads the files of a data set, whether they lie in a folder or in archives.
+
+Such a file is called a member, as in `tarfile`. Nothing is ever extracted to disk.
+"""
 
 import gzip
 import io
@@ -19,17 +22,21 @@ from macso.system.progress_bars import logged_progress
 
 DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.decompress, ".xz": lzma.decompress}
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz")
-Member = tuple[str, Callable[[], bytes]]  # a name, and what reads it until the next is taken
+Member = tuple[str, Callable[[], bytes]]  # a name, and a function that returns the content
 
 
-def _hidden(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def _wanted(name: str, globs: tuple[str, ...]) -> str | None:
-    """The end of ``name`` that one of the globs matches, without a suffix of compression."""
+def _matched_name(name: str, globs: tuple[str, ...]) -> str | None:
+    """Return the end of the path ``name`` that a glob matches, or None if no glob matches.
+
+    A suffix `.gz` or `.xz` is removed first, unless the globs are `EVERYTHING`. Hidden files never
+    match.
+    """
     parts = [part for part in name.split("/") if part != "."]
-    if not parts or any(map(_hidden, parts)):
+    if not parts or any(map(_is_hidden, parts)):
         return None
     if globs == EVERYTHING:
         return "/".join(parts)
@@ -43,23 +50,27 @@ def _wanted(name: str, globs: tuple[str, ...]) -> str | None:
 
 
 def walk(folder: Path) -> Iterator[Path]:
+    """Yield every file below a folder, following links and skipping hidden files and folders."""
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not _hidden(name)]
-        yield from (Path(parent, name) for name in names if not _hidden(name))
+        folders[:] = [name for name in folders if not _is_hidden(name)]
+        yield from (Path(parent, name) for name in names if not _is_hidden(name))
 
 
 def locate(source: Path, kind: Format) -> dict[str, Path]:
-    """By name, the files to read when a user names an archive, its folder, or one above."""
+    """Return the files to read, by their names within the data set.
+
+    ``source`` may be an archive, the data set's folder, or a folder up to two levels above it.
+    """
     if source.is_file():
         return {source.name: source}
     if kind.members == EVERYTHING:
         return dict(sorted((path.relative_to(source).as_posix(), path) for path in walk(source)))
 
     def matches(base: Path, glob: str) -> Iterator[tuple[str, Path]]:
-        named = (
-            (path.relative_to(base).as_posix(), path) for path in base.glob(f"{glob.rstrip('*')}*")
-        )
-        return ((name, path) for name, path in named if _wanted(name, (glob,)) and path.is_file())
+        for path in base.glob(f"{glob.rstrip('*')}*"):  # the star admits a suffix such as .gz
+            name = path.relative_to(base).as_posix()
+            if _matched_name(name, (glob,)) and path.is_file():
+                yield name, path
 
     for depth in ("", "*/", "*/*/"):
         for base in sorted(source.glob(depth)) if depth else [source]:
@@ -72,6 +83,7 @@ def locate(source: Path, kind: Format) -> dict[str, Path]:
 
 
 def _unpack(name: str, read: Callable[[], bytes], open_: Callable[[], IO]) -> Iterator[Member]:
+    """Yield a file itself, or its members if it is an archive. Nested archives are opened too."""
     if not name.lower().endswith(ARCHIVES):
         yield name, read
         return
@@ -79,7 +91,7 @@ def _unpack(name: str, read: Callable[[], bytes], open_: Callable[[], IO]) -> It
         for inner, content in _entries(stream):
             if inner.startswith("/") or ".." in inner.replace("\\", "/").split("/"):
                 raise UserError(f"the member '{inner}' of {name} lies outside its folder")
-            if not _hidden(inner.rpartition("/")[2]):
+            if not _is_hidden(inner.rpartition("/")[2]):
                 yield from _unpack(inner, content, partial(_in_memory, content))
 
 
@@ -88,7 +100,9 @@ def _in_memory(read: Callable[[], bytes]) -> IO:
 
 
 def _entries(stream: IO) -> Iterator[Member]:
-    is_zip = stream.read(4) == b"PK\3\4"  # not by its name: one mirror serves a zip for a tar.gz
+    """Yield the files of a zip or tar archive."""
+    # The name cannot tell the type, since one mirror serves a zip file in place of a tar.gz.
+    is_zip = stream.read(4) == b"PK\3\4"
     stream.seek(0)
     if is_zip:
         with zipfile.ZipFile(stream) as zipped:
@@ -103,26 +117,32 @@ def _entries(stream: IO) -> Iterator[Member]:
 
 @dataclass
 class Members:
-    """Can be walked more than once. Folders and zips come in the order of their names."""
+    """The files of a data set, as pairs of a name and a function that returns the content.
+
+    Call that function before taking the next pair. The pairs can be iterated more than once. The
+    files of folders and zip archives come in the order of their names.
+    """
 
     files: dict[str, Path]
     globs: tuple[str, ...]
-    source: Path | None = None  # what the user named
+    source: Path | None = None  # the file or folder that the user named
     current: str = ""  # the member being read, for error messages
 
     def __iter__(self) -> Iterator[Member]:
-        total = len(self.files) if len(self.files) > 10 else None  # or else they may be archives
+        # A few files may be archives, and then the number of members is unknown.
+        total = len(self.files) if len(self.files) > 10 else None
         return iter(logged_progress(self._members(), "decoding", total))
 
     def _members(self) -> Iterator[Member]:
         seen = set()  # Kaggle's X-ray archive holds its whole tree twice
         for outer, path in self.files.items():
             self.current = outer
-            if self.globs == EVERYTHING and len(self.files) > 1:  # a stray zip is not more images
+            # An archive that lies in a user's folder of images is not opened.
+            if self.globs == EVERYTHING and len(self.files) > 1:
                 yield outer, path.read_bytes
                 continue
             for full, read in _unpack(outer, path.read_bytes, partial(path.open, "rb")):
-                name = _wanted(full, self.globs)
+                name = _matched_name(full, self.globs)
                 if name and name not in seen:
                     seen.add(name)
                     self.current = full
@@ -130,7 +150,7 @@ class Members:
         self.current = ""
 
     def folders(self) -> list[str]:
-        """Those of a user's folder or zip file, the empty ones too."""
+        """Return the subfolders of a user's folder or zip file, including empty folders."""
         names: list[str] = []
         if self.source and self.source.is_dir():
             walked = os.walk(self.source, followlinks=True)
@@ -138,10 +158,10 @@ class Members:
         elif self.source and zipfile.is_zipfile(self.source):
             with zipfile.ZipFile(self.source) as zipped:
                 names = [name.rstrip("/") for name in zipped.namelist() if name.endswith("/")]
-        return sorted(filter(None, (_wanted(name, EVERYTHING) for name in names)))
+        return sorted(filter(None, (_matched_name(name, EVERYTHING) for name in names)))
 
     def load(self, *names: str) -> dict[str, bytes]:
-        """The contents of members that must all be there."""
+        """Return the content of each named member, and refuse the set if any is missing."""
         found = {name: read() for name, read in self if name in names}
         if missing := [name for name in names if name not in found]:
             raise UserError(f"{', '.join(missing)} not found")

@@ -1,7 +1,7 @@
-"""One host of a file, and how it has answered so far.
+"""Requests a file from one mirror, and decides when to ask that mirror again.
 
 The client is `urllib`, since Mendeley is reported to serve that and to refuse `requests`. Zenodo
-refuses libraries' default agents, so requests name the project.
+refuses the default user agents of libraries, so each request names this project.
 """
 
 import re
@@ -20,34 +20,45 @@ from urllib3.util import Retry
 from macso import __version__
 from macso.system.phrases import in_time
 
-TRIES = 7  # in a row that bring no new byte; the pauses between them double from one second
+# A mirror is given up after this many requests in a row that bring no new byte. The pauses between
+# them double, starting from one second.
+TRIES = 7
 LONGEST_PAUSE = 3600  # seconds
-SILENT_SECONDS = 60
+SILENT_SECONDS = 60  # the timeout of a connection
 CHUNK_BYTES = 2**20
-PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)  # and the server's own errors
+TEMPORARY_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)  # as is any 5xx
 
 
 class Refusal(Exception):
+    """A request failed.
+
+    If ``final`` is true, asking again is useless. ``pause`` is the seconds that the server asks to
+    wait.
+    """
+
     def __init__(self, cause: str, final: bool = False, pause: float = 0) -> None:
         super().__init__(cause)
         self.final, self.pause = final, pause
 
 
 class PastTheEnd(Exception):
-    """The file has no byte at the place that was asked for."""
+    """The requested range starts beyond the end of the file."""
 
 
 def _refusal(error: HTTPError) -> Refusal:
+    """Return the `Refusal` for an HTTP error, taking account of its Retry-After header."""
     cause, pause = f"HTTP {error.code} {error.reason}", 0.0
     with suppress(InvalidHeader):
         pause = Retry().parse_retry_after(error.headers.get("Retry-After", "0"))
     if pause > LONGEST_PAUSE:
         return Refusal(f"{cause}: it asks to wait {in_time(pause)}", final=True)
-    return Refusal(cause, error.code < 500 and error.code not in PASSING and not pause, pause)
+    temporary = error.code >= 500 or error.code in TEMPORARY_STATUSES or pause > 0
+    return Refusal(cause, final=not temporary, pause=pause)
 
 
 @contextmanager
 def _as_refusals() -> Iterator[None]:
+    """Turn every network error into a `Refusal`, or into `PastTheEnd`."""
     try:
         yield
     except HTTPError as error:
@@ -63,22 +74,27 @@ def _as_refusals() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Reply:
+    """A mirror's answer to a request for a range of bytes."""
+
     body: HTTPResponse
-    start: int  # the place of its first byte: 0 from a server that ignores ranges
+    start: int  # the offset of its first byte, which is 0 if the server ignores ranges
     total: int | None  # the whole file's size
 
     def chunks(self, start: int) -> Iterator[bytes]:
-        """The file from ``start`` on, for as long as the connection lasts."""
-        surplus = start - self.start
+        """Yield the file from the offset ``start`` on, for as long as the connection lasts."""
+        to_skip = start - self.start
         with _as_refusals():
             while chunk := self.body.read1(CHUNK_BYTES):
-                yield chunk[max(surplus, 0) :]
-                surplus -= len(chunk)
+                yield chunk[max(to_skip, 0) :]
+                to_skip -= len(chunk)
 
 
 @contextmanager
 def ask(url: str, start: int, end: int | None = None, seconds: float = 0) -> Iterator[Reply]:
-    """For the bytes from ``start`` to ``end``. Whatever fails on the network is a `Refusal`."""
+    """Request the bytes from ``start`` to ``end``, with a timeout of ``seconds`` if it is not 0.
+
+    Every failure of the network is raised as a `Refusal`.
+    """
     headers = {"User-Agent": f"macso/{__version__}"}
     if start or end is not None:
         headers["Range"] = f"bytes={start}-{'' if end is None else end}"
@@ -98,14 +114,17 @@ def ask(url: str, start: int, end: int | None = None, seconds: float = 0) -> Ite
 
 @dataclass
 class Mirror:
+    """A URL of a file, and how the requests to it have fared so far."""
+
     url: str
     checksum: str
-    cause: str = ""  # of its last failure
+    cause: str = ""  # why the last request failed
     tries_left: int = TRIES
-    ready_at: float = 0
+    ready_at: float = 0  # the `time.monotonic` before which it must not be asked again
     sent_a_wrong_file: bool = False
 
     def failed(self, refusal: Refusal, progressed: bool) -> None:
+        """Record a failed request. ``progressed`` says whether it brought any new bytes."""
         self.cause = str(refusal)
         if refusal.final:
             self.tries_left = 0

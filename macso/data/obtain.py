@@ -1,4 +1,7 @@
-"""Downloads and decodes data sets and pretrained weights, unless they are there already."""
+"""Downloads and prepares data sets and pretrained weights, unless they are there already.
+
+The workflow runs each of these steps as a job. `obtain` runs them all in the calling process.
+"""
 
 from pathlib import Path
 
@@ -10,16 +13,19 @@ from macso.data.sources import ENCODER_WEIGHTS, Encoding
 
 
 def weights(path: Path, backbone: str) -> None:
+    """Download the pretrained weights of a timm network to ``path``, unless they are there."""
     if not path.exists():  # it may have been put there by hand
         download.fetch_weights(path, backbone)
 
 
 def encoder(encoding: Encoding) -> None:
+    """Download an encoder's files, unless they are there."""
     if not (encoding.folder / ENCODER_WEIGHTS).exists():
         download.fetch_encoder(encoding.folder, encoding.name)
 
 
 def prepare(source: Source, device: str = "cpu") -> None:
+    """Download and decode one set, and print its notes."""
     if not source.is_prepared:
         for path, mirrors in source.downloads.items():
             download.fetch(path, mirrors)  # checks a file that was put there by hand
@@ -28,7 +34,7 @@ def prepare(source: Source, device: str = "cpu") -> None:
 
 
 def obtain(wanted: Source) -> Prepared:
-    """All of these stages in this process, for a command that works outside the workflow."""
+    """Return a prepared set, after downloading and preparing all that it is made from."""
     for source in (source for source in wanted.lineage() if not source.is_prepared):
         if source.encoding:
             encoder(source.encoding)

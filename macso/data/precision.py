@@ -1,4 +1,4 @@
-"""Features are stored as float32, which a column of large, close values does not survive."""
+"""Checks that a feature survives being stored as float32. Large values that lie close may not."""
 
 import math
 
@@ -9,7 +9,11 @@ from macso.system.errors import UserError
 
 
 def require_float32(column: Array, name: str) -> None:
-    """Of training rows. It is their spread, and not their size, that standardising leaves."""
+    """Refuse a training column if rounding to float32 errs by over 1% of its standard deviation.
+
+    The error is compared with the spread and not with the values, since standardising leaves only
+    the spread.
+    """
     low, high = float(np.fmin.reduce(column)), float(np.fmax.reduce(column))
     # No standard deviation is below this share of the range, so most columns need no more work.
     if (high - low) / math.sqrt(2 * len(column)) > 100 * 2**-24 * max(-low, high):

@@ -1,10 +1,9 @@
-"""Decodes a source once, into a folder that is whole or absent."""
+"""Prepares a data set: calls the reader of its format, and leaves a complete folder or none."""
 
 import errno
 import shutil
 from contextlib import ExitStack
 from pkgutil import resolve_name
-from typing import Any
 
 from macso.data.identity import Source, content_digest
 from macso.data.members import Members
@@ -17,12 +16,12 @@ from macso.system.locks import locked
 
 
 def prepare(source: Source, device: str = "cpu") -> Prepared:
-    """The source's arrays, decoded now if they are not on disk. Downloads must be in place."""
+    """Return the prepared set, decoding it first if necessary. Its downloads must be in place."""
     if found := source.opened():
         return found
-    clean, parent = (prepare(one) if one else None for one in (source.clean, source.parent))
+    clean, parent = (prepare(other) if other else None for other in (source.clean, source.parent))
     with locked(source.folder.with_name(f"{source.folder.name}.lock")):
-        if not source.opened():
+        if not source.opened():  # another process may have prepared it in the meantime
             shutil.rmtree(source.folder, ignore_errors=True)
             source.folder.mkdir()
             try:
@@ -34,6 +33,7 @@ def prepare(source: Source, device: str = "cpu") -> Prepared:
 
 
 def _check_weights(encoding: Encoding) -> None:
+    """Refuse encoder files that changed since planning, and record the first digest seen."""
     present = encoding.content()
     if encoding.expected not in (None, present):
         raise UserError(
@@ -46,12 +46,16 @@ def _check_weights(encoding: Encoding) -> None:
 
 
 def _decode(source: Source, clean: Prepared | None, parent: Prepared | None, device: str) -> None:
-    origins = source.origins
+    """Run the reader. An error names the config key, the file and the member being read.
+
+    A full disk is no fault of the data, so that error is raised unchanged.
+    """
+    origins, folder, channels = source.origins, source.folder, source.channels
+    asked, framed_for = source.table, source.framed_for
     size = (source.image_size, source.image_size) if source.image_size else None
     reader = resolve_name(FORMATS["encoded" if source.encoding else origins[0].format].target)
     with ExitStack() as closing:
-        given: dict[str, Any] = {"asked": source.table, "framed_for": source.framed_for}
-        out = Writer(source.folder, size, source.channels, clean, closing, **given)
+        out = Writer(folder, size, channels, clean, closing, asked=asked, framed_for=framed_for)
         members: list[Members] = []
         try:
             if source.encoding:

@@ -1,4 +1,8 @@
-"""A decoded data set on disk: named blocks of rows, which jobs map into memory."""
+"""Opens a prepared data set: a folder of decoded arrays, which jobs map into memory.
+
+`index.json` describes the set. Block number N has its inputs in `N.bin`, its labels and hashes in
+`N.npy`, and any groups in `N.groups.npy`. `macso.data.writer` writes these files.
+"""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,7 +19,7 @@ INDEX = "index.json"
 
 
 class InputKind(Enum):
-    """What the rows of a prepared set are."""
+    """The kind of input that the rows of a prepared set hold."""
 
     IMAGES = auto()  # height, width and channels
     FEATURES = auto()
@@ -39,27 +43,31 @@ class InputKind(Enum):
 
 
 class Rows(NamedTuple):
-    """Some rows of a block. ``labels`` and ``hashes`` are theirs; ``inputs`` is the whole block."""
+    """A selection of a block's rows, which copies none of their inputs.
 
-    inputs: Array
-    places: Array
+    ``labels``, ``hashes`` and ``groups`` have one entry for each selected row. The inputs of the
+    selected rows are ``inputs[places]``.
+    """
+
+    inputs: Array  # the whole block, mapped from disk
+    places: Array  # the indices of the selected rows in `inputs`
     labels: Array
     hashes: Array  # equal for copies of an input
-    groups: Array | None = None  # of a table: equal for rows that are not independent
+    groups: Array | None = None  # equal for rows of a table that are not independent
 
     def take(self, chosen: Array) -> "Rows":
+        """Return the rows that a boolean mask or an array of indices selects."""
         groups = None if self.groups is None else self.groups[chosen]
-        return Rows(
-            self.inputs, self.places[chosen], self.labels[chosen], self.hashes[chosen], groups
-        )
+        places, labels = self.places[chosen], self.labels[chosen]
+        return Rows(self.inputs, places, labels, self.hashes[chosen], groups)
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """Blocks are ``train``, ``val`` and ``test``, or ``corruption/severity`` in a shifted set.
+    """A decoded data set on disk, made of named blocks of rows.
 
-    A row is a uint8 image (height, width, channels), int32 tokens, float32 features or cells
-    of a table, or the number of a text.
+    The blocks are ``train``, ``val`` and ``test``, or ``corruption/severity`` in a shifted set.
+    `kind` says what a row holds, and ``shape`` and ``dtype`` say how it is stored.
     """
 
     folder: Path
@@ -67,13 +75,13 @@ class Prepared:
     shape: list[int]
     dtype: str
     blocks: list[str]
-    official: bool  # the whole published set
-    stratify: bool
-    notes: list[str]
-    sizes: dict[str, int]
-    levels: tuple[float, float] | None = None  # the values of deep images that became 0 and 255
+    official: bool  # whether this is the whole published set
+    stratify: bool  # whether a split keeps the classes' shares, and keeps copies together
+    notes: list[str]  # what the reader changed or noticed, for the report
+    sizes: dict[str, int]  # each file's size in bytes, which reveals a truncated file
+    levels: tuple[float, float] | None = None  # above 8 bits: the values that became 0 and 255
     table: Schema | None = None
-    framed_for: str | None = None  # the timm network to whose input the images were cut
+    framed_for: str | None = None  # the timm network for which the images were resized and cropped
     weights: str | None = None  # a digest of the encoder that made these features
 
     @property
@@ -89,6 +97,7 @@ class Prepared:
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared | None":
+        """Return the set in ``folder``, or None if any of its files is missing or truncated."""
         index = read_json(folder / INDEX)
         if not (index and whole(folder, index["sizes"])):
             return None
@@ -96,6 +105,7 @@ class Prepared:
         return cls(folder, **index, table=Schema.from_json(schema) if schema else None)
 
     def rows(self, block: str) -> Rows:
+        """Return all rows of a block."""
         stem = self.folder / str(self.blocks.index(block))
         labels, hashes = np.load(f"{stem}.npy")
         inputs = np.memmap(f"{stem}.bin", self.dtype, "r", shape=(len(labels), *self.shape))
@@ -103,11 +113,13 @@ class Prepared:
         return Rows(inputs, np.arange(len(labels)), labels, hashes, groups)
 
     def embeddings(self) -> Array | None:
+        """Return the pretrained vector of each token, or None if the set has no tokens."""
         return np.load(self.folder / "embeddings.npy") if "embeddings.npy" in self.sizes else None
 
     def texts(self) -> list[str]:
+        """Return the texts of all blocks. A stored row is an index into this list."""
         return list(read_json(self.folder / "texts.json"))
 
     def vocabulary(self) -> list[str] | None:
-        """The words whose tokens are 1, 2 and so on."""
+        """Return the words whose tokens are 1, 2 and so on. The token 0 is padding."""
         return read_json(self.folder / "vocabulary.json")

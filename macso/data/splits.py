@@ -1,4 +1,8 @@
-"""Training, validation and test rows."""
+"""Divides a prepared data set into training, validation and test rows.
+
+The test rows are the same for every seed. The validation rows depend on the seed, unless the set
+comes with its own.
+"""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,7 +13,7 @@ from macso.system.errors import UserError
 if TYPE_CHECKING:
     from macso.data.prepared import Prepared, Rows
 
-TEST_SHARE = 0.2  # of a set that comes without a test split
+TEST_SHARE = 0.2  # is held out if a set comes without a test split
 
 
 class Splits(NamedTuple):
@@ -19,11 +23,15 @@ class Splits(NamedTuple):
 
 
 def _hold_out(rows: "Rows", count: int, stratify: bool, seed: list[int]) -> tuple["Rows", "Rows"]:
-    """The rest, and about ``count`` random rows."""
+    """Draw about ``count`` random rows. Return the remaining rows, and the drawn rows.
+
+    With ``stratify``, each class gives its share. A group, or the copies of an input, then stay
+    together on one side.
+    """
     # RandomState, because NumPy keeps its stream the same in every version.
     order = np.random.RandomState(seed).permutation(len(rows.labels))
     held = np.zeros(len(order), bool)
-    if stratify:  # by class, and a group or the copies of an input stay on one side
+    if stratify:  # draw one representative of each group, or of each input's copies
         keys = rows.hashes if rows.groups is None else rows.groups
         order = order[np.sort(np.unique(keys[order], return_index=True)[1])]
         for label in np.unique(rows.labels):
@@ -37,7 +45,7 @@ def _hold_out(rows: "Rows", count: int, stratify: bool, seed: list[int]) -> tupl
 
 
 def fixed_split(data: "Prepared") -> tuple["Rows", "Rows"]:
-    """The rows to learn from, and the test rows. They are the same for every seed."""
+    """Return the rows to learn from, and the test rows. Both are the same for every seed."""
     rows = data.rows("train")
     if "test" in data.blocks:
         return rows, data.rows("test")
@@ -45,9 +53,10 @@ def fixed_split(data: "Prepared") -> tuple["Rows", "Rows"]:
 
 
 def long_tailed(rows: "Rows", classes: list[str], imbalance: float) -> "Rows":
-    """From the largest class, the sizes fall geometrically by ``imbalance`` (Cao et al., 2019).
+    """Return a subset whose class sizes fall geometrically (Cao et al., 2019).
 
-    The rows are the same for every seed. On CIFAR they are drawn as is usual for CIFAR-LT.
+    The largest class ends up ``imbalance`` times as large as the smallest. The rows are the same
+    for every seed. On CIFAR they are drawn as is usual for CIFAR-LT.
     """
     counts, rng = np.bincount(rows.labels, minlength=len(classes)), np.random.RandomState(0)
     kept = np.zeros(len(rows.labels), bool)
@@ -66,9 +75,14 @@ def split(
     val_share: float,
     imbalance: float | None = None,
 ) -> Splits:
-    """The tail is cut, then ``train_size`` rows are drawn, and validation takes its share."""
+    """Return the training, validation and test rows of one seed.
+
+    First the training rows are made long-tailed, if ``imbalance`` is given. Then ``train_size`` of
+    them are drawn. Last, ``val_share`` of the drawn rows are held out for validation, unless the
+    set has validation rows of its own.
+    """
     train, test = fixed_split(data)
-    stratify = data.stratify or bool(imbalance)  # or else a rare class might miss a split
+    stratify = data.stratify or bool(imbalance)  # a split could otherwise lack a rare class
     if imbalance:
         train = long_tailed(train, data.classes, imbalance)
     if train_size is not None and train_size != len(train.labels):

@@ -25,17 +25,18 @@ from macso.data.tables.schema import Column
 from macso.data.tables.spelling import loose_key
 from macso.data.tables.table import Table
 
-# If only this many rows hold a column's other values, a run may have trained without any of them.
+# If no more rows than this differ from a column's usual value, a run's training rows may lack them.
 FEW_ROWS = 4
 SAMPLED = 1000
 
 
 def table_is_read_differently(found: Contents, asked: Columns) -> bool:
+    """Return whether release 0.2.0 would have read or split this table in another way."""
     schema, train = found.schema, found.splits["train"]
     if any(name.startswith("#") or "\n" in name for name in train.table.names):
-        return True  # it took the sign for a comment's, and read a header from a single line
+        return True  # 0.2.0 took # for a comment sign, and read a header from a single line
     if any(re.fullmatch(r"-?0\d+|\d+\.000", name) for name in found.classes):
-        return True  # it took these classes for numbers
+        return True  # 0.2.0 took these classes for numbers
     declared = {train.table.names[train.table.index(name)] for name in asked.categories}
     categories = [column for column in schema.columns if column.kind == "category"]
     ids = [name for name, reason in schema.left_out.items() if reason == AN_ID]
@@ -62,7 +63,10 @@ def _has_new_spellings(table: Table, name: str) -> bool:
 
 
 def _was_numbers(table: Table, name: str, is_id: bool = False) -> bool:
-    """It ignored a column's type, and dropped spaces and apostrophes wherever they stood."""
+    """Return whether 0.2.0 read as numbers a column that today holds categories or ids.
+
+    That release ignored a column's type, and dropped spaces and apostrophes wherever they stood.
+    """
     cells = table.columns[table.index(name)]
     texts = [str(cell).strip() for cell in pc.unique(cells)[:SAMPLED].drop_null().to_pylist()]
     bare = [re.sub("[$€£¥'\u2019 \u00a0\u202f]", "", text) for text in texts]
@@ -73,7 +77,7 @@ def _was_numbers(table: Table, name: str, is_id: bool = False) -> bool:
 
 
 def _had_other_indices(table: Table, column: Column) -> bool:
-    """It matched categories by `loose_key` alone."""
+    """Return whether 0.2.0, which matched by `loose_key` alone, numbered any category otherwise."""
     then = sorted(set(map(loose_key, column.categories)))
     index_then = {key: index for index, key in enumerate(then)}
     texts = table.cells(table.index(column.name)).texts
@@ -81,6 +85,7 @@ def _had_other_indices(table: Table, column: Column) -> bool:
 
 
 def _table_may_be_constant(found: Contents) -> bool:
+    """Return whether any column of a table may be constant in training but vary elsewhere."""
     train, *later = found.splits.values()
     for place, column in enumerate(found.schema.columns):
         values = [np.asarray(split.inputs)[:, place] for split in (train, *later)]
@@ -98,7 +103,7 @@ def _table_may_be_constant(found: Contents) -> bool:
 
 
 def features_may_be_constant(arrays: dict[str, Array]) -> bool:
-    """Take the arrays of a user's `.npz` file of feature vectors."""
+    """Return whether a feature in an `.npz` file may be constant in training but vary elsewhere."""
     inputs = {split_of(key) or "train": x for key, x in arrays.items() if kind_of(key) == "inputs"}
     train = inputs.pop("train")
     return any(
@@ -120,9 +125,8 @@ def _may_be_constant(train: Array, later: list[Array], groups: Array | None = No
     def are_few(rows: Array) -> bool:
         if groups is None:
             return int(np.count_nonzero(rows)) <= FEW_ROWS
-        return all(
-            len(pd.unique(groups[part][rows[part]])) <= FEW_ROWS for part in np.s_[:SAMPLED, :]
-        )
+        parts = np.s_[:SAMPLED, :]  # the first rows usually settle it, and quickly
+        return all(len(pd.unique(groups[part][rows[part]])) <= FEW_ROWS for part in parts)
 
     unusual = filled & (train != usual)
     varies = unusual.any() or any((np.abs(values - usual) > 0).any() for values in later)
@@ -130,10 +134,14 @@ def _may_be_constant(train: Array, later: list[Array], groups: Array | None = No
 
 
 def _was_split_differently(train: Split) -> bool:
-    """It kept groups together; or else all equal rows, unless they were half of the table."""
+    """Return whether 0.2.0 kept other rows together in a split than macso does today.
+
+    It kept groups together. Without groups it kept all equal rows together, unless fewer than half
+    of the rows were distinct.
+    """
     then = train.groups
     if then is None:
         then, distinct = pd.factorize(copies.input_hashes(train.inputs))
         if len(distinct) < len(then) / 2:
             then = np.arange(len(then))
-    return not np.array_equal(then, train.together)  # both are numbered in the order of the rows
+    return not np.array_equal(then, train.together)  # both are numbered in row order

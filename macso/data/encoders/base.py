@@ -1,8 +1,7 @@
-"""What encoders share."""
+"""The base class of the image and text encoders, and the function that loads either by name."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,32 +9,35 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from macso.data.encoders.text_settings import TextSettings, read_settings
-from macso.data.prepared import InputKind
+from macso.data.prepared import Array, InputKind, Prepared, Rows
 from macso.system.errors import UserError
-
-if TYPE_CHECKING:
-    from macso.data.prepared import Array, Prepared, Rows
 
 
 class Encoder(nn.Module):
-    """Its `forward` takes the tensors that `batches` gives."""
+    """A frozen network that turns inputs into features.
+
+    A subclass sets `takes` to its kind of input. Its `forward` gets the tensors that `batches`
+    yields.
+    """
 
     takes: InputKind
 
-    def batches(
-        self, data: "Prepared", rows: "Rows"
-    ) -> Iterator[tuple["Array", dict[str, Tensor]]]:
-        """Some of the rows' numbers, and their inputs. What is lost goes in the data's notes."""
+    def batches(self, data: Prepared, rows: Rows) -> Iterator[tuple[Array, dict[str, Tensor]]]:
+        """Yield the row indices of each batch, with the arguments for `forward`.
+
+        If part of an input is lost, as the end of a long text is, a note is added to
+        ``data.notes``.
+        """
         raise NotImplementedError
 
     @torch.no_grad()
-    def encode(self, data: "Prepared", block: str, device: torch.device) -> "Array":
+    def encode(self, data: Prepared, block: str, device: torch.device) -> Array:
+        """Return the features of every row of a block, in the order of the rows."""
         rows, features = data.rows(block), np.empty((0, 0), np.float32)
         self.eval().to(device)
         count = len(rows.labels)
-        with tqdm(
-            desc=f"encoding {block}", total=count, unit=" rows", delay=2, mininterval=2
-        ) as bar:
+        bar = tqdm(desc=f"encoding {block}", total=count, unit=" rows", delay=2, mininterval=2)
+        with bar:
             for places, inputs in self.batches(data, rows):
                 found = self(**{name: x.to(device) for name, x in inputs.items()}).cpu().numpy()
                 if not features.size:
@@ -54,7 +56,7 @@ def text_settings(name: str, folder: Path, prompt: str | None) -> TextSettings |
 
 
 def encoder_for(
-    name: str, folder: Path, data: "Prepared", text: TextSettings | None = None
+    name: str, folder: Path, data: Prepared, text: TextSettings | None = None
 ) -> Encoder:
     """Load an encoder from the files in ``folder``. Nothing is downloaded, and no code is run."""
     from macso.data.encoders.images import ImageEncoder

@@ -1,4 +1,4 @@
-"""Any network of timm as an encoder, behind the preprocessing that it was trained with."""
+"""Uses any timm network as an image encoder, with the preprocessing that it was trained with."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -21,7 +21,8 @@ from macso.system.errors import UserError
 IMAGES_AT_A_TIME = 32
 
 
-def _config(name: str) -> dict[str, Any]:
+def _data_config(name: str) -> dict[str, Any]:
+    """Return timm's description of a network's input: its size, crop, mean and so on."""
     import timm
 
     if not timm.is_model(name):
@@ -32,14 +33,16 @@ def _config(name: str) -> dict[str, Any]:
 
 @cache
 def framing(name: str) -> Callable[[Image.Image], Array]:
-    """From an image of any size to the network's, by its own resizing and cropping."""
+    """Return a function that resizes and crops any image as the timm network ``name`` expects."""
     import timm
 
-    *geometry, _to_tensor, _normalise = timm.data.create_transform(**_config(name)).transforms
+    *resize_and_crop, _to_tensor, _normalise = timm.data.create_transform(
+        **_data_config(name)
+    ).transforms
 
     def framed(image: Image.Image) -> Array:
         image = image.convert("RGB")
-        for step in geometry:
+        for step in resize_and_crop:
             image = step(image)
         return np.asarray(image)
 
@@ -47,8 +50,8 @@ def framing(name: str) -> Callable[[Image.Image], Array]:
 
 
 def framing_steps(name: str) -> list[dict[str, Any]]:
-    """Return the resizing and cropping of `framing` in numbers, for those who do without timm."""
-    config = _config(name)
+    """Return the steps of `framing` as JSON, for users of an ONNX model who lack timm."""
+    config = _data_config(name)
     height, width = config["input_size"][1:]
     resized = [math.floor(side / config["crop_pct"]) for side in (height, width)]
     resize = {"step": "resize", "interpolation": config["interpolation"]}
@@ -66,7 +69,7 @@ def framing_steps(name: str) -> list[dict[str, Any]]:
 
 
 class ImageEncoder(Encoder):
-    """From framed uint8 images, with their channels last, to the pooled features."""
+    """Maps uint8 images, resized by `framing` and with channels last, to pooled features."""
 
     takes = InputKind.IMAGES
 
@@ -74,7 +77,7 @@ class ImageEncoder(Encoder):
         import timm
 
         super().__init__()
-        self.name, config = name, _config(name)
+        self.name, config = name, _data_config(name)
         self.shape = [*config["input_size"][1:], 3]
         self.transform = Transform(config["mean"], config["std"])
         local = {"file": str(folder / ENCODER_WEIGHTS), "custom_load": False}

@@ -1,4 +1,4 @@
-"""A Hugging Face transformer as an encoder, which gives the features of sentence-transformers."""
+"""Uses a Hugging Face transformer as a text encoder, with the features of sentence-transformers."""
 
 import math
 from collections.abc import Iterator
@@ -34,6 +34,8 @@ def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:
 
 
 class TextEncoder(Encoder):
+    """Maps token ids to pooled features. It reads local files only, and runs no code from them."""
+
     takes = InputKind.TEXTS
 
     def __init__(self, name: str, folder: Path, settings: TextSettings) -> None:
@@ -44,31 +46,32 @@ class TextEncoder(Encoder):
         self.settings = settings
         transformers.logging.disable_progress_bar()
         transformers.logging.set_verbosity_error()
-        safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+        local_only: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
         try:
-            config = transformers.AutoConfig.from_pretrained(folder, **safely)
+            config = transformers.AutoConfig.from_pretrained(folder, **local_only)
             config.use_cache = False
-            # Of a T5 model, only the encoder half makes features.
+            # Only the encoder half of a T5 model makes features.
             is_t5 = config.model_type in ("t5", "mt5", "umt5")
             kind: Any = transformers.AutoModelForTextEncoding if is_t5 else transformers.AutoModel
-            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **local_only)
             self.trunk, loading = kind.from_pretrained(
                 folder,
                 config=config,
                 use_safetensors=True,
                 dtype=torch.float32,
                 output_loading_info=True,
-                **safely,
+                **local_only,
             )
         except Exception as error:  # transformers has errors of many kinds for such a folder
             cause = first_sentence(error)
             raise UserError(f"{name} cannot be loaded, without code of its own: {cause}") from None
         if missing := [key for key in loading["missing_keys"] if "pooler" not in key]:
             raise UserError(f"the weights of {name} lack {missing[0]}")
-        self._try_out(name)
+        self._check_encodes_text(name)
 
     @torch.no_grad()
-    def _try_out(self, name: str) -> None:
+    def _check_encodes_text(self, name: str) -> None:
+        """Refuse a model that cannot run on tokens alone, such as CLIP."""
         tokens = torch.ones(1, 2, dtype=torch.long)
         try:
             self.eval()(tokens, tokens)
@@ -80,6 +83,7 @@ class TextEncoder(Encoder):
             ) from None
 
     def _tokens(self, texts: list[str]) -> list[list[int]]:
+        """Return each text's token ids, after the prompt, lower-casing and truncation."""
         texts = [self.settings.prompt + text for text in texts]
         if self.settings.lower_case:
             texts = [text.lower() for text in texts]
@@ -87,51 +91,52 @@ class TextEncoder(Encoder):
         return list(found["input_ids"])
 
     def batches(self, data: Prepared, rows: Rows) -> Iterator[tuple[Array, dict[str, Tensor]]]:
-        """A batch holds texts of one length, so that no padding costs time or changes a digit."""
-        every, cut = data.texts(), 0
+        """Yield batches of texts that have equally many tokens.
+
+        Such a batch needs no padding, which would cost time and change the features slightly.
+        """
+        texts, truncated = data.texts(), 0
         for places in np.array_split(rows.places, math.ceil(len(rows.places) / TEXTS_AT_A_TIME)):
-            tokens = self._tokens([every[number] for number in rows.inputs[places, 0]])
+            tokens = self._tokens([texts[number] for number in rows.inputs[places, 0]])
             lengths = np.array(list(map(len, tokens)))
-            cut += int((lengths == self.settings.max_tokens).sum())
+            truncated += int((lengths == self.settings.max_tokens).sum())
             for length in np.unique(lengths):
-                alike = np.flatnonzero(lengths == length)
-                parts = min(max(1, math.ceil(len(alike) * length / TOKENS_AT_A_TIME)), len(alike))
-                for some in np.array_split(alike, parts):
-                    # GPT-2 gives an empty text no token at all, so it gets one that is masked.
-                    ids = torch.tensor([tokens[row] or [0] for row in some])
+                same_length = np.flatnonzero(lengths == length)
+                parts = max(1, math.ceil(len(same_length) * length / TOKENS_AT_A_TIME))
+                for batch in np.array_split(same_length, min(parts, len(same_length))):
+                    # GPT-2 gives an empty text no token at all, so it gets a masked token.
+                    ids = torch.tensor([tokens[row] or [0] for row in batch])
                     mask = torch.full_like(ids, int(length > 0))
-                    yield places[some], {"input_ids": ids, "attention_mask": mask}
-        if cut:
+                    yield places[batch], {"input_ids": ids, "attention_mask": mask}
+        if truncated:
             data.notes.append(
                 f"Texts of which only the first {self.settings.max_tokens} tokens are read: "
-                f"{cut:,} of {len(rows.places):,}."
+                f"{truncated:,} of {len(rows.places):,}."
             )
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         states = self.trunk(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
-        pooled = torch.cat(
-            [pool(states, attention_mask, mode) for mode in self.settings.pooling], 1
-        )
+        parts = [pool(states, attention_mask, mode) for mode in self.settings.pooling]
+        pooled = torch.cat(parts, 1)
         if self.settings.normalise:
             pooled = torch.nn.functional.normalize(pooled, dim=1)
         return pooled[:, : self.settings.dimensions]
 
     def save_tokenizer(self, folder: Path) -> None:
-        """Write a tokenizer.json that cuts, pads and lowers texts as this encoder does."""
+        """Write a tokenizer.json that truncates, pads and lower-cases as this encoder does."""
         from tokenizers import Tokenizer, normalizers
 
         if not self.tokenizer.is_fast:
             return
         tokenizer = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
-        tokenizer.enable_truncation(
-            self.settings.max_tokens, direction=self.tokenizer.truncation_side
-        )
-        pad_id = self.tokenizer.pad_token_id or 0  # any will do, since padding is masked
+        max_tokens = self.settings.max_tokens
+        tokenizer.enable_truncation(max_tokens, direction=self.tokenizer.truncation_side)
+        pad_id = self.tokenizer.pad_token_id or 0  # any token will do, since padding is masked
         tokenizer.enable_padding(pad_id=pad_id, pad_token=tokenizer.id_to_token(pad_id))
         if self.settings.lower_case:
             steps = [normalizers.Lowercase(), *filter(None, [tokenizer.normalizer])]
             tokenizer.normalizer = normalizers.Sequence(steps)
         tokenizer.save(str(folder / "tokenizer.json"))
         config = read_json(folder / "tokenizer_config.json") or {}
-        limits = {"model_max_length": self.settings.max_tokens, "padding_side": "right"}
+        limits = {"model_max_length": max_tokens, "padding_side": "right"}
         write_json(folder / "tokenizer_config.json", config | limits)

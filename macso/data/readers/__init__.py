@@ -1,1 +1,5 @@
-"""One reader per format, each called as ``read(members, out)``."""
+"""A reader for each format in `macso.data.sources.FORMATS`.
+
+A reader is called as ``read(members, out)``. It decodes the files in ``members``, and adds their
+rows to the `Writer` ``out``.
+"""

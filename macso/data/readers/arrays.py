@@ -1,4 +1,4 @@
-"""A user's `.npz` of images or feature vectors, and their labels."""
+"""Reads a user's `.npz` file of images or feature vectors, with their labels."""
 
 import io
 import zipfile
@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from macso.data.levels import range_of
+from macso.data.intensity import range_of
 from macso.data.members import Members
 from macso.data.precision import require_float32
 from macso.data.prepared import Array
@@ -21,13 +21,17 @@ ROWS_AT_A_TIME = 256
 
 
 def kind_of(key: str) -> str | None:
+    """Return "inputs" or "labels" for an array's name such as `x_train`, or None if unknown."""
     kinds = [KINDS[word] for word in words(key) if word in KINDS]
-    expected = 2 if split_of(key) else 1  # words
-    return kinds[0] if len(kinds) == 1 and len(words(key)) == expected else None
+    word_count = 2 if split_of(key) else 1
+    return kinds[0] if len(kinds) == 1 and len(words(key)) == word_count else None
 
 
 def decoding_variant(members: Members) -> str | None:
-    """What sets this file apart from plain 8-bit images, if anything."""
+    """Return "features" for feature vectors, "deep" for images above 8 bits, and otherwise None.
+
+    Release 0.1.0 read both kinds in another way, so its runs on them must not count as finished.
+    """
     (path,) = members.files.values()
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
@@ -38,20 +42,24 @@ def decoding_variant(members: Members) -> str | None:
                 shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
             if len(shape) == 2:
                 return "features"
-            if dtype != np.uint8 and not _full_scale(load_arrays(path)[name.removesuffix(".npy")]):
+            if dtype != np.uint8 and not _white_level(load_arrays(path)[name.removesuffix(".npy")]):
                 return "deep"
     return None
 
 
 def count_classes(members: Members) -> int:
+    """Return the number of classes, without loading the inputs."""
     (path,) = members.files.values()
     with np.load(path) as arrays:
         found = [len(np.unique(arrays[key])) for key in arrays if kind_of(key) == "labels"]
     return max(found, default=0)
 
 
-def _full_scale(images: Array) -> int | None:
-    """255 or 1, if these are 8-bit pixels that were saved as whole numbers or as fractions."""
+def _white_level(images: Array) -> int | None:
+    """Return the value of white (255 or 1) if these are 8-bit pixels saved in another dtype.
+
+    Return None for images whose values do not lie on the 256 levels of 8 bits.
+    """
     low, high = images.min(), images.max()
     if low < 0 or high > 255 or 1 < high < 128:
         return None
@@ -65,6 +73,7 @@ def _full_scale(images: Array) -> int | None:
 
 
 def _channels_last(images: Array) -> Array:
+    """Return images in the shape (count, height, width, channels), or refuse an unclear shape."""
     if images.ndim == 3:
         return images[..., None]
     first, last = (images.ndim == 4 and images.shape[axis] in CHANNELS for axis in (1, -1))
@@ -76,6 +85,7 @@ def _channels_last(images: Array) -> Array:
 
 
 def _features(inputs: Array, split: str) -> Array:
+    """Return feature vectors as float32, and refuse those that float32 cannot represent."""
     with np.errstate(over="ignore"):
         rows = inputs.astype(np.float32)
     if not np.isfinite(rows).all():
@@ -87,6 +97,7 @@ def _features(inputs: Array, split: str) -> Array:
 
 
 def add_inputs(split: str, inputs: Array, labels: list[int], out: Writer) -> None:
+    """Add an array of feature vectors or images to a split. Images are converted to 8 bits."""
     if inputs.dtype.kind not in "fiub" or not inputs.size or not np.isfinite(inputs).all():
         raise UserError("inputs must be finite numbers, and not empty")
     if inputs.ndim == 2:
@@ -98,17 +109,18 @@ def add_inputs(split: str, inputs: Array, labels: list[int], out: Writer) -> Non
             )
         return
     images = _channels_last(inputs)
-    if split == "train" and images.dtype != np.uint8 and not _full_scale(images):
+    if split == "train" and images.dtype != np.uint8 and not _white_level(images):
         out.levels = range_of(images)
     if images.dtype != np.uint8:
-        # Beside 8-bit training images, others are on one of the two usual scales.
-        # Noise may take fractions well beyond 1, but whole numbers that low would be black.
+        # If the training images have 8 bits, these range from 0 to 1 or from 0 to 255. Noise may
+        # push fractions well beyond 1, whereas 8-bit images below 16 would be black.
         usual = (0, 1) if images.max() < 16 else (0, 255)
         images = np.stack([out.to_8_bits(split, image, usual) for image in images])
     out.add(split, images, labels)
 
 
 def _label_names(labels: Array, split: str) -> list[str]:
+    """Return each row's label as text. Whole floats and booleans are spelt as integers."""
     labels = labels.squeeze()
     if labels.ndim != 1 or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
         raise UserError(f"the {split} labels must be one whole number or name per row")
@@ -116,6 +128,7 @@ def _label_names(labels: Array, split: str) -> list[str]:
 
 
 def read(members: Members, out: Writer) -> None:
+    """Add each split's inputs and labels, which are recognised by the names of the arrays."""
     files = [load_arrays(io.BytesIO(content())) for _, content in members]
     if len(files) != 1:
         raise UserError("the source must be one .npz file")
@@ -131,12 +144,12 @@ def read(members: Members, out: Writer) -> None:
             "expected `images` and `labels`, or `train_images`, `train_labels`, `test_images` and "
             f"so on, but found {', '.join(arrays) or 'nothing'}"
         )
+    if out.clean and len(found) > 1:
+        raise UserError("a shifted set has `images` and `labels`, and no splits")
     if out.clean:
-        if len(found) > 1:
-            raise UserError("a shifted set has `images` and `labels`, and no splits")
         found["test"] = found.popitem()[1]
     names = {split: _label_names(pair["labels"], split) for split, pair in found.items()}
     numbers = class_numbers(names, out)
-    for split in sorted(found, key=lambda split: split != "train"):  # which decides the range
+    for split in sorted(found, key=lambda split: split != "train"):  # train sets the range
         add_inputs(split, found[split]["inputs"], numbers[split], out)
     note_copies({s: [f"{s} row {n}" for n in range(len(names[s]))] for s in names}, out)

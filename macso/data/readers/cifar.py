@@ -1,4 +1,4 @@
-"""CIFAR-10 and CIFAR-100, from their Python archives."""
+"""Reads CIFAR-10 and CIFAR-100 from the pickles of their Python archives."""
 
 import codecs
 import io
@@ -11,7 +11,7 @@ from macso.data.members import Members
 from macso.data.writer import Writer
 from macso.system.errors import UserError
 
-# name: split, rows, start of the md5
+# Each file's split, its number of rows, and the start of its MD5 checksum.
 CIFAR10 = {
     "data_batch_1": ("train", 10_000, "c99cafc152244af7"),
     "data_batch_2": ("train", 10_000, "d4bba439e000b95f"),
@@ -24,6 +24,7 @@ CIFAR100 = {
     "train": ("train", 50_000, "16019d7e3df5f242"),
     "test": ("test", 10_000, "f0ef6b0ae62326f3"),
 }
+# All that a pickle needs in order to rebuild a NumPy array.
 _ARRAY_PARTS = {
     ("numpy.core.multiarray", "_reconstruct"): np.empty(0).__reduce__()[0],
     ("numpy.core.numeric", "_frombuffer"): np.empty(0).__reduce_ex__(5)[0],
@@ -34,10 +35,12 @@ _ARRAY_PARTS = {
 
 
 class _ArraysOnly(pickle.Unpickler):
+    """An unpickler that builds NumPy arrays and plain values only, so that a file runs no code."""
+
     def find_class(self, module: str, name: str) -> Any:
         if found := _ARRAY_PARTS.get((module.replace("._core", ".core"), name)):
             return found
-        raise UserError(f"a CIFAR file holds only arrays, but this one asks for {module}.{name}")
+        raise UserError(f"a CIFAR file holds only arrays, but this file asks for {module}.{name}")
 
 
 def _text(value: str | bytes) -> str:
@@ -45,6 +48,7 @@ def _text(value: str | bytes) -> str:
 
 
 def _read(members: Members, out: Writer, files: dict, meta: str, prefix: str) -> None:
+    """Add the batches in ``files``. ``meta`` lists the classes. ``prefix`` selects the labels."""
     contents = members.load(meta, *files)
 
     def load(name: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""CIFAR-10-C and CIFAR-100-C (Hendrycks and Dietterich, 2019)."""
+"""Reads CIFAR-10-C and CIFAR-100-C (Hendrycks and Dietterich, 2019)."""
 
 import io
 
@@ -8,7 +8,7 @@ from macso.data.members import Members
 from macso.data.writer import Writer
 from macso.system.errors import UserError
 
-# The start of each file's md5, in CIFAR-10-C and in CIFAR-100-C.
+# The start of each file's MD5 checksum, in CIFAR-10-C and in CIFAR-100-C.
 MD5 = {
     "brightness": ("0a81ef75e0b5", "f22d7195aecd"),
     "contrast": ("3c8262171c51", "322bb385f1d0"),
@@ -33,6 +33,7 @@ MD5 = {
 
 
 def _read(members: Members, out: Writer, column: int) -> None:
+    """Add a block for each corruption and severity. ``column`` selects a checksum in MD5."""
     assert out.clean
     labels = out.clean.rows("test").labels
     stored = np.load(io.BytesIO(members.load("labels.npy")["labels.npy"]))
@@ -48,7 +49,7 @@ def _read(members: Members, out: Writer, column: int) -> None:
     if missing and out.clean.official:
         raise UserError(f"these corruptions are missing: {', '.join(missing)}")
     if missing or not out.official:
-        out.notes.append("It is not the whole official set.")
+        out.notes.append("This is not the whole official set.")
 
 
 def read_10(members: Members, out: Writer) -> None:

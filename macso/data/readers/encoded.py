@@ -1,4 +1,4 @@
-"""Another prepared set, through a frozen encoder. Its blocks and splits stay as they are."""
+"""Turns another prepared set into features, by passing it through a frozen encoder."""
 
 import torch
 
@@ -9,15 +9,15 @@ from macso.data.writer import Writer
 
 
 def read(raw: Prepared, out: Writer, encoding: Encoding, device: str) -> None:
+    """Add the features of every row of ``raw``. Blocks, labels and groups stay as they are."""
     text = text_settings(encoding.name, encoding.folder, encoding.prompt)
     encoder = encoder_for(encoding.name, encoding.folder, raw, text)
     out.classes, out.official, out.stratify = raw.classes, raw.official, raw.stratify
     out.weights, out.trains = encoding.content(), "train" in raw.blocks
     for block in raw.blocks:
         rows = raw.rows(block)
-        out.add_block(
-            block, encoder.encode(raw, block, torch.device(device)), rows.labels, rows.hashes
-        )
+        features = encoder.encode(raw, block, torch.device(device))
+        out.add_block(block, features, rows.labels, rows.hashes)
         if rows.groups is not None:
             out.groups[block] = rows.groups
     out.notes = list(raw.notes)

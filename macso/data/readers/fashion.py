@@ -1,4 +1,4 @@
-"""Fashion-MNIST's IDX files (Xiao et al., 2017)."""
+"""Reads Fashion-MNIST from its IDX files (Xiao et al., 2017)."""
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from macso.data.writer import Writer
 from macso.system.errors import UserError
 
 CLASSES = "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot"
-# Rows and md5 once unzipped: copies are zipped in different ways, and MNIST has the same names.
+# Each file's rows, and the start of its MD5 checksum after decompression. Copies are compressed in
+# different ways, and the names alone cannot tell these files from MNIST's.
 FILES = {
     "train-images-idx3-ubyte": (60_000, "f4a8712d7a061bf5"),
     "train-labels-idx1-ubyte": (60_000, "9018921c3c673c53"),
@@ -18,6 +19,7 @@ FILES = {
 
 
 def from_idx(content: bytes) -> Array:
+    """Return the array of bytes that an IDX file holds."""
     if content[:3] != b"\0\0\x08":
         raise UserError("not an IDX file of bytes")
     shape = np.frombuffer(content, ">i4", count=content[3], offset=4)

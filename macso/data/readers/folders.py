@@ -1,4 +1,4 @@
-"""A user's images in a folder per class, with or without train, val and test above them."""
+"""Reads a user's images from one folder per class, which may lie in train, val and test folders."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,15 +8,15 @@ import numpy as np
 from PIL import Image
 
 from macso.data.images import SUFFIXES, is_deep, is_deep_colour, is_grey, open_image
-from macso.data.levels import range_of
+from macso.data.intensity import range_of
 from macso.data.members import Members
-from macso.data.readers.layout import layout_of
+from macso.data.readers.folder_layout import layout_of
 from macso.data.readers.own import class_numbers, note_copies
 from macso.data.writer import DARK, Writer
 from macso.system.errors import UserError
 
 LARGEST_DEFAULT_SIZE = 64
-CLUTTER = ("thumbs.db", "desktop.ini")
+CLUTTER = ("thumbs.db", "desktop.ini")  # are skipped without a note
 
 
 def _images(members: Members, names: set[str]) -> Iterator[Image.Image]:
@@ -24,30 +24,35 @@ def _images(members: Members, names: set[str]) -> Iterator[Image.Image]:
 
 
 def decoding_variant(members: Members, shifted: bool) -> str | None:
-    """What sets these files apart from plain 8-bit images, if anything."""
+    """Return "deep" if any image has more than 8 bits, and None otherwise.
+
+    Release 0.1.0 read such images in another way, so its runs on them must not count as finished.
+    """
     names = [name for name, _ in members if name.lower().endswith(SUFFIXES)]
     images = _images(members, set(layout_of(names, shifted).places))
     return "deep" if any(is_deep(image) or is_deep_colour(image) for image in images) else None
 
 
 def count_classes(members: Members) -> int:
+    """Return the number of classes, from the names of the files alone."""
     names = [name for name, _ in members if name.lower().endswith(SUFFIXES)]
     return len({label.casefold() for _, label in layout_of(names, False).places.values()})
 
 
 def read(members: Members, out: Writer) -> None:
-    every = [name for name, _ in members if not name.lower().endswith(CLUTTER)]
-    places, notes = layout_of([n for n in every if n.lower().endswith(SUFFIXES)], bool(out.clean))
+    """Add every image to its split, and note the files and folders that were not used."""
+    names = [name for name, _ in members if not name.lower().endswith(CLUTTER)]
+    places, notes = layout_of([n for n in names if n.lower().endswith(SUFFIXES)], bool(out.clean))
     if not places:
         raise UserError("found no images. If the source is a table, name its `label` column.")
-    if skipped := [name for name in every if name not in places]:
+    if skipped := [name for name in names if name not in places]:
         out.notes.append(
-            f"Files skipped, as not images of a split: {len(skipped)} (such as {skipped[0]})."
+            f"Skipped files that are not images of a split: {len(skipped)} (such as {skipped[0]})."
         )
     used = {name[:end] for name in places for end, letter in enumerate(name) if letter == "/"}
     if unused := [folder for folder in members.folders() if folder not in used]:
         out.notes.append(
-            f"Folders from which no image was read, and which are no class: {len(unused)} "
+            f"Folders from which no image was read, so they are not classes: {len(unused)} "
             f"({', '.join(unused[:5])})."
         )
     out.notes += notes
@@ -57,15 +62,16 @@ def read(members: Members, out: Writer) -> None:
         classes[split].append(label)
     labels = {split: iter(numbers) for split, numbers in class_numbers(classes, out).items()}
     if not out.clean:
-        _survey(members, set(files["train"]), out)
+        _choose_size_and_range(members, set(files["train"]), out)
     for name, content in members:
         if name in places:
-            out.add_file(places[name][0], content(), next(labels[places[name][0]]))
+            split, _ = places[name]
+            out.add_file(split, content(), next(labels[split]))
     note_copies(files, out)
 
 
-def _survey(members: Members, training: set[str], out: Writer) -> None:
-    """The training images decide the size and channels, unless those are set, and the range."""
+def _choose_size_and_range(members: Members, training: set[str], out: Writer) -> None:
+    """Set the size, channels and value range from the training images, unless a user set them."""
     sides, all_grey, any_deep, colour_peaks = [], True, False, []
     for image in _images(members, training):
         sides.append(min(image.size))

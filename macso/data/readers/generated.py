@@ -1,4 +1,7 @@
-"""Five corruptions of a test set, at five severities, for sets that have no published ones."""
+"""Generates five corruptions of the test images, at five severities each.
+
+They serve data sets for which no corrupted test set has been published.
+"""
 
 import io
 import math
@@ -19,7 +22,7 @@ from macso.data.splits import fixed_split
 from macso.data.writer import Writer
 from macso.system.errors import UserError
 
-CHUNK_VALUES = 2**24
+CHUNK_VALUES = 2**24  # are corrupted at a time, to bound the memory
 
 
 def _noise(images: Tensor, sd: float) -> Tensor:
@@ -27,12 +30,14 @@ def _noise(images: Tensor, sd: float) -> Tensor:
 
 
 def _blur(images: Tensor, share: float) -> Tensor:
+    """Return images blurred by a Gaussian whose sigma is a ``share`` of their shorter side."""
     side = min(images.shape[2:])
     radius = min(math.ceil(3 * share * side), side - 1)
     return F.gaussian_blur(images, [2 * radius + 1] * 2, [share * side] * 2)
 
 
 def _pixelate(images: Tensor, share: float) -> Tensor:
+    """Return the images shrunk to a ``share`` of their sides, and enlarged again."""
     small = F.resize(images, [max(1, round(share * side)) for side in images.shape[2:]])
     return F.resize(small, list(images.shape[2:]), InterpolationMode.NEAREST_EXACT)
 
@@ -47,6 +52,7 @@ def _jpeg(images: Tensor, quality: int) -> Tensor:
     return torch.from_numpy(changed).permute(0, 3, 1, 2)
 
 
+# Each corruption's function, and its argument at each severity.
 CORRUPTIONS: dict[str, tuple[Callable[[Tensor, Any], Tensor], tuple[float, ...]]] = {
     "noise": (_noise, (0.04, 0.08, 0.12, 0.18, 0.26)),
     "blur": (_blur, (0.015, 0.022, 0.03, 0.04, 0.055)),
@@ -57,6 +63,7 @@ CORRUPTIONS: dict[str, tuple[Callable[[Tensor, Any], Tensor], tuple[float, ...]]
 
 
 def read(_: Members, out: Writer) -> None:
+    """Add a block for each corruption and severity. No file is read, only the clean set."""
     assert out.clean
     if out.clean.kind is not InputKind.IMAGES:
         raise UserError("corruptions can be generated for images only; set `corruptions: null`")

@@ -1,4 +1,4 @@
-"""The paediatric chest X-rays of Mendeley's version 2 (Kermany et al., 2018)."""
+"""Reads the paediatric chest X-rays of version 2 on Mendeley Data (Kermany et al., 2018)."""
 
 from pathlib import PurePosixPath
 
@@ -14,7 +14,7 @@ DROPPED = {
     *(f"person{1949 + n}_bacteria_{4880 + n}" for n in range(4)),
     "person1954_bacteria_4886",
 }
-COUNTS = {"train": (1341, 3875), "test": (234, 390)}
+COUNTS = {"train": (1341, 3875), "test": (234, 390)}  # of normal and pneumonia images
 
 
 def read(members: Members, out: Writer) -> None:
@@ -25,6 +25,6 @@ def read(members: Members, out: Writer) -> None:
         if split == "test" or PurePosixPath(file).stem not in DROPPED:
             out.add_file(split, content(), out.classes.index(diagnosis))
     counts = {split: (out.labels[split].count(0), out.labels[split].count(1)) for split in COUNTS}
-    if not all(map(all, counts.values())):
-        raise UserError(f"a class is missing: normal and pneumonia images number {counts}")
+    if any(0 in pair for pair in counts.values()):
+        raise UserError(f"a class is missing: the counts of normal and pneumonia are {counts}")
     out.official = counts == COUNTS

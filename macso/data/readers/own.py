@@ -1,4 +1,4 @@
-"""What the readers of users' own data share."""
+"""Recognises splits and numbers classes, for the readers of users' images, arrays and tables."""
 
 import re
 from collections.abc import Callable
@@ -15,11 +15,12 @@ SPLITS = {
 
 
 def words(name: str) -> list[str]:
-    """Of `seg_train`, `Training Set`, `xTest` or `xtest`."""
+    """Return the lower-case words of a name such as `seg_train`, `Training Set` or `xTest`."""
     return re.findall(r"[xy](?=train|val|test)|[a-z]+", name.lower())
 
 
 def split_of(name: str) -> str | None:
+    """Return the split that a name mentions, or None unless it mentions exactly one."""
     found = {SPLITS[word] for word in words(name) if word in SPLITS}
     return found.pop() if len(found) == 1 else None
 
@@ -27,13 +28,17 @@ def split_of(name: str) -> str | None:
 def class_numbers(
     names: dict[str, list[str]], out: Writer, order: Callable[[str], Any] = str
 ) -> dict[str, list[int]]:
-    """Each split's class names as labels. Sets the classes, unless a clean set has done so."""
+    """Return each split's labels as class indices, given the class name of each row.
+
+    The training split sets ``out.classes``, sorted by the key ``order``. A shifted set keeps the
+    classes of its clean set. Letter case is ignored.
+    """
     out.stratify, out.official = True, False
     if not out.clean:
         if "train" not in names:
             raise UserError(f"found {' and '.join(names)}, but no train split")
         found = sorted(set(map(str, names["train"])), key=order)
-        _check_unlabelled(found, out)
+        _refuse_unlabelled_rows(found, out)
         out.classes = sorted(found, key=int) if all(map(str.isdecimal, found)) else found
     number = {name.casefold(): label for label, name in enumerate(out.classes)}
     if len(number) < len(out.classes):
@@ -47,11 +52,14 @@ def class_numbers(
         if absent and not out.clean:
             raise UserError(f"{split} lacks the class '{absent[0]}', which the training data has")
         if absent:
-            out.notes.append(f"Classes that it lacks: {len(absent)} ({', '.join(absent[:5])}).")
+            out.notes.append(
+                f"Classes that this set lacks: {len(absent)} ({', '.join(absent[:5])})."
+            )
     return {split: [number[name.casefold()] for name in names[split]] for split in names}
 
 
-def _check_unlabelled(classes: list[str], out: Writer) -> None:
+def _refuse_unlabelled_rows(classes: list[str], out: Writer) -> None:
+    """Refuse a class such as -1 or NaN, which usually marks rows that have no label."""
     if classes == ["-1", "1"]:
         out.notes.append("The labels -1 and 1 are read as two classes.")
         return
@@ -64,7 +72,10 @@ def _check_unlabelled(classes: list[str], out: Writer) -> None:
 
 
 def note_copies(names: dict[str, list[str]], out: Writer) -> None:
-    """Say which rows are identical to an earlier one, within a split and across splits."""
+    """Note the rows that are identical to an earlier row, within a split and across splits.
+
+    ``names`` gives each split's rows the names by which the note refers to them.
+    """
     first: dict[int, tuple[str, str]] = {}
     copies: dict[str, list[str]] = {}
     for split in sorted(names, reverse=True):

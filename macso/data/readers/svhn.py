@@ -1,4 +1,4 @@
-"""SVHN's cropped digits, without the `extra` set."""
+"""Reads SVHN's cropped digits from their MATLAB files, without the `extra` set."""
 
 import io
 
@@ -7,6 +7,7 @@ from scipy.io import loadmat
 from macso.data.members import Members
 from macso.data.writer import Writer
 
+# Each split's rows, and the start of its file's MD5 checksum.
 FILES = {"train": (73_257, "e26dedcc434d2e4c"), "test": (26_032, "eb5a983be6a31542")}
 
 

@@ -1,4 +1,8 @@
-"""Reads a user's table, or a folder with a table for each split."""
+"""Reads a user's table, or a folder with a table for each split.
+
+`macso.data.tables` parses and converts the cells. This module adds the labels and groups, finds
+copies of rows, and writes the result.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +17,8 @@ from macso.data.members import Members
 from macso.data.prepared import Array
 from macso.data.readers.own import class_numbers, split_of
 from macso.data.sources import TABLE_SUFFIXES, Columns
-from macso.data.tables import copies, suspects
-from macso.data.tables.conversion import convert, merged_spellings, read_later_file
+from macso.data.tables import copies, leakage
+from macso.data.tables.conversion import Inputs, convert, merged_spellings, read_later_file
 from macso.data.tables.inference import infer_schema, read_training_file
 from macso.data.tables.schema import Schema
 from macso.data.tables.spelling import MISSING, category_key, loose_key, match_categories
@@ -28,29 +32,27 @@ MAX_CLASSES = 1000
 
 @dataclass
 class Split:
-    """The rows of one file."""
+    """The rows of one file, converted to inputs and labels."""
 
     table: Table
-    inputs: Array | list[str]
+    inputs: Inputs
     labels: Array  # indices into the `classes` of its Contents
-    groups: Array | None  # by the `group` column alone
-    keys: Array  # equal for copies, also between files
-    left_out: int = 0  # rows of the table that the arrays above lack
+    groups: Array | None  # each row's group, by the `group` column alone
+    keys: Array  # equal for copies of a row, even in different files
+    left_out: int = 0  # how many of the table's rows were left out of the arrays above
 
     @property
     def together(self) -> Array:
-        """Number the sets of rows that must stay on one side of a split."""
+        """Return a number for each row. Rows with equal numbers must stay in one split."""
         return copies.linked(self.keys, self.groups)
 
     def without(self, rows: Array) -> "Split":
+        """Return the split without the rows that a boolean mask marks."""
         kept = np.flatnonzero(~rows)
-        inputs = (
-            [self.inputs[n] for n in kept] if isinstance(self.inputs, list) else self.inputs[kept]
-        )
+        inputs, labels = self.inputs, self.labels[kept]
+        inputs = [inputs[row] for row in kept] if isinstance(inputs, list) else inputs[kept]
         groups = None if self.groups is None else self.groups[kept]
-        return Split(
-            self.table, inputs, self.labels[kept], groups, self.keys[kept], int(rows.sum())
-        )
+        return Split(self.table, inputs, labels, groups, self.keys[kept], int(rows.sum()))
 
     @property
     def has_copies(self) -> bool:
@@ -59,6 +61,8 @@ class Split:
 
 @dataclass
 class Contents:
+    """Everything that was read from the files of a table."""
+
     schema: Schema
     classes: list[str]  # in the order in which they first occur
     splits: dict[str, Split]
@@ -71,6 +75,7 @@ class Contents:
 
 
 def _files(members: Members) -> dict[str, Path]:
+    """Return the file of each split, with the training file first."""
     if members.source and members.source.is_file():
         return {"train": members.source}
     found: dict[str, Path] = {}
@@ -85,7 +90,7 @@ def _files(members: Members) -> dict[str, Path]:
 
 @contextmanager
 def _reading(path: Path, members: Members, notes: list[str]) -> Iterator[None]:
-    """In a folder of tables, let errors and notes name their file."""
+    """Make errors and notes name the file being read, if the source is a folder of tables."""
     members.current, start = path.name if path != members.source else "", len(notes)
     yield
     if members.current:
@@ -94,7 +99,11 @@ def _reading(path: Path, members: Members, notes: list[str]) -> Iterator[None]:
 
 
 def load(members: Members, asked: Columns, like: Schema | None = None) -> Contents:
-    """Read every file. The first gives the schema, unless ``like`` is that of a clean set."""
+    """Read every file of a table.
+
+    The schema is inferred from the training file. A shifted set passes its clean set's schema as
+    ``like``.
+    """
     files = {"test": _files(members)["train"]} if like else _files(members)
     schema, classes, notes, splits = like, list[str](), list[str](), dict[str, Split]()
     for name, path in files.items():
@@ -136,7 +145,7 @@ def _labels(table: Table, schema: Schema, classes: list[str], notes: list[str]) 
             f"{table.where(missing)}: {schema.label} {cause}. Leave out the rows without a label "
             f"({missing.sum():,}), or give their class another name."
         )
-    if len(texts) > MAX_CLASSES or suspects.texts_are_ids(len(texts), len(codes)):
+    if len(texts) > MAX_CLASSES or leakage.texts_are_ids(len(texts), len(codes)):
         raise UserError(
             f"{schema.label} has {len(texts):,} values in {len(codes):,} rows, so it holds no "
             f"classes; the limit is {MAX_CLASSES:,}"
@@ -154,6 +163,7 @@ def _labels(table: Table, schema: Schema, classes: list[str], notes: list[str]) 
 
 
 def _refuse_second_header(table: Table, rows: Array) -> None:
+    """Refuse the first marked row if it repeats the header, as in files that were concatenated."""
     if [str(cells[rows.argmax()].as_py()).strip() for cells in table.columns] == table.names:
         raise UserError(f"{table.where(rows)} repeats the header; remove it")
 
@@ -165,7 +175,10 @@ def _class_name(text: str) -> str:
 
 
 def groups_in(table: Table, schema: Schema, notes: list[str], required: bool) -> Array | None:
-    """Number the rows' groups. Leading zeros do not count, since merging two groups is safe."""
+    """Return each row's group as a number, or None if the table has no group column.
+
+    Leading zeros in a group's name are ignored, since merging two groups is safe.
+    """
     if not schema.group or not (required or table.find([schema.group]) != [None]):
         return None
     codes, texts = table.cells(table.index(schema.group))
@@ -191,7 +204,7 @@ def _check_groups(splits: dict[str, Split], name: str, schema: Schema) -> None:
 
 
 def _find_copies(splits: dict[str, Split], notes: list[str]) -> None:
-    """Set each split's `keys`. All files are looked at together, since copies may span them."""
+    """Set each split's `keys`, and note its copies. All files are compared with each other."""
     parts = [split.inputs for split in splits.values()]
     inputs = parts[0]
     if len(parts) > 1:
@@ -200,10 +213,7 @@ def _find_copies(splits: dict[str, Split], notes: list[str]) -> None:
     ends = np.cumsum([len(split.labels) for split in splits.values()])
     for (name, split), part in zip(splits.items(), np.split(keys, ends[:-1]), strict=True):
         split.keys = part
-        if (
-            split.groups is not None
-            and (surplus := copies.surplus_copies(part, split.groups)).any()
-        ):
+        if (surplus := copies.surplus_copies(part, split.groups)).any():
             splits[name] = split.without(surplus)
             notes.append(
                 "Copies of a row in another group, which are left out because they would join too "
@@ -224,9 +234,8 @@ def _find_copies(splits: dict[str, Split], notes: list[str]) -> None:
             )
 
 
-def add_rows(
-    block: str, inputs: Array | list[str], labels: Array, keys: Array, out: Writer
-) -> None:
+def add_rows(block: str, inputs: Inputs, labels: Array, keys: Array, out: Writer) -> None:
+    """Add a table's rows of numbers, or its texts, to a block."""
     if isinstance(inputs, list):
         out.add_texts(block, inputs, labels, keys)
     else:
@@ -234,6 +243,7 @@ def add_rows(
 
 
 def read(members: Members, out: Writer) -> None:
+    """Add each file as a split, with the classes in sorted order."""
     found = load(members, out.asked or Columns(), out.table)
     out.table, out.notes = found.schema, out.notes + found.notes
     classes = found.classes
@@ -241,9 +251,7 @@ def read(members: Members, out: Writer) -> None:
         numbers = match_categories(classes, out.classes)
         classes = [out.classes[n] if n >= 0 else x for n, x in zip(numbers, classes, strict=True)]
     grouped = out.clean.grouped if out.clean else found.grouped
-    present = {
-        name: np.flatnonzero(np.bincount(split.labels)) for name, split in found.splits.items()
-    }
+    present = {name: np.unique(split.labels) for name, split in found.splits.items()}
     names = {name: [classes[label] for label in labels] for name, labels in present.items()}
     final = class_numbers(names, out, order=lambda name: (loose_key(name), name))
     for name, split in found.splits.items():
@@ -252,22 +260,24 @@ def read(members: Members, out: Writer) -> None:
         if grouped:
             out.groups[name] = split.together
         if name == "train":
-            out.notes = _giveaways(split, found.schema) + out.notes + _rare_classes(labels, out)
+            out.notes = _leakage_notes(split, found.schema) + out.notes
+            out.notes += _rare_class_notes(labels, out)
 
 
-def _giveaways(split: Split, schema: Schema) -> list[str]:
+def _leakage_notes(split: Split, schema: Schema) -> list[str]:
+    """Return a note for each column that predicts the label almost perfectly by itself."""
+    inputs = split.inputs
     return [
         f"The column {column.name} alone gives the label away. If it will not be known when you "
         "predict, `drop` it."
         for index, column in enumerate(schema.columns)
-        if suspects.gives_away(
-            np.asarray(split.inputs)[:, index], column.kind == "category", split.labels
-        )
+        if leakage.gives_away(np.asarray(inputs)[:, index], column.kind == "category", split.labels)
     ]
 
 
-def _rare_classes(labels: Array, out: Writer) -> list[str]:
+def _rare_class_notes(labels: Array, out: Writer) -> list[str]:
+    """Return a note if some classes have so few rows that they may be misspelt labels."""
     rare = [f"'{out.classes[n]}'" for n in np.flatnonzero(np.bincount(labels) < 3)]
-    if rare and len(labels) >= suspects.FEWEST_ROWS:
-        return [f"Classes of one or two rows, which may be slips: {listed(rare[:10])}."]
+    if rare and len(labels) >= leakage.FEWEST_ROWS:
+        return [f"Classes of one or two rows, which may be typing errors: {listed(rare[:10])}."]
     return []

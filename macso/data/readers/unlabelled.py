@@ -1,4 +1,8 @@
-"""Inputs without labels, be they OOD or to predict on. They take the clean set's size and scale."""
+"""Reads inputs that have no labels: out-of-distribution (OOD) sets, and inputs to predict on.
+
+They are converted to the size and scale of the clean set, which the network was trained on. All
+rows go into one block, and get the label 0.
+"""
 
 import io
 
@@ -18,22 +22,22 @@ BLOCK, ROWS_AT_A_TIME = "test", 1024
 
 
 def require_kind(kind: InputKind, out: Writer) -> None:
+    """Refuse inputs of another kind than the network takes."""
     assert out.clean
     if kind.noun != out.clean.kind.noun:
         raise UserError(f"these are {kind.noun}, but the network takes {out.clean.kind.noun}")
 
 
 def _note_familiar(out: Writer) -> None:
+    """Note how many of the inputs also occur in the clean set."""
     assert out.clean
     known = [out.clean.rows(block).hashes for block in out.clean.blocks]
     if known and (count := np.isin(out.hashes(BLOCK), np.concatenate(known)).sum()):
-        out.notes.append(
-            f"Inputs that the data set holds too, and so are not unfamiliar: {count:,}."
-        )
+        out.notes.append(f"Inputs that are in the data set too, and so not unfamiliar: {count:,}.")
 
 
 def read_images(members: Members, out: Writer) -> None:
-    """All below the folder, however they are arranged."""
+    """Add every image below a folder, however its subfolders are arranged."""
     require_kind(InputKind.IMAGES, out)
     skipped = []
     for name, content in members:
@@ -42,17 +46,19 @@ def read_images(members: Members, out: Writer) -> None:
         elif not name.lower().endswith(CLUTTER):
             skipped.append(name)
     if skipped:
-        out.notes.append(f"Files skipped, as not images: {len(skipped)} (such as {skipped[0]}).")
+        out.notes.append(
+            f"Skipped files that are not images: {len(skipped)} (such as {skipped[0]})."
+        )
     _note_familiar(out)
 
 
 def read_arrays(members: Members, out: Writer) -> None:
+    """Add the only array of inputs in an `.npz` file."""
     (arrays,) = (load_arrays(io.BytesIO(content())) for _, content in members)
     keys = [key for key in arrays if kind_of(key) == "inputs"]
     if len(keys) != 1:
-        raise UserError(
-            f"expected one array `images` or `x`, but found {', '.join(arrays) or 'none'}"
-        )
+        found = ", ".join(arrays) or "none"
+        raise UserError(f"expected one array `images` or `x`, but found {found}")
     add_array(arrays[keys[0]], out)
     _note_familiar(out)
 
@@ -63,6 +69,7 @@ def add_array(inputs: Array, out: Writer) -> None:
 
 
 def read_table(members: Members, out: Writer) -> None:
+    """Add the rows of a table, read by the clean set's schema."""
     from macso.data.readers import tables  # pandas is slow to import
     from macso.data.tables import conversion, copies
 
@@ -80,18 +87,15 @@ def read_table(members: Members, out: Writer) -> None:
 
 
 def read_test_split(parent: Prepared, out: Writer) -> None:
+    """Add the test rows of another prepared data set."""
     require_kind(parent.kind, out)
     assert out.clean
-    test, out.levels = fixed_split(parent)[1], None  # the parent has scaled its own to 8 bits
+    test, out.levels = fixed_split(parent)[1], None  # the parent's images have 8 bits already
     if parent.kind is out.clean.kind is InputKind.TEXTS:
-        texts = parent.texts()
-        out.add_texts(
-            BLOCK, [texts[n] for n in test.inputs[test.places, 0]], np.zeros_like(test.labels)
-        )
+        texts, indices = parent.texts(), test.inputs[test.places, 0]
+        out.add_texts(BLOCK, [texts[index] for index in indices], np.zeros_like(test.labels))
     elif parent.kind is InputKind.TABLES or parent.kind.is_text:
-        raise UserError(
-            "each data set numbers its words and categories in its own way; give a file"
-        )
+        raise UserError("each data set numbers words and categories in its own way; give a file")
     else:
         for rows in np.array_split(test.places, 1 + len(test.places) // ROWS_AT_A_TIME):
             out.add(BLOCK, test.inputs[rows], np.zeros(len(rows)), framed=bool(parent.framed_for))

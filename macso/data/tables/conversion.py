@@ -19,11 +19,13 @@ from macso.data.tables.table import Table
 from macso.system.errors import UserError
 from macso.system.phrases import listed
 
+Inputs = Array | list[str]  # a table's stored rows, or the texts of its `text` column
 UNSEEN = -1  # the index of a category that the training file lacks
-FAR = 0.5  # beyond the training range, as a share of its width
+FAR = 0.5  # a value is noted if it lies outside the training range by this share of its width
 
 
 def read_later_file(path: Path, schema: Schema) -> Table:
+    """Read any file other than the training file. The schema's names identify its header."""
     return Table.read(path, [*schema.input_names, schema.label])
 
 
@@ -31,7 +33,7 @@ def input_indices(table: Table, schema: Schema) -> dict[str, int | None]:
     """Return the index of each input column. Only a column without effect may be absent."""
     names = schema.input_names
     others = [name for name in (schema.label, schema.group, *schema.left_out) if name]
-    # A column that is spelt exactly as one of the others cannot stand in for an input.
+    # A column with the exact name of the label, the group or an unused column is never an input.
     spelt = [name for name in others if table.names.count(name) == 1 and name not in names]
     indices = dict(zip(names, table.find([*names, *spelt]), strict=False))
     optional = {column.name for column in schema.columns if column.kind == "empty"}
@@ -45,14 +47,15 @@ def input_indices(table: Table, schema: Schema) -> dict[str, int | None]:
 
 def convert(
     table: Table, schema: Schema, notes: list[str], numbers: dict[str, Array] | None = None
-) -> Array | list[str]:
-    """Return the stored rows, or the texts. ``numbers`` are columns that have been read already."""
+) -> Inputs:
+    """Return the table's stored rows, or its texts, and add any warnings to ``notes``.
+
+    ``numbers`` holds the numeric columns by name, if `infer_schema` has read them already.
+    """
     indices = input_indices(table, schema)
-    present = {
-        index: column for column in schema.columns if (index := indices[column.name]) is not None
-    }
     if schema.text:
         return table.texts(table.index(schema.text))
+    present = {index: c for c in schema.columns if (index := indices[c.name]) is not None}
     if numbers is None:
         numbers = _later_numbers(table, present, schema.decimal_comma, notes)
     if gaps := [name for name, values in numbers.items() if np.isnan(values).any()]:
@@ -74,6 +77,7 @@ def convert(
 def _later_numbers(
     table: Table, present: dict[int, Column], decimal_comma: bool, notes: list[str]
 ) -> dict[str, Array]:
+    """Return a later file's numeric columns by name, and note how they differ from training."""
     columns = {index: column for index, column in present.items() if column.kind == "number"}
     readings = {index: readings_of(table.columns[index]) for index in columns}
     numbers, _ = read_numbers(table, columns, readings, decimal_comma)
@@ -93,6 +97,7 @@ def _later_numbers(
 def _note_far_values(
     table: Table, index: int, column: Column, values: Array, notes: list[str]
 ) -> None:
+    """Note the values of a column that lie far outside its training range."""
     if column.low is None or column.high is None:
         return
     room = FAR * (column.high - column.low) + 1e-6 * abs(column.high)
@@ -121,6 +126,7 @@ def category_numbers(texts: Sequence[str], column: Column) -> list[int]:
 
 
 def _category_indices(table: Table, index: int, column: Column, notes: list[str]) -> Array:
+    """Return each row's category index, and note the categories that training did not see."""
     codes, texts = table.cells(index)
     numbers = category_numbers(texts, column)
     notes += merged_spellings(column.name, texts, numbers)
@@ -141,6 +147,5 @@ def merged_spellings(name: str, texts: Sequence[str], keys: Sequence[object]) ->
             spellings[key].append(f"'{text}'")
     merged = [" = ".join(found) for found in spellings.values() if len(found) > 1]
     more = f"; and {len(merged) - 10:,} more" if len(merged) > 10 else ""
-    return (
-        [f"Spellings that are merged in {name}: {'; '.join(merged[:10])}{more}."] if merged else []
-    )
+    note = f"Spellings that are merged in {name}: {'; '.join(merged[:10])}{more}."
+    return [note] if merged else []

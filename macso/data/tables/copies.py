@@ -10,16 +10,16 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from macso.data.prepared import Array
-from macso.data.tables.suspects import FEWEST_ROWS
+from macso.data.tables.leakage import FEWEST_ROWS
 
-SURPRISE = 0.1  # equal rows are copies if chance gives a row fewer twins than this
-FEWEST_SINGLES = 10  # that chance must predict, before their absence shows a replicated table
-FEWEST_TO_DEPEND = 10  # rows that must agree, before one column counts as determined by another
-MOST_DETERMINING = 100  # columns that are tried for that
+SURPRISE = 0.1  # equal rows are copies if chance predicts fewer duplicates of a row than this
+FEWEST_SINGLES = 10  # chance must predict this many unique rows before their absence counts
+FEWEST_TO_DEPEND = 10  # this many rows must agree before one column counts as determining another
+MOST_DETERMINING = 100  # at most this many columns are tested for determining others
 COMMON = 10  # this many equal rows with different labels are a common case, and not copies
 MOST_LINKED = 0.1  # the share of the rows that copies may join into one group
 OVERSAMPLED = 2.5  # chance must predict this many times the distinct rows that a class has
-FEWEST_TEXTS = 20  # distinct ones; with fewer, the texts are categories
+FEWEST_TEXTS = 20  # with fewer distinct texts than this, the texts are categories
 
 
 def input_hashes(inputs: Array | list[str]) -> Array:
@@ -34,8 +34,8 @@ def input_hashes(inputs: Array | list[str]) -> Array:
     return hashes
 
 
-def first_rows(codes: Array) -> Array:
-    """Return the row in which each code first occurs. They must be numbered in that order."""
+def _first_rows(codes: Array) -> Array:
+    """Return the row in which each code first occurs. Codes must be numbered in that order."""
     highest = np.maximum.accumulate(codes)
     return np.searchsorted(highest, np.arange(highest[-1] + 1))
 
@@ -48,7 +48,7 @@ def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
     pattern, distinct = pd.factorize(hashes)
     if len(distinct) == len(hashes):
         return hashes
-    counts, first = np.bincount(pattern), first_rows(pattern)
+    counts, first = np.bincount(pattern), _first_rows(pattern)
     if isinstance(inputs, list):
         are_copies = np.full(len(distinct), len(distinct) >= FEWEST_TEXTS)
     else:
@@ -63,10 +63,10 @@ def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
 
 
 def _without_record_numbers(inputs: Array) -> Array:
-    """Leave out the columns in which each row has its own whole number, since they hide copies."""
+    """Return the inputs without columns of unique whole numbers, which would hide copies."""
 
     def is_record_number(column: Array) -> bool:
-        parts = column[:1000], column  # the first rows usually tell
+        parts = column[:1000], column  # the first rows usually settle it, and quickly
         return all((x % 1 == 0).all() and len(pd.unique(x)) == len(x) for x in parts)
 
     kept = [not is_record_number(column) for column in inputs.T]
@@ -74,9 +74,12 @@ def _without_record_numbers(inputs: Array) -> Array:
 
 
 def _in_oversampled_classes(inputs: Array, pattern: Array, labels: Array) -> Array:
-    """Mark the classes that hold few distinct rows many times, where chance would give many."""
+    """Return a mask of the rows whose class was oversampled.
+
+    Such a class repeats a few distinct rows many times, where chance would give many distinct rows.
+    """
     pairs = pd.factorize(pattern * (labels.max() + 1) + labels)[0]
-    counts, first = np.bincount(pairs), first_rows(pairs)
+    counts, first = np.bincount(pairs), _first_rows(pairs)
     oversampled = []
     for label, own in pd.Series(first).groupby(labels[first]).indices.items():
         if counts[own].sum() < OVERSAMPLED * len(own):
@@ -90,15 +93,15 @@ def _in_oversampled_classes(inputs: Array, pattern: Array, labels: Array) -> Arr
 
 
 def _is_replicated(counts: Array, chance: Array) -> bool:
-    """Return whether far fewer rows occur only once than chance would leave so."""
+    """Return whether far fewer rows are unique than chance predicts, as in a repeated table."""
     expected = (counts * np.exp(-counts.sum() * chance)).sum()
     return bool(expected >= FEWEST_SINGLES and (counts == 1).sum() < expected / 4)
 
 
 def _probabilities(columns: list[Array]) -> Array:
-    """Return the product of the shares of each distinct row's values.
+    """Return the probability of each distinct row, if its columns are drawn independently.
 
-    A column that another one determines, as a town does its country, is left out.
+    A column that another column determines, as a town determines its country, is left out.
     """
     codes = [pc.dictionary_encode(column).indices.to_numpy() for column in columns]
     size, chance = len(codes[0]), np.ones(len(codes[0]))
@@ -109,18 +112,24 @@ def _probabilities(columns: list[Array]) -> Array:
         values = codes[waiting.pop(0)]
         chance *= (np.bincount(values) / size)[values]
         if step < MOST_DETERMINING and size - values.max() > FEWEST_TO_DEPEND:
-            first = first_rows(values)
+            first = _first_rows(values)
             waiting = [x for x in waiting if not _is_determined(codes[x], values, first)]
     return chance
 
 
 def _is_determined(values: Array, by: Array, first: Array) -> bool:
-    """Return whether rows that agree in ``by`` agree in ``values``. A few rows usually tell."""
+    """Return whether rows that agree in ``by`` also agree in ``values``.
+
+    The last 100 rows are tested first, since they usually settle it.
+    """
     return all((values[rows] == values[first[by[rows]]]).all() for rows in np.s_[-100:, :])
 
 
 def linked(keys: Array, groups: Array | None) -> Array:
-    """Number the sets of rows that must stay together: copies, groups, and groups with a copy."""
+    """Return a number for each row, which is equal for rows that must stay in one split.
+
+    Those are copies, rows of one group, and rows of groups that share a copy.
+    """
     copies, distinct = pd.factorize(keys)
     if groups is None or len(distinct) == len(keys):
         return copies if groups is None else groups
@@ -131,13 +140,15 @@ def linked(keys: Array, groups: Array | None) -> Array:
     return pd.factorize(csgraph.connected_components(links, directed=False)[1][copies])[0]
 
 
-def surplus_copies(keys: Array, groups: Array) -> Array:
-    """Mark the copies to leave out, if they would link so many groups that no split is possible.
+def surplus_copies(keys: Array, groups: Array | None) -> Array:
+    """Return a mask of the copies to leave out. Usually no row is marked.
 
-    Those are the copies in other groups than their original's. Usually no row is marked.
+    Copies may link so many groups that no split is possible. Each copy that lies in another group
+    than its original is then left out.
     """
-    largest = np.bincount(linked(keys, groups)).max()
-    if largest <= max(np.bincount(groups).max(), MOST_LINKED * len(keys)):
-        return np.zeros(len(keys), bool)
-    pattern = pd.factorize(keys)[0]
-    return np.asarray(groups != groups[first_rows(pattern)][pattern])
+    if groups is not None:
+        largest = np.bincount(linked(keys, groups)).max()
+        if largest > max(np.bincount(groups).max(), MOST_LINKED * len(keys)):
+            pattern = pd.factorize(keys)[0]
+            return np.asarray(groups != groups[_first_rows(pattern)][pattern])
+    return np.zeros(len(keys), bool)

@@ -1,4 +1,4 @@
-"""Learns a table's schema from its training file. No later file is guessed at."""
+"""Infers a table's schema from its training file. Nothing is inferred from any other file."""
 
 import re
 from dataclasses import replace
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from macso.data.precision import require_float32
 from macso.data.prepared import Array
 from macso.data.sources import Columns
-from macso.data.tables import suspects
+from macso.data.tables import leakage
 from macso.data.tables.numbers import (
     Readings,
     plain_numbers,
@@ -29,7 +29,7 @@ from macso.system.phrases import listed
 
 USUAL_LABELS = ("label", "target", "class", "y")
 MAX_CATEGORIES, MAX_IN_ALL = 1000, 20_000
-FEW_NUMBERS = 10  # distinct ones; with no more than these, a column may be a scale of levels
+FEW_NUMBERS = 10  # a column with at most this many distinct numbers may be a rating scale
 SAMPLED_ROWS = 1000
 AN_ID = "nearly every row has its own value, as with an id"
 
@@ -40,7 +40,7 @@ def read_training_file(path: Path, asked: Columns) -> Table:
     wanted = [*labels, *filter(None, (asked.text, asked.group, *asked.categories))]
     table = Table.read(path, wanted)
     if not table.typed and _header_is_a_row(table, wanted):
-        # A row with a cell such as Y may have passed for the header, though there is a real one.
+        # A cell such as Y may have matched a usual label, so that its row passed for the header.
         table = Table.read(path, [])
         if _header_is_a_row(table, wanted):
             raise UserError(
@@ -51,25 +51,24 @@ def read_training_file(path: Path, asked: Columns) -> Table:
 
 
 def _header_is_a_row(table: Table, wanted: list[str]) -> bool:
-    """Return whether the names are like their columns' values, and none is a word over numbers."""
+    """Return whether the supposed header looks like a row of data.
+
+    It does if the names resemble their columns' values, and no name is a word above numbers.
+    """
     names = table.names
     if names in ([str(start + n) for n in range(len(names))] for start in (0, 1)):
         return False  # how pandas names columns by default
     as_numbers, alike = readings_of_texts(names), []
     has_numbers = names_a_category = False
-    sample = [
-        [cell.strip() for cell in cells[:SAMPLED_ROWS].to_pylist()] for cells in table.columns
-    ]
-    rows = [row for row in zip(*sample, strict=True) if list(row) != names]  # it may be repeated
+    sample = [list(map(str.strip, cells[:SAMPLED_ROWS].to_pylist())) for cells in table.columns]
+    rows = [row for row in zip(*sample, strict=True) if list(row) != names]  # skip repeated headers
     for index, (name, *below) in enumerate(zip(names, *rows, strict=True)):
         readings = readings_of_texts(below)
         if as_numbers.gap[index] or readings.gap.all():
             alike.append(False)
         elif readings.words.mean() < 0.5:
-            low, high = (
-                np.nanmin([*readings.values, np.inf]),
-                np.nanmax([*readings.values, -np.inf]),
-            )
+            low = np.nanmin([*readings.values, np.inf])
+            high = np.nanmax([*readings.values, -np.inf])
             if not low - 5 * (high - low) <= as_numbers.values[index] <= high + 5 * (high - low):
                 return False
             alike.append(True)
@@ -84,13 +83,13 @@ def _header_is_a_row(table: Table, wanted: list[str]) -> bool:
 
 
 def _label_index(table: Table, asked: Columns) -> int:
+    """Return the index of the label column: as the config names it, or by a usual name."""
     if asked.label:
         return table.index(asked.label)
     found = [index for index in table.find(USUAL_LABELS) if index is not None]
     if len(found) != 1:
-        raise UserError(
-            f"say which column is the `label`. There are {', '.join(table.names[:30])}."
-        )
+        names = ", ".join(table.names[:30])
+        raise UserError(f"say which column is the `label`. There are {names}.")
     return found[0]
 
 
@@ -118,7 +117,7 @@ def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema
     ]
     if any(not table.names[index] and any(table.cells(index).texts) for index in others):
         notes.append("A column without a name is left out.")
-    # In the order of their names, so that their order in the file makes no difference.
+    # Columns are sorted by name, so that their order in the file makes no difference.
     names = sorted(filter(None, (table.names[n] for n in others)), key=lambda x: (loose_key(x), x))
     schema = Schema(
         label=table.names[label],
@@ -126,7 +125,6 @@ def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema
         text=None if text is None else table.names[text],
         group=None if group is None else table.names[group],
         label_type=_label_type(table, label),
-        left_out=left_out,
     )
     if text is not None:
         if names:
@@ -167,20 +165,18 @@ def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema
                 f"start with a digit, as '{numeric[0]}' does. If it measures something, save it "
                 "as plain numbers."
             )
-    schema = replace(
-        schema,
-        columns=list(columns.values()),
-        decimal_comma=decimal_comma,
-        left_out=left_out | dict.fromkeys(ids, AN_ID),
-    )
+    inputs, left_out = list(columns.values()), left_out | dict.fromkeys(ids, AN_ID)
+    schema = replace(schema, columns=inputs, decimal_comma=decimal_comma, left_out=left_out)
     return schema, {table.names[index]: values for index, values in numbers.items()}
 
 
 def _has_a_comma(table: Table, index: int) -> bool:
+    """Return whether any cell of the column has a comma before three digits, as 1,200 has."""
     return bool(pc.any(pc.match_substring_regex(table.columns[index], r"\d,\d{3}\b")).as_py())
 
 
 def with_range(column: Column, values: Array) -> Column:
+    """Return the column with the range of its values, or as `empty` if it has no values."""
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     if np.isnan(low):
         return replace(column, kind="empty", low=None, high=None)
@@ -211,12 +207,12 @@ def _as_numbers(table: Table, index: int) -> Readings | None:
 
 
 def _is_a_range(text: str) -> bool:
-    """Return whether it is a level such as `5+`, `1 - 10%` or `6 or more`."""
+    """Return whether a text is a level of a scale, such as `5+`, `1 - 10%` or `6 or more`."""
     return bool(re.fullmatch(r"\d+%? ?(\+|or more|(-|–|to) ?\d+%?)", text))
 
 
 def _category_column(table: Table, index: int) -> Column:
-    """Each category keeps the spelling in which it first occurs."""
+    """Describe a column of categories. Each keeps the spelling in which it first occurs."""
     spellings: dict[str, str] = {}
     for text in table.cells(index).texts:
         spellings.setdefault(category_key(text), text)
@@ -227,15 +223,17 @@ def _category_column(table: Table, index: int) -> Column:
 
 
 def _is_an_id(table: Table, index: int, found: Readings | None) -> bool:
+    """Return whether a column holds ids. ``found`` is None unless the column is numeric."""
     if found is not None:
-        return found.plain and suspects.numbers_are_ids(table.names[index], found.values)
+        return found.plain and leakage.numbers_are_ids(table.names[index], found.values)
     codes, texts = table.cells(index)
     filled = len(codes) - (int((codes == texts.index("")).sum()) if "" in texts else 0)
     distinct = len(texts) if len(texts) > MAX_IN_ALL else len(set(map(loose_key, texts)))
-    return suspects.texts_are_ids(distinct, filled)
+    return leakage.texts_are_ids(distinct, filled)
 
 
 def _check_columns(columns: list[Column], ids: list[str]) -> None:
+    """Refuse a table that has no input column, or too many categories."""
     if not columns:
         hint = f" If {ids[0]} is text, name it as `text`, with an `encoder`." if ids else ""
         raise UserError(f"no column is left to learn from.{hint}")
@@ -250,9 +248,10 @@ def _check_columns(columns: list[Column], ids: list[str]) -> None:
 
 
 def _column_notes(table: Table, columns: dict[int, Column], ids: list[str]) -> list[str]:
+    """Return notes on columns that are left out, are empty, or look like ids or codes."""
     notes = [f"Left out, since {AN_ID}: {listed(ids)}."] if ids else []
     for index, column in columns.items():
-        if suspects.has_an_ids_name(column.name):
+        if leakage.has_an_ids_name(column.name):
             notes.append(
                 f"The column {column.name} looks like an id, but is used. See `group` and `drop`."
             )

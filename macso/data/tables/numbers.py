@@ -1,4 +1,7 @@
-"""Reads numbers as people type them: with either decimal mark, thousands, units and gaps."""
+"""Reads numbers as people type them: with either decimal mark, thousands marks and units.
+
+A missing value is called a gap here.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,12 +19,12 @@ from macso.system.errors import UserError
 
 GAPS = (*MISSING, *map(str.lower, MISSING), "none", "-", "--", "–", "missing")
 UNITS = ("", "%", "$", "€", "£", "¥")
-LARGEST = 1e38  # that float32 holds
+LARGEST = 1e38  # is close to the limit of float32
 _WHOLE_PART = r"(?:\d+|[1-9]\d{0,2}(?:[THOUSANDS' ]\d{3})+)"
 _DIGITS = rf"^[-+]?(?:{_WHOLE_PART}(?:[MARK]\d*)?|[MARK]\d+)(?:e[-+]?\d+)?$"
 _MAY_BE_A_NUMBER = "^([-+−0-9e.,()%$€£¥'\u2019 \u00a0\u202f]+|true|false)$"
 # Each pattern and its replacement, in this order. They leave digits, marks and a sign.
-_ORNAMENTS = (
+_CLEANING_STEPS = (
     ("[\u00a0\u202f]", " "),
     ("\u2019", "'"),
     ("−", "-"),
@@ -37,39 +40,43 @@ _ORNAMENTS = (
 
 @dataclass(frozen=True)
 class Readings:
-    """A column's cells as numbers under either decimal mark. NaN is a cell that is no number so."""
+    """A column's cells, read once with a decimal point and once with a decimal comma.
+
+    A cell that is not a number in one of these readings is NaN in that reading.
+    """
 
     with_point: Array
     with_comma: Array
-    gap: Array
+    gap: Array  # marks the missing values
     units: Array  # indices into UNITS
     plain: bool = False  # read by `plain_numbers`, so `with_comma` is only a copy
 
     @property
     def words(self) -> Array:
-        """Mark the cells that are neither numbers nor gaps."""
+        """Return a mask of the cells that are neither numbers nor gaps."""
         return np.isnan(self.with_point) & np.isnan(self.with_comma) & ~self.gap
 
     @property
     def values(self) -> Array:
+        """Return each cell's number, preferring the reading with a decimal point."""
         if self.plain:
             return self.with_point
         return np.where(np.isnan(self.with_point), self.with_comma, self.with_point)
 
     @property
     def ambiguous(self) -> Array:
-        """Mark the cells such as 1,200, which are a number under either mark."""
+        """Return a mask of the cells such as 1,200, for which the two readings differ."""
         return np.abs(self.with_point - self.with_comma) > 0
 
     @property
     def marks(self) -> set[str]:
-        """Return the decimal marks that some cell certainly has."""
+        """Return the decimal marks that at least one cell certainly has."""
         only = {".": np.isnan(self.with_comma), ",": np.isnan(self.with_point)}
         return {mark for mark, cells in only.items() if (cells & ~self.gap).any()}
 
 
 def plain_numbers(cells: pa.ChunkedArray) -> Array | None:
-    """Return a column that is typed or written as programs write numbers, and else None."""
+    """Return the values of a column whose type or plain spelling is numeric, and otherwise None."""
     kind = cells.type
     if is_text(cells):
         with suppress(pa.ArrowInvalid):
@@ -89,34 +96,34 @@ def _cast(cells: pa.ChunkedArray) -> Array:
 
 
 def readings_of(cells: pa.ChunkedArray, both_marks: bool = False) -> Readings:
-    """Read a column. With ``both_marks``, even a plain 12.500 is read in both ways."""
+    """Return a column's readings. With ``both_marks``, even a plain 12.500 is read both ways."""
     if not (both_marks and is_text(cells)) and (values := plain_numbers(cells)) is not None:
         return Readings(values, values, np.isnan(values), np.zeros(len(values), np.int8), True)
     encoded = pc.dictionary_encode(cells.cast(pa.large_string()).fill_null("").combine_chunks())
-    codes, found = encoded.indices.to_numpy(), readings_of_texts(encoded.dictionary)
-    return Readings(
-        found.with_point[codes], found.with_comma[codes], found.gap[codes], found.units[codes]
-    )
+    rows, read = encoded.indices.to_numpy(), readings_of_texts(encoded.dictionary)
+    return Readings(read.with_point[rows], read.with_comma[rows], read.gap[rows], read.units[rows])
 
 
 def readings_of_texts(texts: pa.Array | list[str]) -> Readings:
+    """Return the readings of some texts, after removing units, brackets and the like."""
     texts = pa.array(texts, pa.string()) if isinstance(texts, list) else texts
     texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
     gap, units = np.asarray(pc.is_in(texts, pa.array(GAPS))), np.zeros(len(texts), np.int8)
-    ornate = np.asarray(pc.match_substring_regex(texts, r"[^\d.,-]")) & ~gap
-    if ornate.any():  # words are many in a column of ids, and need none of the work below
-        ornate &= np.asarray(pc.match_substring_regex(texts, _MAY_BE_A_NUMBER))
-        some = texts.filter(ornate)
+    decorated = np.asarray(pc.match_substring_regex(texts, r"[^\d.,-]")) & ~gap
+    if decorated.any():  # a column of ids holds many words, which need none of the work below
+        decorated &= np.asarray(pc.match_substring_regex(texts, _MAY_BE_A_NUMBER))
+        some = texts.filter(decorated)
         signs = [np.asarray(pc.match_substring(some, unit)) for unit in UNITS[1:]]
-        units[ornate] = np.select(signs, list(range(1, len(UNITS))))
-        for pattern, replacement in _ORNAMENTS:
+        units[decorated] = np.select(signs, list(range(1, len(UNITS))))
+        for pattern, replacement in _CLEANING_STEPS:
             some = pc.replace_substring_regex(some, pattern, replacement)
-        texts = pc.replace_with_mask(texts, pa.array(ornate), some)
+        texts = pc.replace_with_mask(texts, pa.array(decorated), some)
     scale = np.where(units == UNITS.index("%"), 100, 1)
     return Readings(_parse(texts, ".", ",") / scale, _parse(texts, ",", ".") / scale, gap, units)
 
 
 def _parse(texts: pa.Array, mark: str, thousands: str) -> Array:
+    """Return each text's number under the given decimal and thousands marks, or NaN."""
     pattern = _DIGITS.replace("MARK", mark).replace("THOUSANDS", thousands)
     fits = np.asarray(pc.match_substring_regex(texts, pattern))
     digits, values = texts.filter(fits), np.full(len(texts), np.nan)
@@ -131,8 +138,9 @@ def read_numbers(
 ) -> tuple[dict[int, Array], bool]:
     """Return each column's numbers, with NaN for a gap, and whether the file has decimal commas.
 
-    ``columns`` and ``found`` go by the index in the table. A cell such as 1,200 goes by the decimal
-    mark of the file's other numbers, or else by the training file, which ``decimal_comma`` is of.
+    ``columns``, ``found`` and the result are keyed by column index. A cell such as 1,200 is read by
+    the decimal mark of the file's other numbers. If they show none, ``decimal_comma`` decides,
+    which says whether the training file had decimal commas.
     """
     for index, readings in found.items():
         values = readings.values
@@ -146,41 +154,41 @@ def read_numbers(
     written = [readings for readings in found.values() if not readings.plain]
     if decimal_comma or any(r.ambiguous.any() or "," in r.marks for r in written):
         found = {
-            index: readings_of(table.columns[index], both_marks=True) if one.plain else one
-            for index, one in found.items()
+            index: readings_of(table.columns[index], both_marks=True) if read.plain else read
+            for index, read in found.items()
         }
     marks = {mark for readings in found.values() if not readings.plain for mark in readings.marks}
     numbers = {}
     for index, readings in found.items():
-        mark = _decimal_mark(table, index, readings, marks, decimal_comma, columns[index])
+        mark = _decimal_mark(table, index, columns[index], readings, marks, decimal_comma)
         numbers[index] = readings.with_comma if mark == "," else readings.values
     return numbers, marks == {","}
 
 
 def _decimal_mark(
-    table: Table,
-    index: int,
-    readings: Readings,
-    marks: set[str],
-    decimal_comma: bool,
-    column: Column,
+    table: Table, index: int, column: Column, found: Readings, marks: set[str], decimal_comma: bool
 ) -> str:
-    if readings.plain or not (ambiguous := readings.ambiguous).any():
+    """Return the decimal mark for a column's ambiguous cells, or refuse them if it is unclear.
+
+    ``marks`` are the decimal marks that the file's other cells certainly have.
+    """
+    if found.plain or not (ambiguous := found.ambiguous).any():
         return "."
     if len(marks) == 1:
         return next(iter(marks))
-    with_comma = np.abs(readings.with_point) > np.abs(readings.with_comma)
-    # Any script writes a decimal point, so a lone point is never taken for thousands.
+    with_comma = np.abs(found.with_point) > np.abs(found.with_comma)
+    # Programs write decimal points in every locale, so a lone point never marks thousands.
     if decimal_comma:
         unclear = ambiguous & ~with_comma
     else:
         unclear = ambiguous & with_comma & (not column.thousands_comma)
     if not marks and not unclear.any():
         return "," if decimal_comma else "."
-    raise _ambiguity(table, index, readings, ambiguous if marks else unclear)
+    raise _ambiguity(table, index, found, ambiguous if marks else unclear)
 
 
 def _ambiguity(table: Table, index: int, readings: Readings, rows: Array) -> UserError:
+    """Return the error for the first of the marked rows, which gives both readings of its cell."""
     point, comma = readings.with_point[rows][0], readings.with_comma[rows][0]
     return UserError(
         f"{table.quote(index, rows)}, which may be {point:g} or {comma:g}. Save numbers with one "
@@ -202,7 +210,7 @@ def refuse_points_for_thousands(table: Table, numbers: dict[int, Array]) -> None
             continue
         found = {other: readings_of(table.columns[other], both_marks=True) for other in numbers}
         has_no_point = ~found[index].ambiguous & (np.abs(values) >= 100)
-        if has_no_point.any() and not any(one.marks for one in found.values() if not one.plain):
+        if has_no_point.any() and not any(read.marks for read in found.values() if not read.plain):
             raise _ambiguity(table, index, found[index], found[index].ambiguous)
 
 
@@ -218,7 +226,7 @@ def usual_unit(readings: Readings) -> str:
 
 
 def _check_unit(table: Table, index: int, readings: Readings, unit: str | None) -> None:
-    """Refuse 13.99% among plain numbers, the reverse, and euros among dollars."""
+    """Refuse a cell whose unit is not the column's, such as 13.99% among plain numbers."""
     if unit is None or (not unit and readings.plain):
         return
     allowed = {"": [u for u in UNITS if u != "%"], "%": ["%"]}.get(unit, ["", unit])

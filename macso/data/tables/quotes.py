@@ -16,18 +16,17 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def refuse_stray_quote(body: bytes, separator: str, first_line: int) -> None:
-    """Refuse a cell that starts with a quote but does not end with one. pyarrow accepts those."""
+    """Refuse a cell that opens a quote and does not end by closing it, which pyarrow accepts."""
     if b'"' not in body:
         return
     ends = rf"{separator}\r\n"
     quoted_cell = rf'(?<![^{ends}])"(?:[^"]++|"")*+"(?= *(?:[{ends}]|\Z))'
     quote_within_a_cell = rf'(?<=[^{ends}])"'
-    sound = re.match(rf'(?:[^"]++|{quoted_cell}|{quote_within_a_cell})*+'.encode(), body)
-    if sound and sound.end() < len(body):
-        line = first_line + len(body[: sound.end() + 1].splitlines()) - 1
-        raise UserError(
-            f"line {line}: a cell starts with a quote, but does not end in one. {ADVICE}"
-        )
+    valid = re.match(rf'(?:[^"]++|{quoted_cell}|{quote_within_a_cell})*+'.encode(), body)
+    if valid and valid.end() < len(body):
+        line = first_line + len(body[: valid.end() + 1].splitlines()) - 1
+        cause = "a cell starts with a quote, but does not end in one"
+        raise UserError(f"line {line}: {cause}. {ADVICE}")
 
 
 def refuse_swallowed_rows(

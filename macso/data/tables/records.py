@@ -41,7 +41,7 @@ class Header(NamedTuple):
 class Records(NamedTuple):
     """The rows below a header."""
 
-    columns: list[pa.ChunkedArray]  # of text
+    columns: list[pa.ChunkedArray]  # every cell is text
     lines: Array  # the line on which each row starts
     positions: Array  # each row's index among all rows, the empty ones included
     notes: list[str]
@@ -66,9 +66,9 @@ def read_text(path: Path) -> bytes:
 
 
 def count_line_breaks(text: bytes) -> int:
-    feeds = int(
-        np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    )  # quicker than `count`
+    """Return the number of line breaks, whether they are LF, CR LF or CR."""
+    # NumPy counts faster than `bytes.count` does.
+    feeds = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
     return feeds + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 
 
@@ -107,10 +107,8 @@ def read_records(text: bytes, header: Header) -> Records:
         lines += np.cumsum(extra) - extra
         if len(long_rows := np.flatnonzero(extra)):
             refuse_swallowed_rows(columns, long_rows, lines, header.separator)
-            notes.append(
-                f"Rows with a line break inside a quoted cell: {len(long_rows):,} (such as line "
-                f"{lines[long_rows[0]]})."
-            )
+            count = f"{len(long_rows):,} (such as line {lines[long_rows[0]]})"
+            notes.append(f"Rows with a line break inside a quoted cell: {count}.")
     if width > len(header.names) and not (unused := is_empty(columns.pop())).all():
         raise _wrong_length(lines[unused.argmin()], width, header)
     columns += [pa.chunked_array([pa.repeat("", len(lines))])] * (len(header.names) - len(columns))
@@ -124,12 +122,14 @@ def is_text(cells: pa.ChunkedArray) -> bool:
 
 
 def is_empty(cells: pa.ChunkedArray) -> Array:
+    """Return a mask of the cells that are null, NaN or only white space."""
     if is_text(cells):
         return np.asarray(pc.equal(pc.utf8_trim_whitespace(cells.fill_null("")), ""))
     return np.asarray(pc.is_null(cells, nan_is_null=True))
 
 
 def without_empty_rows(records: Records) -> Records:
+    """Return the records without the rows in which every cell is empty."""
     columns, lines, positions, notes = records
     empty = np.flatnonzero(is_empty(columns[0]))
     for cells in columns[1:]:
@@ -144,7 +144,10 @@ def without_empty_rows(records: Records) -> Records:
 
 
 def _without_spaces_before_quotes(body: bytes, separator: str) -> bytes:
-    """People type `a, "b, c"`, but the parser sees a quote only as a cell's first character."""
+    """Return the body without spaces before quoted cells.
+
+    People type `a, "b, c"`, but the parser recognises a quote only as a cell's first character.
+    """
     if separator == " " or not re.search(rf'[{separator}\n] +"'.encode(), body[: 2**20]):
         return body
     quoted_cell = rf'(?<![^{separator}\r\n]) *("(?:[^"]++|"")*+")'
@@ -176,6 +179,7 @@ def _parse(body: bytes, header: Header, width: int) -> tuple[list[pa.ChunkedArra
         return "skip"
 
     names = list(map(str, range(width)))
+    as_text = dict.fromkeys(names, pa.string())
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
@@ -187,9 +191,7 @@ def _parse(body: bytes, header: Header, width: int) -> tuple[list[pa.ChunkedArra
                 ignore_empty_lines=False,
                 invalid_row_handler=on_other_length,
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-            ),
+            pyarrow.csv.ConvertOptions(column_types=as_text, check_utf8=False),
         )
     except pa.ArrowInvalid as error:
         if not refused:
@@ -203,6 +205,7 @@ def _parse(body: bytes, header: Header, width: int) -> tuple[list[pa.ChunkedArra
 
 
 def _wrong_length(line: int, cells: int, header: Header, width: int | None = None) -> UserError:
+    """Return the error for a row with the wrong number of cells, with its likely remedy."""
     expected = len(header.names)
     if cells == expected:
         return UserError(f"line {line} has {cells} cells, but the rows above it have {width}")

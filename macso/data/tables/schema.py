@@ -1,4 +1,4 @@
-"""What the training file says about a table. Every later file is read by this schema."""
+"""The schema of a table, which is learnt from its training file and applied to every other file."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -14,10 +14,10 @@ class Column:
         kind: an `empty` column has no value in the training file, so its cells are never read.
         categories: a category is stored as its index in this list.
         missing: the category that stands for a missing value, however a later file spells that.
-        unit: "%", a currency sign, or "" for plain numbers. It is None if it was not recorded.
+        unit: "%", a currency sign, or "" for plain numbers. It is None in models of 0.2.0.
         thousands_comma: whether the training file writes these numbers as in 1,200.
         low: the smallest number of the training data.
-        high: the largest.
+        high: the largest number of the training data.
     """
 
     name: str
@@ -64,8 +64,7 @@ class Schema:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        others = {name: value for name, value in values.items() if name != "columns"}
-        return cls(columns=[Column(**column) for column in values["columns"]], **others)
+        return cls(**values | {"columns": [Column(**column) for column in values["columns"]]})
 
     @property
     def input_names(self) -> list[str]:

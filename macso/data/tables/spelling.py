@@ -44,6 +44,7 @@ def loose_key(text: str) -> str:
 
 
 def _loose_number(text: str) -> str:
+    """Return the plain spelling of a whole number such as `1.5e+3`, or of `true` or `false`."""
     if re.fullmatch(r"\d\.\d+e\+\d+", text) and float(text) % 1 == 0:
         return str(int(float(text)))
     return TRUTH.get(text, text)
@@ -77,11 +78,12 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[list[int]]:
 
 
 def _without_comment_sign(name: str) -> str:
-    """NumPy's `savetxt` puts `# ` before the first column's name."""
+    """Return the folded name without the `# ` that NumPy's `savetxt` puts before a header."""
     return folded(name).lstrip("# ")
 
 
 def _unique_by(key: Callable[[str], str], texts: Sequence[str]) -> dict[str, int]:
+    """Return the index of each text by its key, leaving out keys that several texts share."""
     indices = defaultdict(list)
     for index, text in enumerate(texts):
         indices[key(text)].append(index)

@@ -1,4 +1,4 @@
-"""A table's cells by column, from a CSV file, a Parquet file or a DataFrame."""
+"""Holds a table's cells by column, whether they come from CSV, Parquet or a DataFrame."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -67,6 +67,7 @@ class Table:
 
     @classmethod
     def from_text(cls, text: bytes, header: Header) -> Self:
+        """Return the table below a given header in the content of a CSV file."""
         return cls(header.names, *records.read_records(text, header))
 
     @classmethod
@@ -78,22 +79,26 @@ class Table:
         table = parquet.ParquetFile(path).read()
         # Parquet has no type for a categorical of numbers, so pandas notes it beside the data.
         described = (table.schema.pandas_metadata or {}).get("columns", [])
-        noted = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
+        noted = {
+            entry["field_name"] for entry in described if entry["pandas_type"] == "categorical"
+        }
         columns = table.columns
-        for one in (one for one in described if one["numpy_type"].startswith("period")):
-            periods = table.select([one["field_name"]]).to_pandas().reset_index()[one["name"]]
-            columns[table.column_names.index(one["field_name"])] = _as_arrow(periods)
+        for entry in (entry for entry in described if entry["numpy_type"].startswith("period")):
+            periods = table.select([entry["field_name"]]).to_pandas().reset_index()[entry["name"]]
+            columns[table.column_names.index(entry["field_name"])] = _as_arrow(periods)
         found = cls._from_arrow(table.column_names, columns, noted)
-        filled = records.without_empty_rows(
-            Records(found.columns, found.lines, found.positions, [])
-        )
+        every_row = Records(found.columns, found.lines, found.positions, [])
+        filled = records.without_empty_rows(every_row)
         if dropped := len(found) - 1 - filled.positions[-1]:
             filled.notes.append(f"Empty rows at the end, which are left out: {dropped:,}.")
         return cls(found.names, *filled, typed=True, categorical=found.categorical)
 
     @classmethod
     def from_memory(cls, rows: Any) -> Self:
-        """Take a DataFrame, what pandas makes one of, or a single row as a dict or a Series."""
+        """Return the table of a DataFrame, or of anything that `pandas.DataFrame` accepts.
+
+        A Series, or a dict of single values, is one row.
+        """
         if isinstance(rows, pd.Series):
             rows = rows.to_dict()
         if isinstance(rows, dict) and all(map(pd.api.types.is_scalar, rows.values())):
@@ -109,6 +114,7 @@ class Table:
     def _from_arrow(
         cls, names: Any, columns: list[pa.ChunkedArray], noted: Collection[str] = ()
     ) -> Self:
+        """Return a table of typed columns. ``noted`` names further categorical columns."""
         if not columns or not len(columns[0]):
             raise UserError("it has no rows")
         categorical = {index for index, name in enumerate(names) if name in noted}
@@ -152,21 +158,22 @@ class Table:
         return self._cells[index]
 
     def texts(self, index: int) -> list[str]:
+        """Return the text of each row's cell in a column."""
         codes, distinct = self.cells(index)
         return [distinct[code] for code in codes.tolist()]
 
     def where(self, marked: Array) -> str:
-        """Name the first of the marked rows, as the user would count it."""
+        """Return the position of the first marked row for a message, such as "line 7"."""
         return f"{'row' if self.typed else 'line'} {self.lines[marked.argmax()]}"
 
     def quote(self, index: int, marked: Array) -> str:
-        """Name the first of the marked rows, and quote its cell in a column."""
+        """Return the position of the first marked row, and its cell in a column, for a message."""
         cell = str(self.columns[index][marked.argmax()].as_py()).strip()
         return f"{self.where(marked)}: {self.names[index]} is '{cell[:80]}'"
 
     @property
     def empty_rows(self) -> int:
-        """Count the empty rows, apart from those at the end, which spreadsheets leave."""
+        """Return the number of empty rows, apart from those that spreadsheets leave at the end."""
         return int(self.positions[-1]) + 1 - len(self)
 
 
@@ -194,6 +201,7 @@ def _best_header(text: bytes, wanted: Sequence[str]) -> Header:
 
 
 def _as_arrow(cells: pd.Series) -> pa.ChunkedArray:
+    """Return a pandas column in Arrow's types, or as text if Arrow has no plain type for it."""
     if isinstance(cells.dtype, pd.SparseDtype):
         cells = cells.sparse.to_dense()
     found = None
@@ -206,7 +214,7 @@ def _as_arrow(cells: pd.Series) -> pa.ChunkedArray:
 
 
 def _as_text(cells: pa.ChunkedArray, name: str) -> Cells:
-    """Spell typed cells as they would be in a CSV file."""
+    """Return typed cells spelt as they would be in a CSV file."""
     if pa.types.is_nested(cells.type):
         raise UserError(f"the column '{name}' holds lists or records, not single values")
     if pa.types.is_float16(cells.type):

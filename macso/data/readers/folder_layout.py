@@ -1,4 +1,4 @@
-"""Which split and class each image of a user's folder belongs to. What is unclear is refused."""
+"""Works out the split and class of each image from its path. An ambiguous layout is refused."""
 
 import re
 from collections import defaultdict
@@ -9,18 +9,19 @@ from macso.system.errors import UserError
 
 PICTURES = {"image", "images", "img", "imgs"}
 ANNOTATIONS = {"mask", "masks", "label", "labels", "annotation", "annotations", "gt"}
-Paths = dict[str, list[str]]  # by an image's name, its folders and file below the set's top
+Paths = dict[str, list[str]]  # each image's name, and the parts of its path below the top folder
 
 
 class Layout(NamedTuple):
-    places: dict[str, tuple[str, str]]  # by an image's name, its split and class
+    places: dict[str, tuple[str, str]]  # each image's name, with its split and class
     notes: list[str]
 
 
 def layout_of(names: list[str], shifted: bool) -> Layout:
+    """Return the split and class of each image. The images of a shifted set are all test data."""
     paths = {name: name.split("/") for name in names}
     while len({p[0] for p in paths.values()}) == 1 and all(len(p) > 2 for p in paths.values()):
-        paths = {name: parts[1:] for name, parts in paths.items()}  # a folder around everything
+        paths = {name: parts[1:] for name, parts in paths.items()}  # drop an enclosing folder
     if splits := _split_folders(paths):
         if shifted:
             raise UserError("a shifted set has a folder per class, and no splits")
@@ -35,15 +36,17 @@ def layout_of(names: list[str], shifted: bool) -> Layout:
     _refuse_unclear_classes(paths)
     notes = []
     if nested := [name for name, parts in paths.items() if len(parts) > 3]:
-        notes.append(
-            f"Images in folders below a class's, which count as that class: {len(nested):,} (such "
-            f"as {nested[0]})."
-        )
+        count = f"{len(nested):,} (such as {nested[0]})"
+        notes.append(f"Images in subfolders of a class, which count as that class: {count}.")
     return Layout({name: (parts[0], parts[1]) for name, parts in paths.items()}, notes)
 
 
 def _split_folders(paths: Paths) -> dict[str, str]:
-    """The top folders that are splits. "train" is also a vehicle, and "training_shoe" a class."""
+    """Return the top folders that are splits, each with its split.
+
+    A name alone does not decide, since "train" is also a vehicle and "training_shoe" may be a
+    class.
+    """
     tops = list(dict.fromkeys(parts[0] for parts in paths.values() if len(parts) > 1))
     with_folders = {parts[0] for parts in paths.values() if len(parts) > 2}
     named = {top: split for top in tops if (split := split_of(top))}
@@ -51,9 +54,10 @@ def _split_folders(paths: Paths) -> dict[str, str]:
     if len(set(splits.values())) < len(splits):
         raise UserError(f"two of the folders {', '.join(splits)} name the same split")
     others = [top for top in tops if top not in splits]
-    rests = {tuple(word for word in words(top) if word not in SPLITS) for top in named}
-    # Other folders are left out only beside two or more splits that are named alike.
-    if splits and others and (len(named) < 2 or len(rests) > 1):
+    other_words = {tuple(word for word in words(top) if word not in SPLITS) for top in named}
+    # Other folders are skipped only beside two or more splits with matching names, such as
+    # `seg_train` and `seg_test`.
+    if splits and others and (len(named) < 2 or len(other_words) > 1):
         raise UserError(
             f"it is unclear whether {next(iter(splits))} is a split or a class, like {others[0]}. "
             "Put the classes' folders in a folder `train`, and nothing else beside the splits."
@@ -62,7 +66,8 @@ def _split_folders(paths: Paths) -> dict[str, str]:
 
 
 def _refuse_unclear_classes(paths: Paths) -> None:
-    below: dict[str, set[str]] = defaultdict(set)  # the folders in each class's
+    """Refuse folders that may not be classes, and segmentation masks that lie among the images."""
+    below: dict[str, set[str]] = defaultdict(set)  # the subfolders of each class's folder
     for parts in paths.values():
         below[parts[1]].update(parts[2:-1][:1])
     shared = set.intersection(*below.values()) if below else set()

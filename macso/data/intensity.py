@@ -1,4 +1,4 @@
-"""Values of more than 8 bits, scaled to 8 by the range that the training images use."""
+"""Scales images of more than 8 bits to 8 bits, by the range of values in the training images."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,22 +8,25 @@ import numpy as np
 from macso.data.prepared import Array
 from macso.system.errors import UserError
 
-SAMPLED = 1024  # values of each image, at least
+Range = tuple[float, float]  # the values that become 0 and 255
+SAMPLED = 1024  # the most values of one image that the quantiles are estimated from
 OUTLIERS = 1e-4  # the share of values at either end that may be left out of the range
 
 
-def range_of(images: Iterable[Array]) -> tuple[float, float] | None:
-    """The lowest and highest value, unless a few hot pixels would squeeze all the others."""
+def range_of(images: Iterable[Array]) -> Range | None:
+    """Return the lowest and highest value of the images, or None if there are no images.
+
+    If a few outliers, such as hot pixels, take up more than half of that range, they are left out.
+    """
     rng, samples, ends = np.random.RandomState(0), [], []
     for image in images:
         values = image.ravel()
         if not np.isfinite(values).all():
             raise UserError("an image has values that are not finite")
         ends += [float(values.min()), float(values.max())]
-        sample = (
-            values if len(values) <= SAMPLED else values[rng.randint(len(values), size=SAMPLED)]
-        )
-        samples.append(sample.astype(np.float32))
+        if len(values) > SAMPLED:
+            values = values[rng.randint(len(values), size=SAMPLED)]
+        samples.append(values.astype(np.float32))
     if not ends:
         return None
     low, high = min(ends), max(ends)
@@ -35,13 +38,13 @@ def range_of(images: Iterable[Array]) -> tuple[float, float] | None:
 
 @dataclass
 class Scaler:
-    """Scales one block's images, and keeps account of how well they fit the range."""
+    """Scales the images of one block, and records how well they fit the range."""
 
     low: float
     high: float
     images: int = 0
     values: int = 0
-    clipped: int = 0
+    clipped: int = 0  # the number of values outside the range
     lowest: float = np.inf
     highest: float = -np.inf
 
@@ -57,7 +60,7 @@ class Scaler:
         return levels.clip(0, 255).astype(np.uint8)
 
     def check(self, block: str) -> None:
-        """Values on another scale than the training images' would all be black, or all white."""
+        """Refuse a block whose scale differs so much that it would be all black or all white."""
         used = (self.highest - self.lowest) / (self.high - self.low)
         share = self.clipped / self.values
         if 0 < used < 2 / 255 or (used > 4 and share > 0.25) or share > 0.99:

@@ -1,4 +1,4 @@
-"""Columns that would flatter a model: ids, and those that give the label away."""
+"""Finds columns that would inflate a model's scores: ids, and columns that reveal the label."""
 
 import re
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from macso.data.prepared import Array
 
-FEWEST_ROWS = 20  # to judge by
+FEWEST_ROWS = 20  # a smaller table says too little about its columns
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|index|unnamed: \d+)$)|[a-z]I[dD]$|^__index_level")
 BINS, SAMPLED_ROWS = 200, 50_000
 
@@ -17,7 +17,11 @@ def has_an_ids_name(name: str) -> bool:
 
 
 def numbers_are_ids(name: str, values: Array) -> bool:
-    """Whole, all different, and either named so or nearly consecutive."""
+    """Return whether a column of numbers looks like ids.
+
+    Ids are whole numbers that nearly all differ. They are also nearly consecutive, or the column
+    has a name such as `id`.
+    """
     rows = len(values)
     span = np.ptp(values) + 1
     if rows < FEWEST_ROWS or not span >= 0.9 * rows:
@@ -28,11 +32,16 @@ def numbers_are_ids(name: str, values: Array) -> bool:
 
 
 def texts_are_ids(distinct: int, rows: int) -> bool:
+    """Return whether a column of texts has so many distinct values that they look like ids."""
     return rows >= FEWEST_ROWS and distinct > rows / 2
 
 
 def gives_away(values: Array, is_category: bool, labels: Array) -> bool:
-    """Whether the column alone removes 95% of the errors of always naming the commonest class."""
+    """Return whether a column by itself predicts the labels almost perfectly.
+
+    It must avoid 95% of the errors that come from always predicting the most common class. Numbers
+    are first put into bins of equal size.
+    """
     if len(labels) > SAMPLED_ROWS:
         sample = np.random.RandomState(0).randint(len(labels), size=SAMPLED_ROWS)
         values, labels = values[sample], labels[sample]
@@ -43,9 +52,8 @@ def gives_away(values: Array, is_category: bool, labels: Array) -> bool:
     if len(distinct) > bins and not is_category:
         if rows < FEWEST_ROWS:
             return False
-        groups = np.searchsorted(
-            np.sort(values)[rows * np.arange(1, bins) // bins], values, "right"
-        )
+        edges = np.sort(values)[rows * np.arange(1, bins) // bins]
+        groups = np.searchsorted(edges, values, "right")
     classes = labels.max() + 1
     counts = np.bincount(groups * classes + labels, minlength=(groups.max() + 1) * classes)
     errors = rows - counts.reshape(-1, classes).max(1).sum()
