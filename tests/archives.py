@@ -88,7 +88,7 @@ def svhn(rows, seed):
 
 
 def tiny_imagenet():
-    """Each image has a bright row, at the index of its class among the sorted wnids."""
+    """Return the files. An image's bright row is at its class's index among the sorted wnids."""
     members, lines = {"wnids.txt": "\n".join(WNIDS), "test/images/test_0.JPEG": b"unlabelled"}, []
     for n, (image, label) in enumerate(zip(*noisy_images(60, size=16), strict=True)):
         wnid = sorted(WNIDS)[label]

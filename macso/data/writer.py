@@ -178,8 +178,8 @@ class Writer:
         if self.levels:
             if unscaled := [block for block in self._streams if block not in self._scalers]:
                 raise UserError(
-                    f"the {unscaled[0]} images have 8 bits, and the training images more. "
-                    "Save all images with the same bit depth."
+                    f"the {unscaled[0]} images have 8 bits, and the training images more; "
+                    "save them alike, with one bit depth"
                 )
             scaled = sum(scaler.images for scaler in self._scalers.values())
             if mixed := sum(map(len, self.labels.values())) - scaled:
@@ -210,7 +210,8 @@ class Writer:
         self.notes += [f"{change}: {count:,}." for change, count in self._changes.items()]
         self.closing.close()
         for number, block in enumerate(self._streams):
-            np.save(self.folder / f"{number}.npy", [self.labels[block], self.hashes(block)])
+            labels_and_hashes = np.vstack([self.labels[block], self.hashes(block)])
+            np.save(self.folder / f"{number}.npy", labels_and_hashes)
             if self.groups:
                 np.save(self.folder / f"{number}.groups.npy", self.groups[block])
         if self._texts:

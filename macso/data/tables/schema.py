@@ -64,7 +64,8 @@ class Schema:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        return cls(**values | {"columns": [Column(**column) for column in values["columns"]]})
+        others = {name: value for name, value in values.items() if name != "columns"}
+        return cls(columns=[Column(**column) for column in values["columns"]], **others)
 
     @property
     def input_names(self) -> list[str]:
