@@ -98,7 +98,7 @@ def _transfer(path: Path, mirrors: list[Mirror], usual_size: int) -> bool:
         except Refusal as refusal:
             print(f"{mirror.url}: {refusal}", flush=True)
             mirror.failed(refusal, progressed=partial.size > before)
-    if path.exists():  # it has the wrong checksum, so someone put it succeeded by hand
+    if path.exists():  # it has the wrong checksum, so someone put it there by hand
         aside = path.rename(path.with_name(f"{path.name}.{file_digest(path)[:8]}.wrong"))
         print(f"{path} had the wrong checksum, and is kept as {aside.name}", flush=True)
     next(partial for partial in partials.values() if partial.is_complete).path.replace(path)

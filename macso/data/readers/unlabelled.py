@@ -47,7 +47,7 @@ def read_images(members: Members, out: Writer) -> None:
             skipped.append(name)
     if skipped:
         out.notes.append(
-            f"Skipped files that are not images: {len(skipped)} (such as {skipped[0]})."
+            f"Files skipped that are not images: {len(skipped)} (such as {skipped[0]})."
         )
     _note_familiar(out)
 
