@@ -47,7 +47,7 @@ def read(members: Members, out: Writer) -> None:
         raise UserError("found no images. If the source is a table, name its `label` column.")
     if skipped := [name for name in names if name not in places]:
         out.notes.append(
-            f"Files skipped because they are not images of a split: {len(skipped)} (such as {skipped[0]})."
+            f"Files skipped that are not a split's images: {len(skipped)} (such as {skipped[0]})."
         )
     used = {name[:end] for name in places for end, letter in enumerate(name) if letter == "/"}
     if unused := [folder for folder in members.folders() if folder not in used]:
