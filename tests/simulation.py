@@ -1,59 +1,81 @@
-"""Made-up studies whose true differences are known, scored by the product's own code."""
+"""Simulates studies for test_statistics.py, and computes their true differences.
+
+`study` scores simulated predictions with macso's code. `true_differences` simulates many more
+predictions, and scores them with textbook formulas that share no code with macso.
+"""
 
 import numpy as np
+from scipy.special import softmax
 
 from macso import metrics
 from macso.metrics import resampled
-from macso.metrics.inputs import top_label
 from macso.verdicts.statistics import paired
 
-CLASSES = 4
+CLASSES, BINS = 4, 15
 NAMES = ("ece", "sce", "brier", "accuracy")
 
 
-def scored(logits, labels):
-    """By metric: the value, its values under the weightings, and the number of rows."""
-    probs, weights = metrics.softmax(logits), resampled.weightings(len(labels))
-    given = dict.fromkeys(NAMES, probs) | dict.fromkeys(
-        ("ece", "accuracy"), top_label(probs, labels)
-    )
-    return {
-        name: (
-            getattr(metrics, name)(x, labels),
-            getattr(resampled, name)(x, labels, weights),
-            len(labels),
-        )
-        for name, x in given.items()
-    }
+def predictions(rng, sharpness, seeds, rows, by_row):
+    """Return the labels of a new test set, and probabilities by method, seed, row and class.
 
-
-def study(rng, sharpness, seeds, rows, by_row):
-    """For each method's ``sharpness``, each seed's scores on one new test set.
-
-    ``by_row`` is the size of what a method does to a row on every seed, which more seeds never
-    average away.
+    Each method multiplies its logits by its ``sharpness``. ``by_row`` is the size of the error
+    that a method makes on a row with every seed, which more seeds never average away.
     """
     truth = 2 * rng.normal(size=(rows, CLASSES))
     labels = (truth + rng.gumbel(size=truth.shape)).argmax(1)
-    of_seeds = 0.3 * rng.normal(
-        size=(seeds, *truth.shape)
-    )  # shared by the methods: runs are paired
+    # The methods share this noise, because runs with the same seed are paired.
+    seed_noise = 0.3 * rng.normal(size=(seeds, *truth.shape))
     methods = []
     for factor in sharpness:
         own = truth + by_row * rng.normal(size=truth.shape)
-        noisy = own + of_seeds + 0.3 * rng.normal(size=of_seeds.shape)
-        methods.append([scored(factor * rng.normal(1, 0.02) * z, labels) for z in noisy])
-    return methods
+        noisy = own + seed_noise + 0.3 * rng.normal(size=seed_noise.shape)
+        methods.append([softmax(factor * rng.normal(1, 0.02) * z, axis=1) for z in noisy])
+    return labels, methods
 
 
-def difference(first, second, name):
-    pairs = [(a[name], b[name]) for a, b in zip(first, second, strict=True)]
-    return paired(
-        *(np.array([a[part] - b[part] for a, b in pairs]) for part in (0, 1)),
-        rows=first[0][name][2],
-    )
+def scored(probs, labels):
+    """Return, by metric, a run's score followed by its scores under the bootstrap weightings."""
+    weights, scores = resampled.weightings(len(labels)), {}
+    for name in NAMES:
+        score = getattr(metrics, name)(probs, labels)
+        scores[name] = np.append(score, getattr(resampled, name)(probs, labels, weights))
+    return scores
+
+
+def study(rng, sharpness, seeds, rows, by_row):
+    """Return the scores of each method and seed on one new test set."""
+    labels, methods = predictions(rng, sharpness, seeds, rows, by_row)
+    return [[scored(probs, labels) for probs in method] for method in methods]
+
+
+def difference(first, second, name, rows):
+    """Return macso's paired difference between two methods of a `study` in one metric."""
+    gaps = np.array([a[name] - b[name] for a, b in zip(first, second, strict=True)])
+    return paired(gaps[:, 0], gaps[:, 1:], rows)
+
+
+def textbook_scores(probs, labels):
+    """Return the metrics in the order of NAMES, without any of macso's code."""
+
+    def binned_error(p, happened):
+        sums = np.bincount(np.ceil(p * BINS).astype(int), weights=happened - p)
+        return np.abs(sums).sum() / len(p)
+
+    one_hot, right = np.eye(CLASSES)[labels], probs.argmax(1) == labels
+    ece = binned_error(probs.max(1), right)
+    sce = np.mean([binned_error(probs[:, k], one_hot[:, k]) for k in range(CLASSES)])
+    return np.array([ece, sce, np.square(probs - one_hot).sum(1).mean(), right.mean()])
+
+
+def true_differences(sharpness, rows, by_row, test_sets):
+    """Return, by metric, the mean difference between two methods over many new test sets."""
+    rng, gaps = np.random.default_rng(12345), []
+    for _ in range(test_sets):
+        labels, ([first], [second]) = predictions(rng, sharpness, 1, rows, by_row)
+        gaps.append(textbook_scores(first, labels) - textbook_scores(second, labels))
+    return dict(zip(NAMES, np.mean(gaps, axis=0), strict=True))
 
 
 def slack(share, trials):
-    """Sampling error: 2.5 standard errors of a share, since there are dozens of checks."""
+    """Return 2.5 standard errors of a share. It is that wide since there are dozens of checks."""
     return 2.5 * np.sqrt(share * (1 - share) / trials)

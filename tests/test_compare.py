@@ -1,6 +1,7 @@
-"""`macso compare`, and the answer that opens a report."""
+"""Tests `macso compare`, and the recommendation and findings that open a report."""
 
 import html
+import re
 import shutil
 from pathlib import Path
 
@@ -10,37 +11,40 @@ import pytest
 
 from macso.cli.compare import compare_folder
 from macso.evaluation.stored import Scoring
+from macso.report.answer import answer
+from macso.summary.results import Results
 from macso.system.errors import UserError
+from macso.verdicts.recommendation import recommend
 
 ROWS = 3000
 
 
 def save(root, method, make, seeds=range(4), val=True):
-    """``make`` turns calibrated logits into a method's."""
+    """Save a method's predictions. ``make`` turns calibrated logits and noise into its logits."""
     for seed in seeds:
         (folder := root / method / f"seed_{seed}").mkdir(parents=True)
         for number, split in enumerate(["test", "val"] if val else ["test"]):
             rng = np.random.default_rng(number)
             logits = 2 * rng.normal(size=(ROWS, 3))
             labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
-            noise = np.random.default_rng([seed, number, *method.encode()]).normal(
-                size=logits.shape
-            )
-            np.savez(
-                folder / f"{split}.npz", logits=make(logits + 0.05 * noise, noise), labels=labels
-            )
+            method_rng = np.random.default_rng([seed, number, *method.encode()])
+            noise = method_rng.normal(size=logits.shape)
+            predicted = make(logits + 0.05 * noise, noise)
+            np.savez(folder / f"{split}.npz", logits=predicted, labels=labels)
 
 
 def sharp(z, _):
+    """Return overconfident logits that a temperature can calibrate."""
     return 3 * z
 
 
 def bent(z, _):
-    """No temperature undoes this."""
+    """Return logits that no temperature can calibrate."""
     return z**3
 
 
 def compared(root, baseline=None):
+    """Run `macso compare` on a folder, and return findings.txt as one line."""
     with pytest.MonkeyPatch.context() as patch:  # drawing takes most of the time
         patch.setattr("macso.report.outputs.figures_of", lambda _: [])
         compare_folder(root, root / "out", baseline, Scoring(15, ()))
@@ -51,7 +55,7 @@ def test_a_method_that_scaling_matches_is_not_the_answer(tmp_path):
     save(tmp_path, "nll", sharp), save(tmp_path, "calm", lambda z, _: z)
     said = compared(tmp_path)
     assert "No method is shown to be better calibrated than nll with temperature scaling" in said
-    assert "scaling lowers the calibration error" in said and "Use nll with temperature" in said
+    assert "scaling lowers its calibration error" in said and "Use nll with temperature" in said
     rows = pd.read_csv(tmp_path / "out/comparisons.csv").query("method == 'calm'")
     verdicts = rows.set_index(["metric", "calibrator", "baseline_calibrator"]).verdict
     assert verdicts["ece", "none", "none"] == "better"
@@ -62,16 +66,18 @@ def test_a_winner_is_named_with_its_gain_and_its_cost(tmp_path):
     save(tmp_path, "nll", bent), save(tmp_path, "calm", lambda z, _: z)
     said = compared(tmp_path)
     scores = pd.read_csv(tmp_path / "out/tables/overview.csv", index_col="Method")
-    assert "is better calibrated than nll with temperature scaling" in said and "- Use calm" in said
+    assert "is better calibrated than nll with temperature scaling" in said and "Use calm" in said
     assert f"against {scores['ECE (%) scaled']['nll']:.2f}% (95% interval" in said
-    assert "its accuracy differs by" in said and "by calm (in NLL, Brier, SCE" in said
+    assert (
+        re.search(r"accuracy: [+−]0\.\d\d points", said) and "by calm (in NLL, Brier, SCE" in said
+    )
 
 
 def test_a_winner_that_loses_elsewhere_is_no_plain_advice(tmp_path):
     save(tmp_path, "nll", bent), save(tmp_path, "noisy", lambda z, noise: z + 1.5 * noise)
     said = compared(tmp_path)
     assert "Use nll with temperature scaling, unless ECE matters most" in said
-    assert "is worse in accuracy" in said
+    assert "worse: in accuracy" in said
 
 
 def test_one_seed_without_validation_gives_intervals_over_rows(tmp_path):
@@ -89,6 +95,7 @@ def test_one_seed_without_validation_gives_intervals_over_rows(tmp_path):
 
 
 def changed(path, **changes):
+    """Rewrite an .npz file, with a function applied to each named array."""
     stored = dict(np.load(path))
     np.savez(path, **stored | {key: change(stored.get(key)) for key, change in changes.items()})
 
@@ -149,22 +156,52 @@ def test_identical_predictions_are_equivalent(tmp_path):
     shutil.copytree(tmp_path / "nll", tmp_path / "same")
     for path in tmp_path.glob("*/*/test.npz"):
         changed(path, logits=lambda z: z[:60], labels=lambda y: y[:60])
-    assert "same is equivalent" in compared(tmp_path)
+    assert "equivalent: same" in compared(tmp_path)
     rows = pd.read_csv(tmp_path / "out/comparisons.csv").query("calibrator == baseline_calibrator")
     assert set(rows.verdict) == {"equivalent"}
     assert set(rows.reason) == {"the predictions are identical"}
 
 
-def test_a_real_gain_within_the_margin_is_no_reason_to_change(tmp_path):
-    """The verdicts are those of a large gain, and then the margin is widened to just above it."""
-    from macso.report.answer import answer
-    from macso.summary.results import Results
+@pytest.fixture(scope="module")
+def winner_folder(tmp_path_factory):
+    """Return the report folder of a comparison in which the method "calm&co" wins by far."""
+    root = tmp_path_factory.mktemp("compared") / "toy"
+    save(root, "nll", bent), save(root, "calm&co", lambda z, _: z)
+    compared(root)
+    return root / "out"
 
-    save(tmp_path, "nll", bent), save(tmp_path, "calm", lambda z, _: z)
-    compared(tmp_path)
-    results = Results(tmp_path / "out")
-    assert answer(results, tmp_path.name).advice.startswith("Use calm")
+
+def words(results):
+    """Return the HTML of the findings as one line."""
+    return " ".join(answer(results, "toy").split())
+
+
+def test_a_real_gain_within_the_margin_is_no_reason_to_change(winner_folder):
+    """The verdicts are those of a large gain, and then the margin is widened to just above it."""
+    results = Results(winner_folder)
+    assert recommend(results, "toy").action == "switch" and "Use calm" in words(results)
     results.comparisons["margin"] = 1.01 * results.comparisons.difference.abs()
-    said = answer(results, tmp_path.name)
-    assert said.advice.startswith("Use nll with temperature scaling, which needs no other")
-    assert "better calibrated" not in said.found[0] and "is real but small" in said.found[1]
+    found, said = recommend(results, "toy"), words(results)
+    assert (found.action, found.choice, found.small_gain.win.metric) == ("keep", None, "ece")
+    assert "Use nll with temperature scaling, which needs no other" in said
+    assert "better calibrated" not in said and "is real but small" in said
+
+
+def test_a_name_is_escaped_only_on_the_page(winner_folder):
+    assert "Use calm&co" in (winner_folder / "findings.txt").read_text()
+    page = (winner_folder / "report.html").read_text(encoding="utf-8")
+    assert "Use calm&amp;co" in page and "calm&co" not in page
+
+
+@pytest.mark.parametrize(
+    ("seeds", "needed", "realistic"), [(4, 50, True), (4, 51, False), (80, 80, True)]
+)
+def test_more_than_50_seeds_are_never_advised(winner_folder, seeds, needed, realistic):
+    """The study that already has 80 seeds needs only more test data, which is still advised."""
+    results = Results(winner_folder)
+    results.comparisons = results.comparisons.assign(
+        verdict="unresolved", reason="REMEDY", seeds=seeds, seeds_needed=needed, test_data_factor=2
+    )
+    said = words(results)
+    assert ("REMEDY" in said) == realistic
+    assert ("More seeds would not realistically settle ECE for calm" in said) != realistic

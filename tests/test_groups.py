@@ -1,4 +1,4 @@
-"""Intervals over test rows that come in groups, such as one patient's."""
+"""Tests the intervals when test rows come in groups, such as the visits of one patient."""
 
 from pathlib import Path
 
@@ -21,7 +21,8 @@ ROWS, SEEDS = 1000, 5
 def two_equal_methods(rng, size):
     """Return the groups, the labels, and each method's logits by seed.
 
-    Half of the variance of all that makes a row, and of what a method does to it, is its group's.
+    The rows of a group share half of the variance of their true logits, of their label noise, and
+    of each method's error.
     """
     groups = np.arange(ROWS) // size
 
@@ -36,7 +37,7 @@ def two_equal_methods(rng, size):
 
 
 def interval(methods, labels, groups):
-    """Of the difference in the Brier score, as a study works it out."""
+    """Return the interval of the difference in the Brier score, as a study computes it."""
     first, second = ([Predictions.of_logits(z, labels, groups) for z in m] for m in methods)
     weights = np.column_stack([np.ones(ROWS, np.uint8), first[0].weights])
     gaps = np.array(
@@ -73,14 +74,14 @@ def test_every_metric_is_resampled_on_the_rows_of_the_drawn_groups():
     draws = [np.repeat(np.arange(900), column) for column in test.weights.T[:10]]
     assert len(set(map(len, draws))) > 1
     slow = [scores.score(Predictions(test.probs[rows], labels[rows]), 15, 1) for rows in draws]
-    for name in set(METRICS) - {"adaptive_ece", "smooth_ece"}:  # those two keep their bins
+    for name in set(METRICS) - {"adaptive_ece", "smooth_ece"}:  # these two are approximated
         expected = [one[name] for one in slow]
         within = 0.05 * np.std(expected) if METRICS[name].ranks else 1e-5
         assert found[name][:10] == pytest.approx(expected, abs=within), name
 
 
 def save_predictions(root, repeats, form):
-    """Each of 150 rows occurs ``repeats`` times, so the repeats tell nothing more."""
+    """Save predictions in which each of 150 rows occurs ``repeats`` times, as one group."""
     _, labels, methods = two_equal_methods(np.random.default_rng(0), 1)
     rows = np.arange(150).repeat(repeats)
     for name, by_seed in zip(("nll", "other"), methods, strict=True):
@@ -102,7 +103,7 @@ def test_compare_draws_whole_groups(tmp_path, form):
         said = compared(root)
         row = pd.read_csv(root / "out/comparisons.csv").query("metric == 'brier'").iloc[0]
         widths.append(row.high - row.low)
-    assert "count as about 150 independent ones" in said
+    assert "count as about 150 independent rows" in said
     assert 0.7 < widths[1] / widths[0] <= 1  # by rows it would be a third; the t-quantile differs
 
 

@@ -1,4 +1,4 @@
-"""A model that learnt nothing never wins."""
+"""Tests that a model which is no better than a constant guess is named, and never wins."""
 
 import html
 import re
@@ -39,7 +39,7 @@ def test_a_method_at_chance_is_named_first_and_is_neither_better_nor_bold(projec
     study = {"methods": ["smooth", "flat"], "seeds": 3, "calibrators": "temperature"}
     project.configure(study, {"epochs": 8, "lr": 0.1}, methods=methods).run()
     assert max(project.value("flat", "sce")) < min(project.value("smooth", "sce")) / 2
-    first = re.search(r'"answer"><p>(.*?)\. ', html.unescape(project.page()))[1]
+    first = re.search('"answer">(.*?)<p>No method', html.unescape(project.page()), re.DOTALL)[1]
     assert "flat" in first and "learnt nothing" in first and "smooth" not in first
     rows = [row for row in project.table("comparisons.csv") if row["method"] == "flat"]
     assert {row["verdict"] for row in rows} == {"worse", "unresolved"}

@@ -1,4 +1,8 @@
-"""What a reader should know before trusting the results."""
+"""Collects the notes that a reader should see before trusting the results on a data set.
+
+They tell of missing runs, doubtful searches and oddities of the data. report.html shows them
+below the main table, and findings.txt below the findings.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,48 +15,43 @@ from macso.summary.results import Outcome, Results
 from macso.system.phrases import counted, listed
 
 MOST_NOTES = 15
-LEAST_GAP = 0.05  # between two splits' class shares, that is worth a note
-
-
-def _kept_early(outcome: Outcome) -> int:
-    return sum(10 * (r.epoch or 0) <= r.training.recipe.epochs for r in outcome.records)
+MIN_SHARE_GAP = 0.05  # the least gap between two splits' class shares that gets a note
 
 
 def _run_counts(outcome: Outcome) -> dict[str, int]:
+    """Return the start of each note about runs, with the number of runs that it applies to."""
     entry, summary, finished = outcome.entry, outcome.summary, len(outcome.runs)
     unscored = finished - len(outcome.by_seed("nll", "shift")) if entry.shifted else 0
     if entry.has_ood:
         unscored = max(unscored, finished - len(outcome.by_seed("ood_auroc", "ood")))
+    kept_early = sum(10 * (r.epoch or 0) <= r.training.recipe.epochs for r in outcome.records)
     return {
         "Runs that are missing": entry.seeds - finished - summary.diverged,
         "Runs that diverged, and are left out of the means": summary.diverged,
         "Runs not yet scored on the shifted or OOD sets": unscored,
         "Runs of other code that are reused, because `reuse` is set": summary.reused,
         "Runs that kept an epoch from the first tenth of training, and so may be barely trained "
-        "(see `keep`)": _kept_early(outcome),
+        "(see `keep`)": kept_early,
     }
 
 
 def _search_flags(outcome: Outcome) -> dict[str, bool]:
+    """Return the start of each note about a search, with whether it applies to the experiment."""
     search, entry = outcome.summary.search, outcome.entry
+    unfinished = entry.candidates > 1 and not search.complete
+    diverged, at_edge = search.diverged > outcome.summary.diverged, bool(search.edges)
+    flattered = entry.candidates > 1 and entry.seeds == 1 and entry.first_seed == 0
     return {
-        "The search is unfinished, so the selected settings may change, for": (
-            not search.complete and entry.candidates > 1
-        ),
-        "Some settings diverged, and could not be selected, for": (
-            search.diverged > outcome.summary.diverged
-        ),
-        "A selected setting lies at the edge of its grid, so a wider grid may do better, for": (
-            bool(search.edges)
-        ),
-        "Seed 0 chose the settings by itself, and so is left out, for": entry.first_seed > 0,
-        "The only seed also chose the settings, which flatters its scores, for": (
-            entry.candidates > 1 and entry.seeds == 1 and entry.first_seed == 0
-        ),
+        "The search is unfinished, so the selected settings may change": unfinished,
+        "Some settings diverged, and could not be selected": diverged,
+        "A selected setting lies at the edge of its grid, so a wider grid may do better": at_edge,
+        "Seed 0 chose the settings by itself, and so is left out": entry.first_seed > 0,
+        "The only seed also chose the settings, which flatters its scores": flattered,
     }
 
 
 def caveats(results: Results, dataset: str) -> Iterator[str]:
+    """Yield the notes about one data set, each as one or more full sentences."""
     outcomes = results.of(dataset)
     titles = [outcome.title for outcome in outcomes]
     for what, counts in pd.DataFrame(map(_run_counts, outcomes), titles).items():
@@ -60,7 +59,7 @@ def caveats(results: Results, dataset: str) -> Iterator[str]:
             yield f"{what}: {listed(f'{n} of {title}' for title, n in counts.items() if n)}."
     for what, flags in pd.DataFrame(map(_search_flags, outcomes), titles).items():
         if flags.any():
-            yield f"{what} {listed(flags.index[flags])}."
+            yield f"{what}. This applies to {listed(flags.index[flags])}."
     runs = [run for outcome in outcomes for run in outcome.runs]
     for text, count in Counter(text for run in runs for text in run.warnings).items():
         yield f"In {counted(count, 'run')}, {text}."
@@ -75,8 +74,11 @@ def caveats(results: Results, dataset: str) -> Iterator[str]:
     yield from dict.fromkeys(note for o in outcomes for note in o.summary.shift_notes)
 
 
-def _other_shares(val: list[int], test: list[int]) -> float:
-    """The share of rows that would have to change class, if chance does not explain the gap."""
+def _share_gap(val: list[int], test: list[int]) -> float:
+    """Return the share of rows that must change class for two splits' class shares to match.
+
+    The result is 0 if a chi-squared test finds that chance can explain the gap.
+    """
     counts = np.array([val, test])[:, np.add(val, test) > 0]
     expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
     p = chdtrc(counts.shape[1] - 1, (np.square(counts - expected) / expected).sum())
@@ -85,18 +87,19 @@ def _other_shares(val: list[int], test: list[int]) -> float:
 
 
 def _about_data(outcome: Outcome) -> Iterator[str]:
+    """Yield the notes about the source and the splits of an experiment's data."""
     data = outcome.data
     if outcome.entry.has_official and not data.official:
         yield "The source is not the whole official data set."
     if outcome.entry.source_gone:
-        yield "The source is gone. These results are of its content when it was last seen."
+        yield "The source is gone. These results describe its content when it was last read."
     counts = data.counts
     if outcome.groups and outcome.groups < sum(counts["test"]):
         yield (
             f"The {sum(counts['test']):,} test rows come in groups, which the intervals draw "
-            f"whole. They count as about {outcome.groups:,.0f} independent ones."
+            f"whole. They count as about {outcome.groups:,.0f} independent rows."
         )
-    if "val" in counts and (gap := _other_shares(counts["val"], counts["test"])) >= LEAST_GAP:
+    if "val" in counts and (gap := _share_gap(counts["val"], counts["test"])) >= MIN_SHARE_GAP:
         yield (
             f"Validation and test have different class shares, by {gap:.0%} of the rows. Settings "
             "and calibrators are fitted to the validation shares, so they can harm the test scores."

@@ -1,4 +1,4 @@
-"""Names the code that makes a report, so that an edit to it makes the report again."""
+"""Hashes the code that makes a report, so that an edit to that code rebuilds the report."""
 
 from pathlib import Path
 
@@ -7,10 +7,12 @@ from macso.evaluation.metrics import BUILT_IN_METRICS
 from macso.runs import identity
 from macso.system.files import digest, file_digest
 
+OTHER_FILES = ("report/page.html", "report/answer.html", "summary/published.csv")
+
 
 def report_code() -> str:
+    """Return a hash of the report's modules with their imports, and of the files that they read."""
     package = Path(__file__).parents[1]
-    texts = [file_digest(package / name) for name in ("report/page.html", "summary/published.csv")]
-    modules = ("stages.aggregate", "report.build")
-    code = identity.syntax_of(*(f"macso.{name}" for name in modules))
+    texts = [file_digest(package / name) for name in OTHER_FILES]
+    code = identity.syntax_of("macso.stages.aggregate", "macso.report.build")
     return digest(code, texts, BUILT_IN_METRICS, CALIBRATORS)  # the last two give titles and units

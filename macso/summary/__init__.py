@@ -1,1 +1,5 @@
-"""The scores of a whole study as files, which the stages write and the report reads."""
+"""Defines the files that hold a study's scores, which the stages write and the report reads.
+
+`outline` declares the records in the JSON files, `experiment_files` writes one experiment's files,
+and `results` reads a whole study back. `published` holds the numbers of MACSO's paper.
+"""

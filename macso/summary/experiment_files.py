@@ -1,4 +1,7 @@
-"""Writes what the report reads of one experiment, be it of a study or of a user's files."""
+"""Writes one experiment's scores and the summary of its runs into the experiment's folder.
+
+Studies and `macso compare` both write these files. The stage `aggregate` then gathers them.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +20,7 @@ class ScoredRun(NamedTuple):
     """One seed of an experiment. Predictions that were trained elsewhere have no `record`."""
 
     seed: int
-    folders: list[Path]  # of the run, or of an ensemble's members
+    folders: list[Path]  # the run's folder, or a folder for each member of an ensemble
     data: DataSummary
     evaluation: Evaluation
     record: RunRecord | None = None
@@ -50,7 +53,10 @@ def write_beyond_test(
     notes: Sequence[str],
     averaged: Sequence[str] = (),
 ) -> None:
-    """The scores on shifted and OOD sets. ``averaged`` are the corruptions that count, or all."""
+    """Write the scores on the shifted and OOD sets, and the notes about those sets.
+
+    ``averaged`` names the corruptions whose mean gets a verdict. If it is empty, all are averaged.
+    """
     scores: list[tuple] = []
     resampled: list[tuple] = []
     for seed, rows in by_seed.items():

@@ -1,4 +1,8 @@
-"""What the report knows of a study besides its scores. None of this needs pandas."""
+"""Declares the records that describe a study to the report, apart from the scores.
+
+An `Outline` is stored as plan.json, an `ExperimentSummary` as runs.json, and a `Summary` as
+summary.json, so the names of their fields are a stored format. This module does not import pandas.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,72 +15,76 @@ from macso.runs.record import DataSummary, RunRecord
 
 @dataclass(frozen=True)
 class Entry:
-    """An experiment, as it is known before anything is trained."""
+    """An experiment (one method on one data set), as it is known before anything is trained."""
 
     dataset: str
     method: str
-    label: str  # as the config names it, with its value of a sweep
-    title: str  # the same for readers
-    seeds: int  # that are judged
-    folder: Path  # of its scores
-    sweep: str = ""
-    variant: str = ""
-    first_seed: int = 0
-    candidates: int = 1
+    label: str  # the method's name in the config, with the value of its sweep
+    title: str  # the label as readers see it
+    seeds: int  # the number of seeds that are judged
+    folder: Path  # holds the experiment's score files
+    sweep: str = ""  # the name of the setting that is swept, if any
+    variant: str = ""  # this experiment's value of that setting
+    first_seed: int = 0  # the first seed that is judged
+    candidates: int = 1  # the number of points in the hyperparameter grid
     setup: str = ""  # equal for experiments on the same data, network and recipe
-    penalised: bool = False
-    shifted: bool = False
+    penalised: bool = False  # whether the method adds a penalty to its loss
+    shifted: bool = False  # whether the data set has shifted test sets
     has_ood: bool = False
     long_tailed: bool = False
-    select: str = "nll"
+    select: str = "nll"  # the validation score that selects the hyperparameters
     averaged: tuple[str, ...] = ()  # the corruptions that tables and verdicts average; all if empty
-    published: str | None = None  # the paper's data set, if the paper has numbers of this
+    published: str | None = None  # the paper's name for the data set, if it reports this experiment
     has_official: bool = False  # whether its data should be a whole published set
-    source_gone: bool = False
+    source_gone: bool = False  # whether the data's source has disappeared since it was read
     failure: str = ""  # why its data could not be prepared
 
     @property
     def key(self) -> tuple[str, str, str]:
+        """Return the three values that identify the experiment in the CSV files."""
         return self.dataset, self.method, self.variant
 
     @property
     def beyond_test(self) -> bool:
+        """Return whether the experiment is also scored on shifted or OOD sets."""
         return self.shifted or self.has_ood
 
     @property
     def score_files(self) -> list[Path]:
-        names = ["scores.csv", "shift.csv"] if self.beyond_test else ["scores.csv"]
-        return [self.folder / name for name in names]
+        return self._files("scores.csv", "shift.csv")
 
     @property
     def resample_files(self) -> list[Path]:
-        names = ["resampled.csv", "shift-resampled.csv"] if self.beyond_test else ["resampled.csv"]
-        return [self.folder / name for name in names]
+        return self._files("resampled.csv", "shift-resampled.csv")
 
     @property
     def summary_files(self) -> list[Path]:
-        names = ["runs.json", "shift-notes.json"] if self.beyond_test else ["runs.json"]
-        return [self.folder / name for name in names]
+        return self._files("runs.json", "shift-notes.json")
+
+    def _files(self, usual: str, beyond: str) -> list[Path]:
+        """Return the usual file's path, and the second file's if there are shifted or OOD sets."""
+        return [self.folder / name for name in ([usual, beyond] if self.beyond_test else [usual])]
 
 
 @dataclass(frozen=True)
 class Outline:
-    """What plan.json holds."""
+    """A study's experiments, and the tables and figures that it asks for. plan.json holds this."""
 
     name: str
     baseline: str
-    focus: str | None
+    focus: str | None  # the method that is also compared with every other method
     scoring: Scoring
     datasets: list[str]
     methods: list[str]
     entries: list[Entry]
     tables: dict[str, Table]
     figures: dict[str, Figure]
-    margins: dict[str, float] = field(default_factory=dict)  # in place of the metrics' own
-    select: str | None = None  # None where nothing was trained here
-    config: str = ""  # resolved, as YAML
-    code: str = ""  # a hash of the report's
-    columns: dict[str, list[tuple[str, str]]] = field(default_factory=dict)  # of each table
+    margins: dict[str, float] = field(default_factory=dict)  # replace the metrics' default margins
+    select: str | None = None  # None if the predictions were made elsewhere
+    config: str = ""  # the resolved config, as YAML
+    code: str = ""  # a hash of the code that makes the report
+    # For each tabular data set, the name of each column and how it was read.
+    columns: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     tensorboard: bool = False
 
     @property
@@ -88,7 +96,7 @@ class Outline:
         return BUILT_IN_METRICS | self.scoring.own_metrics
 
     def shown(self, view: View) -> dict[str, list[Entry]]:
-        """By data set, the experiments that a view asks for, in the order that it names them."""
+        """Return the experiments that a table or figure shows, by data set, in its own order."""
         groups = {}
         for dataset in view.datasets or self.datasets:
             entries = [entry for entry in self.entries if entry.dataset == dataset]
@@ -106,42 +114,42 @@ class RunSummary:
     seed: int
     folders: list[Path]
     data: DataSummary
-    record: RunRecord | None  # of the first member; None if it was trained elsewhere
-    reliability: dict[str, list[list[float]]]  # by calibrator
-    risks: dict[str, list[float]]  # likewise, at each of the usual coverages
+    record: RunRecord | None  # an ensemble has its first member's; None if trained elsewhere
+    reliability: dict[str, list[list[float]]]  # the reliability diagram, by calibrator
+    risks: dict[str, list[float]]  # the risk at each of the usual coverages, by calibrator
     warnings: list[str]
-    groups: float | None = None  # the effective number, if the test rows come in groups
+    groups: float | None = None  # the effective number of groups, if the test rows come in groups
 
 
 @dataclass(frozen=True)
 class Search:
-    """How an experiment's settings were chosen."""
+    """How an experiment's hyperparameters were chosen."""
 
     ranking: list[tuple[str, float]]  # the settings that could win and their scores, best first
     edges: list[str]  # the winner's settings that lie at the edge of their grid
-    seeds: int  # that the ranking rests on
-    diverged: int  # of its runs
-    complete: bool
-    otherwise: dict[int, str]  # the search seeds that report other settings than the winner's
+    seeds: int  # the number of seeds behind the ranking
+    diverged: int  # the number of search runs that diverged
+    complete: bool  # whether every search run has ended
+    otherwise: dict[int, str]  # by search seed, its settings if they are not the winner's
 
 
 @dataclass(frozen=True)
 class ExperimentSummary:
-    """What an experiment's runs.json holds."""
+    """An experiment's search and its finished runs. runs.json holds this."""
 
     search: Search
     runs: list[RunSummary]
-    diverged: int  # of the selected runs
-    reused: int
+    diverged: int  # the number of selected runs that diverged
+    reused: int  # the number of runs that other code trained, and that `reuse` accepts
     shift_notes: tuple[str, ...] = ()  # from shift-notes.json
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What a study's summary.json holds."""
+    """A study's outline and the summary of each experiment. summary.json holds this."""
 
     outline: Outline
     experiments: list[ExperimentSummary]  # in the order of the outline's entries
     unfinished: bool
-    files: list[str]  # of the whole report, within the study's folder
-    sizes: dict[str, int]  # of the CSV files behind it, by which a cut one is noticed
+    files: list[str]  # every file of the report, relative to the study's folder
+    sizes: dict[str, int]  # the size of each CSV file behind the report, to notice a truncated file

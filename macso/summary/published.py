@@ -1,4 +1,4 @@
-"""The numbers of the paper's appendix."""
+"""Reads published.csv, which holds the results in the appendix of MACSO's paper."""
 
 import csv
 from functools import cache
@@ -12,5 +12,8 @@ def _rows() -> list[dict[str, str]]:
 
 
 def numbers(dataset: str | None, label: str) -> list[dict[str, str]]:
-    """Each row names the appendix's table that it comes from. Values are fractions."""
+    """Return the rows of published.csv for one data set and method.
+
+    Each row names the table of the appendix that it comes from. Values are fractions, not percent.
+    """
     return [row for row in _rows() if (row["dataset"], row["method"]) == (dataset, label)]

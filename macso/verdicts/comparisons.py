@@ -1,15 +1,19 @@
-"""Which differences between methods are real."""
+"""Computes the rows of comparisons.csv, which say which differences between methods are real.
+
+For each data set, metric, split and question, it pairs the two sides' scores by seed, measures the
+difference, and asks for a verdict. The stage `aggregate` writes the rows.
+"""
 
 import csv
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from macso.evaluation.calibrators import SCALED
 from macso.evaluation.metrics import OOD_METRICS
 from macso.metrics.inputs import Array
-from macso.summary.outline import Entry
 from macso.summary.results import Outcome, Results
 from macso.verdicts.decisions import Thresholds, Verdict, judge
 from macso.verdicts.pairs import Question, questions
@@ -21,44 +25,40 @@ COLUMNS = (
     *("seeds", "difference", "low", "high", "p", "p_adjusted", "verdict", "reason"),
     *("margin", "p_equivalent", "seeds_needed", "test_data_factor"),
 )
-Resampled = dict[tuple[str, str, str, int], Array]  # by metric, split, calibrator and seed
-
-
-def _resampled(entry: Entry) -> Resampled:
-    found = {}
-    for path in entry.resample_files:
-        _, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
-        for calibrator, seed, split, metric, *values in rows:
-            found[metric, split, calibrator, int(seed)] = np.array(
-                [x or "nan" for x in values], float
-            )
-    return found
+# Scores under the bootstrap weightings, by experiment, metric, split, calibrator and seed.
+Resampled = dict[tuple[Outcome, str, str, str, int], Array]
 
 
 def compare(results: Results) -> Iterator[tuple]:
-    """The rows of comparisons.csv."""
+    """Yield the rows of comparisons.csv, with their values in the order of `COLUMNS`."""
     for dataset in results.outline.datasets:
         outcomes = [outcome for outcome in results.of(dataset) if outcome.runs]
-        if not outcomes:
-            continue
-        resampled = {outcome.entry.key: _resampled(outcome.entry) for outcome in outcomes}
+        resampled = _read_resampled(outcomes)
         asked = list(questions(results.outline, dataset))
-        for metric, split in _scored(results, outcomes):
-            thresholds = _thresholds(results, outcomes[0], metric, split)
-            unmoved = results.ignores_scaling(metric, split)
-            for question in asked:
-                if not (unmoved and SCALED in question[:2]):
+        for metric in results.metrics:
+            splits = ["ood"] if metric in OOD_METRICS else ["test", "shift"]
+            scored = [split for split in splits if any(o.by_seed(metric, split) for o in outcomes)]
+            for split, question in product(scored, asked):
+                is_scaled = SCALED in (question.calibrator, question.baseline_calibrator)
+                if not (is_scaled and results.ignores_scaling(metric, split)):
+                    thresholds = _thresholds(results, outcomes[0], metric, split)
                     yield from _family(results, resampled, question, metric, split, thresholds)
 
 
-def _scored(results: Results, outcomes: list[Outcome]) -> Iterator[tuple[str, str]]:
-    for metric in results.metrics:
-        for split in ("ood",) if metric in OOD_METRICS else ("test", "shift"):
-            if any(len(outcome.by_seed(metric, split)) for outcome in outcomes):
-                yield metric, split
+def _read_resampled(outcomes: list[Outcome]) -> Resampled:
+    """Read the experiments' scores under the bootstrap weightings. An empty cell becomes NaN."""
+    resampled = {}
+    for outcome in outcomes:
+        for path in outcome.entry.resample_files:
+            _, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+            for calibrator, seed, split, metric, *cells in rows:
+                values = np.array([cell or "nan" for cell in cells], float)
+                resampled[outcome, metric, split, calibrator, int(seed)] = values
+    return resampled
 
 
 def _thresholds(results: Results, outcome: Outcome, name: str, split: str) -> Thresholds:
+    """Return the thresholds for a metric, on the data set that ``outcome`` was scored on."""
     metric, counts = results.metrics[name], outcome.data.counts["test"]
     scale = 2 / len(counts) if metric.shrinks_with_classes else 1
     margin = results.outline.margins.get(name, scale * metric.margin)
@@ -69,70 +69,68 @@ def _thresholds(results: Results, outcome: Outcome, name: str, split: str) -> Th
 
 def _family(
     results: Results,
-    resampled: dict[tuple[str, str, str], Resampled],
+    resampled: Resampled,
     question: Question,
     metric: str,
     split: str,
     thresholds: Thresholds,
 ) -> Iterator[tuple]:
-    sides: list[tuple[Outcome, Outcome]] = []
-    family: list[Difference] = []
+    """Yield the rows for one question, metric and split. Holm's correction covers these rows."""
+    family: dict[tuple[Outcome, Outcome], Difference] = {}
     for one, other in question.pairs:
         ours, theirs = results.outcomes[one.key], results.outcomes[other.key]
-        first = ours.by_seed(metric, split, question.calibrator)
-        second = theirs.by_seed(metric, split, question.baseline_calibrator)
-        seeds = [seed for seed in first if seed in second]
-        if not seeds:
+        gaps = _gaps(ours, theirs, question, metric, split)
+        if not gaps:
             continue
-        try:
-            weighted = np.array(
-                [
-                    resampled[one.key][metric, split, question.calibrator, seed]
-                    - resampled[other.key][metric, split, question.baseline_calibrator, seed]
-                    for seed in seeds
-                ]
-            )
-        except KeyError:  # the first release stored none
-            weighted = None
-        if weighted is not None and np.isnan(weighted).any():  # a metric that is not always defined
-            weighted = None
-        sides.append((ours, theirs))
-        gaps = np.array([first[seed] - second[seed] for seed in seeds])
-        family.append(paired(gaps, weighted, ours.data.rows("test"), ours.groups))
-    for (ours, theirs), difference, found in zip(
-        sides, family, judge(family, thresholds), strict=True
-    ):
-        verdict = _qualified(found, ours, theirs)
+        weighted = [
+            resampled.get((ours, metric, split, question.calibrator, seed), np.nan)
+            - resampled.get((theirs, metric, split, question.baseline_calibrator, seed), np.nan)
+            for seed in gaps
+        ]
+        # The first release stored no resampled scores, and a metric may be undefined on a resample.
+        table = None if any(np.isnan(row).any() for row in weighted) else np.array(weighted)
+        by_seed = np.array(list(gaps.values()))
+        family[ours, theirs] = paired(by_seed, table, ours.data.rows("test"), ours.groups)
+    verdicts = judge(list(family.values()), thresholds)
+    for ((ours, theirs), difference), tested in zip(family.items(), verdicts, strict=True):
+        verdict = _qualified(tested, ours, theirs)
         if difference.mean == 0 and _are_identical(ours, theirs, question):
-            verdict = Verdict("equivalent", "the predictions are identical", found.p_adjusted)
+            verdict = Verdict("equivalent", "the predictions are identical", tested.p_adjusted)
         yield (
             *(*ours.entry.key, question.calibrator),
-            *(*theirs.entry.key[1:], question.baseline_calibrator, split, metric),
-            *(difference.seeds, difference.mean, *difference.interval, difference.p),
+            *(theirs.entry.method, theirs.entry.variant, question.baseline_calibrator),
+            *(split, metric, difference.seeds, difference.mean, *difference.interval, difference.p),
             *(verdict.p_adjusted, verdict.word, verdict.reason, thresholds.margin),
             *(verdict.p_equivalent, verdict.seeds_needed, verdict.test_data_factor),
         )
 
 
+def _gaps(
+    ours: Outcome, theirs: Outcome, question: Question, metric: str, split: str
+) -> dict[int, float]:
+    """Return the difference between two experiments' scores on each seed that both have."""
+    first = ours.by_seed(metric, split, question.calibrator)
+    second = theirs.by_seed(metric, split, question.baseline_calibrator)
+    return {seed: first[seed] - second[seed] for seed in first if seed in second}
+
+
 def _are_identical(ours: Outcome, theirs: Outcome, question: Question) -> bool:
-    """Only the same probabilities give exactly the same NLL and Brier score on every seed."""
-    for metric in ("nll", "brier"):
-        first = ours.by_seed(metric, "test", question.calibrator)
-        second = theirs.by_seed(metric, "test", question.baseline_calibrator)
-        shared = first.keys() & second.keys()
-        if not shared or any(first[seed] != second[seed] for seed in shared):
-            return False
-    return True
+    """Return whether two experiments predict the same probabilities on the test set.
+
+    Only the same probabilities give exactly the same NLL and Brier score on every seed.
+    """
+    by_metric = (_gaps(ours, theirs, question, metric, "test") for metric in ("nll", "brier"))
+    return all(set(gaps.values()) == {0} for gaps in by_metric)
 
 
 def _qualified(verdict: Verdict, ours: Outcome, theirs: Outcome) -> Verdict:
+    """Return the verdict, withdrawn or annotated for what the statistical test cannot see."""
     if ours.groups and ours.groups < MIN_GROUPS:
         verdict = Verdict("unresolved", f"the test rows are of fewer than {MIN_GROUPS} groups")
     ahead = {"better": ours, "worse": theirs}.get(verdict.word)
     if ahead and ahead.learnt_nothing:
-        verdict = replace(
-            verdict, word="unresolved", reason="the side that is ahead learnt nothing"
-        )
+        reason = "the side that is ahead learnt nothing"
+        verdict = replace(verdict, word="unresolved", reason=reason)
     if ours.summary.diverged or theirs.summary.diverged:
         reasons = filter(None, (verdict.reason, "seeds that diverged are left out"))
         verdict = replace(verdict, reason="; ".join(reasons))

@@ -1,4 +1,7 @@
-"""Paired differences, with their uncertainty over seeds and test rows together."""
+"""Measures a paired difference between two methods, with its confidence interval and p-values.
+
+The uncertainty covers the seeds and the test rows together. docs/verdicts.md gives the formulas.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,106 +14,113 @@ from macso.metrics.inputs import Array
 
 LEVEL, POWER = 0.05, 0.8
 MIN_SEEDS = MIN_GROUPS = 3
-# On a small test set the bootstrap's variance is itself uncertain, most of all for binned errors,
-# where it hangs on the signs of a few bins. At 600 rows, this keeps false verdicts at 5%.
-ROWS_PER_FREEDOM, LEAST_FREEDOM = 50, 4
+# On a small test set the bootstrap's variance is itself uncertain, so it gets few degrees of
+# freedom. Binned errors suffer most, because their variance depends on the signs of a few bins.
+# At 600 rows, these values keep false verdicts at 5%.
+ROWS_PER_DOF, MIN_DOF = 50, 4
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A mean over seeds, and the two parts of its variance. A part that is unknown is NaN."""
+    """A mean difference over seeds, and the two parts of its variance. An unknown part is NaN."""
 
     seeds: int
     mean: float
-    of_seeds: float
-    of_rows: float
-    freedom: float
+    seed_variance: float
+    row_variance: float
+    dof: float  # the degrees of freedom of the t-distribution
 
     @property
     def testable(self) -> bool:
-        return not math.isnan(self.of_seeds + self.of_rows)
+        """Return whether both parts of the variance are known."""
+        return not math.isnan(self.seed_variance + self.row_variance)
 
     @property
     def error(self) -> float:
-        """The standard error. With too few seeds it covers the test rows alone."""
-        return math.sqrt(self.of_rows + (0 if math.isnan(self.of_seeds) else self.of_seeds))
+        """Return the standard error. With too few seeds, it covers only the test rows."""
+        return math.sqrt(self.row_variance + (self.seed_variance if self.testable else 0))
 
     @property
     def interval(self) -> tuple[float, float]:
-        half = self.error * float(stdtrit(self.freedom, 1 - LEVEL / 2))
-        return self.mean - half, self.mean + half
+        """Return the 95% confidence interval of the mean."""
+        half_width = self.error * float(stdtrit(self.dof, 1 - LEVEL / 2))
+        return self.mean - half_width, self.mean + half_width
 
     @property
     def p(self) -> float:
-        """Two-sided, against a difference of 0."""
+        """Return the two-sided p-value against a true difference of 0."""
         if not self.testable:
             return math.nan
         if self.error == 0:
             return float(self.mean == 0)
-        return 2 * float(stdtr(self.freedom, -abs(self.mean) / self.error))
+        return 2 * float(stdtr(self.dof, -abs(self.mean) / self.error))
 
-    def p_beyond(self, margin: float, least_error: float) -> float:
-        """The larger of two one-sided p-values, against a difference of ``margin`` either way.
+    def p_equivalent(self, margin: float, min_error: float) -> float:
+        """Return the p-value against a true difference of ``margin`` or more in either direction.
 
-        Methods that agree on every row of a small test set show no error, and yet may differ.
+        This is the larger p-value of two one-sided tests. The standard error counts as at least
+        ``min_error``, since methods that agree on every row of a small test set may still differ.
         """
-        if not self.testable:
-            return math.nan
-        return float(stdtr(self.freedom, (abs(self.mean) - margin) / max(self.error, least_error)))
+        return float(stdtr(self.dof, (abs(self.mean) - margin) / max(self.error, min_error)))
 
 
 def paired(
     gaps: Array, resampled: Array | None, rows: float = math.inf, groups: float | None = None
 ) -> Difference:
-    """From each seed's difference, and a row per seed of it under each weighting of the test rows.
+    """Return the mean difference between two methods, with its variance.
 
-    Seeds' differences hold the luck of training, and of training with these very rows. The
-    weightings show the luck of the rows, less that second part, which would else count twice.
-    ``groups`` is their effective number, if the weightings draw whole groups.
+    ``gaps`` holds the difference on each seed. ``resampled`` holds it again, with a row for each
+    seed and a column for each bootstrap weighting of the ``rows`` test rows. If the weightings
+    draw whole groups of rows, ``groups`` is the effective number of groups.
     """
     seeds, mean = len(gaps), float(gaps.mean())
     if resampled is None or (groups and groups < MIN_GROUPS):
         return Difference(seeds, mean, math.nan, math.nan, math.nan)
-    if groups:  # drawing few groups understates their variance, as dividing by n does
+    weightings = resampled.shape[1]
+    row_dof = min(weightings - 1, max(MIN_DOF, rows / ROWS_PER_DOF))
+    if groups:  # Bessel's correction, since a bootstrap of few groups understates their variance
         resampled = resampled * math.sqrt(groups / (groups - 1))
-    weightings, by_weighting = resampled.shape[1], resampled.mean(0)
-    of_rows = float(by_weighting.var(ddof=1))
-    rows_freedom = min(weightings - 1, max(LEAST_FREEDOM, rows / ROWS_PER_FREEDOM))
-    rows_freedom = min(rows_freedom, groups - 1) if groups else rows_freedom
+        row_dof = min(row_dof, groups - 1)
+    by_weighting = resampled.mean(0)
+    row_variance = float(by_weighting.var(ddof=1))
     if seeds < MIN_SEEDS:
-        return Difference(seeds, mean, math.nan, of_rows, rows_freedom)
-    of_seeds = float(gaps.var(ddof=1)) / seeds
+        return Difference(seeds, mean, math.nan, row_variance, row_dof)
+    seed_variance = float(gaps.var(ddof=1)) / seeds
+    # Both variances include the interaction of seeds and rows, which must count only once.
     residuals = resampled - resampled.mean(1, keepdims=True) - by_weighting + resampled.mean()
-    of_both = float(np.square(residuals).sum()) / ((seeds - 1) * (weightings - 1) * seeds)
-    of_rows = max(of_rows - of_both, 0)
-    # Welch and Satterthwaite's degrees of freedom.
-    spread = of_seeds**2 / (seeds - 1) + of_rows**2 / rows_freedom
-    freedom = (of_seeds + of_rows) ** 2 / spread if spread else seeds - 1
-    return Difference(seeds, mean, of_seeds, of_rows, freedom)
+    interaction = float(np.square(residuals).sum()) / ((seeds - 1) * (weightings - 1) * seeds)
+    row_variance = max(row_variance - interaction, 0)
+    # The Welch-Satterthwaite equation gives the degrees of freedom.
+    denominator = seed_variance**2 / (seeds - 1) + row_variance**2 / row_dof
+    dof = (seed_variance + row_variance) ** 2 / denominator if denominator else seeds - 1
+    return Difference(seeds, mean, seed_variance, row_variance, dof)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted p-values. Those that are NaN were not tested, and do not count."""
-    tested = sorted((p, place) for place, p in enumerate(p_values) if not math.isnan(p))
+    """Return the p-values after Holm's correction. A NaN was not tested, and does not count."""
+    tested = sorted((p, index) for index, p in enumerate(p_values) if not math.isnan(p))
     adjusted, highest = list(p_values), 0.0
-    for rank, (p, place) in enumerate(tested):
+    for rank, (p, index) in enumerate(tested):
         highest = max(highest, min(1.0, (len(tested) - rank) * p))
-        adjusted[place] = highest
+        adjusted[index] = highest
     return adjusted
 
 
-def to_settle(difference: Difference, margin: float, family: int) -> tuple[int, float]:
-    """About how many seeds, and how many times the test rows, would give a verdict of either kind.
+def to_settle(difference: Difference, margin: float, family_size: int) -> tuple[int, float]:
+    """Return the seeds, and the multiple of the test rows, that would probably give a verdict.
 
-    It takes the measured difference for the true one, so it is a rough guide.
+    The verdict may be a difference or equivalence, whichever is easier to show. The measured
+    difference is taken for the true difference, so the result is only a rough guide.
     """
-    size, level = abs(difference.mean), LEVEL / family
-    to_differ = size / (ndtri(1 - level / 2) + ndtri(POWER))
-    to_agree = (margin - size) / (ndtri(1 - level) + ndtri(POWER))
-    allowed = max(float(to_differ), float(to_agree), 1e-9) ** 2
-    # Seeds alone can do it only if the rows leave them room. Otherwise the two share it equally.
-    rows = 1.0 if difference.of_rows < 0.8 * allowed else max(2, 2 * difference.of_rows / allowed)
-    seeds = difference.of_seeds * difference.seeds / (allowed - difference.of_rows / rows)
-    seeds += 2  # for the t-distribution's tails
-    fewest = difference.seeds + 1 if rows == 1 else difference.seeds  # something must grow
-    return max(math.ceil(seeds), fewest), rows
+    size, level = abs(difference.mean), LEVEL / family_size
+    error_to_differ = size / (ndtri(1 - level / 2) + ndtri(POWER))
+    error_to_agree = (margin - size) / (ndtri(1 - level) + ndtri(POWER))
+    allowed = max(float(error_to_differ), float(error_to_agree), 1e-9) ** 2
+    # More seeds are enough only if the rows' variance leaves room within the allowed variance.
+    # Otherwise the test set grows too, until the rows take half of the allowed variance.
+    row_variance = difference.row_variance
+    factor = 1.0 if row_variance < 0.8 * allowed else max(2, 2 * row_variance / allowed)
+    seeds = difference.seed_variance * difference.seeds / (allowed - row_variance / factor)
+    seeds += 2  # for the heavier tails of the t-distribution
+    fewest = difference.seeds + 1 if factor == 1 else difference.seeds  # something must grow
+    return max(math.ceil(seeds), fewest), factor

@@ -1,4 +1,4 @@
-"""Every verdict in words, question by question."""
+"""Puts every row of comparisons.csv into words, for the section "All verdicts" of report.html."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,10 @@ LEADS = {"test": "On the test set", "shift": "Under shift", "ood": "On OOD input
 
 
 def _clauses(rows: pd.DataFrame, of_rivals: bool) -> str:
-    """Such as "better for a and b; unresolved for c"."""
+    """Return one metric's verdicts in words, such as "better for a and b; unresolved for c".
+
+    With ``of_rivals``, the rows compare one method with its rivals, as in "better than a and b".
+    """
     side = "theirs" if of_rivals else "ours"
     links = {"better": "than", "worse": "than", "equivalent": "to", "unresolved": "against"}
     clauses = []
@@ -24,8 +27,8 @@ def _clauses(rows: pd.DataFrame, of_rivals: bool) -> str:
     return "; ".join(clauses)
 
 
-def findings(results: Results, dataset: str) -> Iterator[tuple[str, list[str]]]:
-    """For each question: what is compared, and a sentence for each metric."""
+def all_verdicts(results: Results, dataset: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield a heading for each question and split, with a sentence for each metric."""
     rows, baseline = results.compared(results.of(dataset)), results.baseline_title
     keys = ["split", "against_baseline", "calibrator", "baseline_calibrator"]
     for key, group in rows.groupby(keys, sort=False, observed=True):
@@ -35,10 +38,8 @@ def findings(results: Results, dataset: str) -> Iterator[tuple[str, list[str]]]:
         elif theirs == RAW and ours != RAW:
             question = f"{with_calibrator(baseline, ours)} against {baseline} as trained"
         else:
-            method = (
-                "each method as trained" if ours == RAW else with_calibrator("each method", ours)
-            )
-            question = f"{method} against {with_calibrator(baseline, theirs)}"
+            each = "each method as trained" if ours == RAW else with_calibrator("each method", ours)
+            question = f"{each} against {with_calibrator(baseline, theirs)}"
         sentences = [
             f"{results.metrics[metric].unit.name} is {_clauses(found, not against_baseline)}."
             for metric, found in group.groupby("metric", sort=False, observed=True)
