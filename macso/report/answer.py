@@ -5,7 +5,6 @@ shows the rendered HTML as it is, and findings.txt shows the same paragraphs wit
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
@@ -26,7 +25,7 @@ SAME_TIME = 0.1  # times within this share of each other are within a shared mac
 def answer(results: Results, dataset: str) -> str:
     """Return the findings on a data set as HTML paragraphs, with every name escaped."""
     jinja = Environment(autoescape=True, undefined=StrictUndefined)
-    jinja.filters.update(listed=listed, prices=prices, nouns=partial(_nouns, results))
+    jinja.filters.update(listed=listed, prices=prices, nouns=lambda names: _nouns(results, names))
     template = jinja.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     found, outcomes = recommend(results, dataset), results.of(dataset)
     return template.render(found=found, results=results, outcomes=outcomes, MIN_SEEDS=MIN_SEEDS)

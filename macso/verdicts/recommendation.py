@@ -5,9 +5,10 @@ scaling. The result is data. report/answer.html puts it into words.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
@@ -20,15 +21,6 @@ from macso.verdicts.statistics import MIN_SEEDS
 DECISIVE = ("ece", "brier")
 REALISTIC_SEEDS = 50  # the most seeds that are ever advised
 Row = Any  # a row of comparisons.csv, as a named tuple whose `ours` and `theirs` are Outcomes
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """The fair baseline. If the baseline is swept, this is the first value of the sweep."""
-
-    outcome: Outcome
-    calibrator: str  # RAW if the study has no temperature scaling
-    scaling_verdict: str | None  # on its test ECE with scaling, against its ECE without
 
 
 @dataclass(frozen=True)
@@ -51,50 +43,60 @@ class Gain:
 
 
 @dataclass(frozen=True)
-class Obstacle:
-    """The reason why nothing can be recommended."""
-
-    kind: Literal["no runs", "nothing learnt", "no baseline", "no comparison", "few seeds"]
-    baseline: Baseline | None = None
-
-
-@dataclass(frozen=True)
 class Recommendation:
     """How the methods on a data set fare against the fair baseline, and which method to use.
 
-    The `action` is to "keep" the baseline, to "switch" to the choice, to "weigh" the choice's gain
-    against its losses on the test set, or to "mend" a baseline that learnt nothing. With "keep",
-    the `choice` is the method to try on shifted inputs, if any method wins on them.
+    The `action` is one of these:
+
+    - "switch" to the `choice`;
+    - "weigh" the gain of the `choice` against its losses on the test set;
+    - "keep" the baseline. The `choice` is then the method to try on shifted inputs, if any;
+    - "mend" the baseline, which learnt nothing.
+
+    If nothing can be recommended, the `action` gives the reason instead: "no runs", "nothing
+    learnt", "no baseline", "no comparison" or "few seeds".
     """
 
-    baseline: Baseline
     action: str
-    choice: Gain | None
-    ece_gain: Gain | None  # the best win in test ECE
-    small_gain: Gain | None  # the largest win that is real, but smaller than the margin
-    other_wins: list[Row]  # every win but those in test ECE, on any split
-    ece: list[Row]  # each method's comparison in test ECE, with the baseline's calibrator
-    to_settle: list[Row]  # the unresolved rows of `ece` that a realistic study would settle
-    hopeless: list[Row]  # the unresolved rows of `ece` that need more than REALISTIC_SEEDS
+    baseline: Outcome | None = None  # at the first value of its sweep, if it has a sweep
+    calibrator: str = RAW  # of the fair baseline; RAW if the study has no temperature scaling
+    scaling_verdict: str | None = None  # on the baseline's ECE with scaling, against without
+    choice: Gain | None = None
+    ece_gain: Gain | None = None  # the best win in test ECE
+    small_gain: Gain | None = None  # the largest win that is real, but smaller than the margin
+    other_wins: Sequence[Row] = ()  # every win but those in test ECE, on any split
+    ece: Sequence[Row] = ()  # each method's comparison in test ECE, with the baseline's calibrator
+    to_settle: Sequence[Row] = ()  # the unresolved rows of `ece` that a realistic study can settle
+    hopeless: Sequence[Row] = ()  # the unresolved rows of `ece` that need too many seeds
 
 
-def recommend(results: Results, dataset: str) -> Recommendation | Obstacle:
-    """Return the recommendation for a data set, or the reason why there is none."""
+def recommend(results: Results, dataset: str) -> Recommendation:
+    """Return the recommendation for a data set."""
     outcomes = [outcome for outcome in results.of(dataset) if outcome.runs]
     if all(outcome.learnt_nothing for outcome in outcomes):
-        return Obstacle("nothing learnt" if outcomes else "no runs")
+        return Recommendation("nothing learnt" if outcomes else "no runs")
     baselines = [o for o in outcomes if o.entry.method == results.outline.baseline]
     if not baselines:
-        return Obstacle("no baseline")
+        return Recommendation("no baseline")
     calibrator = SCALED if SCALED in results.outline.calibrators else RAW
-    own = results.compared(baselines[:1])
-    scaling = own.verdict[own.against_baseline & (own.split == "test") & (own.metric == "ece")]
-    baseline = Baseline(baselines[0], calibrator, next(iter(scaling), None))
+    own = results.compared(baselines[:1]).itertuples()
+    scaling = next((row.verdict for row in own if row.against_baseline and _is_ece(row)), None)
+    about_baseline = baselines[0], calibrator, scaling
     rows = _fair_comparisons(results, [o for o in outcomes if o not in baselines], calibrator)
     seeds = [row.seeds for row in rows if row.split == "test"]
     if max(seeds, default=0) < MIN_SEEDS:
-        return Obstacle("few seeds" if seeds else "no comparison", baseline)
-    return _decide(rows, baseline, usable=not any(o.learnt_nothing for o in baselines))
+        return Recommendation("few seeds" if seeds else "no comparison", *about_baseline)
+
+    action, choice = _choose(rows, usable=not any(o.learnt_nothing for o in baselines))
+    test_choice = None if action == "keep" else choice
+    gains = choice, _ece_gain(rows, test_choice), _small_gain(rows, test_choice)
+    other_wins = [row for row in rows if row.verdict == "better" and not _is_ece(row)]
+    ece = [row for row in rows if _is_ece(row) and row.calibrator == calibrator]
+    # Only an unresolved comparison says what would settle it.
+    unresolved = [row for row in ece if not math.isnan(row.test_data_factor)]
+    hopeless = [row for row in unresolved if row.seeds_needed > max(REALISTIC_SEEDS, row.seeds)]
+    to_settle = [row for row in unresolved if row not in hopeless]
+    return Recommendation(action, *about_baseline, *gains, other_wins, ece, to_settle, hopeless)
 
 
 def _fair_comparisons(results: Results, outcomes: list[Outcome], calibrator: str) -> list[Row]:
@@ -109,41 +111,37 @@ def _fair_comparisons(results: Results, outcomes: list[Outcome], calibrator: str
     return list(rows[is_fair & rows.calibrator.isin([RAW, calibrator])].itertuples())
 
 
-def _decide(rows: list[Row], baseline: Baseline, usable: bool) -> Recommendation:
-    """Return the recommendation. ``usable`` says whether every baseline run learnt something."""
-    wins = [row for row in rows if row.verdict == "better"]
-    decisive = [row for row in wins if row.metric in DECISIVE]
-    small = [row for row in decisive if abs(row.difference) < row.margin and row.split == "test"]
-    large = [row for row in decisive if abs(row.difference) >= row.margin]
-    ece_gain = choice = _best_gain([row for row in large if row.split == "test"], rows)
-    if choice and choice.win.metric != "ece":
-        ece_gain = _best_gain([row for row in large if _is_test_ece(row)], rows)
-    # A small gain in the Brier score is reported only if no other gain is.
-    if choice or any(map(_is_test_ece, small)):
-        small = list(filter(_is_test_ece, small))
-    largest = max(small, key=lambda row: abs(row.difference), default=None)
-    small_gain = _gain(largest, small, rows) if largest else None
-
-    if choice:
-        action = "weigh" if usable and "test" in choice.losses else "switch"
-    elif usable:
-        action, choice = "keep", _best_gain([row for row in large if row.split == "shift"], rows)
-    else:
-        action = "mend"
-
-    ece = [row for row in rows if _is_test_ece(row) and row.calibrator == baseline.calibrator]
-    # Only an unresolved comparison says what would settle it.
-    unresolved = [row for row in ece if not math.isnan(row.test_data_factor)]
-    hopeless = [row for row in unresolved if row.seeds_needed > max(REALISTIC_SEEDS, row.seeds)]
-    to_settle = [row for row in unresolved if row not in hopeless]
-    other_wins = [row for row in wins if not _is_test_ece(row)]
-    return Recommendation(
-        baseline, action, choice, ece_gain, small_gain, other_wins, ece, to_settle, hopeless
-    )
-
-
-def _is_test_ece(row: Row) -> bool:
+def _is_ece(row: Row) -> bool:
+    """Return whether a comparison is of the ECE on the test set."""
     return bool(row.split == "test" and row.metric == "ece")
+
+
+def _wins(rows: list[Row], split: str, small: bool = False) -> list[Row]:
+    """Return the wins in a decisive metric that reach the margin, or with ``small`` the rest."""
+    wins = [row for row in rows if row.verdict == "better" and row.split == split]
+    return [w for w in wins if w.metric in DECISIVE and (abs(w.difference) < w.margin) == small]
+
+
+def _choose(rows: list[Row], usable: bool) -> tuple[str, Gain | None]:
+    """Return the action and the choice. ``usable`` means that no baseline run learnt nothing."""
+    if choice := _best_gain(_wins(rows, "test"), rows):
+        return "weigh" if usable and "test" in choice.losses else "switch", choice
+    return ("keep", _best_gain(_wins(rows, "shift"), rows)) if usable else ("mend", None)
+
+
+def _ece_gain(rows: list[Row], choice: Gain | None) -> Gain | None:
+    """Return the best win in test ECE. That is the choice itself, if the choice wins in ECE."""
+    if choice and _is_ece(choice.win):
+        return choice
+    return _best_gain([win for win in _wins(rows, "test") if _is_ece(win)], rows)
+
+
+def _small_gain(rows: list[Row], choice: Gain | None) -> Gain | None:
+    """Return the largest win below the margin. The Brier score counts only if nothing else wins."""
+    wins = _wins(rows, "test", small=True)
+    if choice or any(map(_is_ece, wins)):
+        wins = [win for win in wins if _is_ece(win)]
+    return _gain(max(wins, key=lambda win: abs(win.difference)), wins, rows) if wins else None
 
 
 def _best_gain(wins: list[Row], rows: list[Row]) -> Gain | None:
@@ -151,9 +149,7 @@ def _best_gain(wins: list[Row], rows: list[Row]) -> Gain | None:
     if not wins:
         return None
     # Each seed has its own validation rows, so only seeds that every winner has can be compared.
-    shared = set.intersection(
-        *(set(win.ours.by_seed("nll", "val", win.calibrator)) for win in wins)
-    )
+    shared = set.intersection(*(set(w.ours.by_seed("nll", "val", w.calibrator)) for w in wins))
 
     def rank(gain: Gain) -> tuple[bool, float, bool]:
         nlls = gain.win.ours.by_seed("nll", "val", gain.win.calibrator)
