@@ -166,8 +166,9 @@ def test_intervals_hold_the_truth_and_equal_methods_get_no_verdict(seeds, rows, 
     for name, truth in truths.items():
         real = [difference(methods[3], methods[0], name, rows) for methods in studies]
         estimates = [found.mean for found in real]
-        # A bias of a quarter of an estimate's sd is about 3 standard errors of this mean.
-        assert np.mean(estimates) == pytest.approx(truth, abs=0.25 * np.std(estimates)), name
+        # With 200 trials, this allows a bias of 0.28 standard deviations of one estimate.
+        standard_error = np.std(estimates) / math.sqrt(trials)
+        assert np.mean(estimates) == pytest.approx(truth, abs=4 * standard_error), name
         held = np.mean([found.interval[0] <= truth <= found.interval[1] for found in real])
         null = [[difference(one, m[0], name, rows) for one in m[1:3]] for m in studies]
         false = np.mean([any(v.word != "unresolved" for v in judge(f, thresholds)) for f in null])
