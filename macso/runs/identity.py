@@ -55,6 +55,7 @@ NEUTRAL = (
     "macso.evaluation.metrics",
     # The migrations that training or a reader imports.
     "macso.migrations.checkpoints",
+    "macso.migrations.recipes",
 )
 
 _read_shipped = cache(read_json)
