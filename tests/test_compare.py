@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from macso.cli.compare import compare_folder
 from macso.evaluation.stored import Scoring
 from macso.report.answer import answer
 from macso.summary.results import Results
+from macso.stages.compare import compare_folder
 from macso.system.errors import UserError
 from macso.verdicts.recommendation import recommend
 

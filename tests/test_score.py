@@ -6,14 +6,25 @@ import sys
 import numpy as np
 import pytest
 from studies import output_of
+from typer.testing import CliRunner
 
-from macso.cli.score import describe, score_file
+from macso.cli import app
+from macso.cli.score import describe
 from macso.evaluation.scores import score_split
 from macso.evaluation.stored import Scoring
 from macso.metrics import ece, softmax
 from macso.posthoc import TemperatureScaling
 from macso.predictions.base import Predictions
 from macso.system.errors import UserError
+
+
+def score_file(file, val, plot, scoring, save=None):
+    """Return what `macso score --json` prints."""
+    options = {"--val": val, "--plot": plot, "--save": save, "--bins": scoring.bins}
+    options["--calibrators"] = ",".join(scoring.calibrators)
+    arguments = ["score", str(file), "--json", *(f"{k}={x}" for k, x in options.items() if x)]
+    return json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+
 
 CLEAN = "label,prob_cat,prob_dog\ncat,0.95,0.05\ndog,1.0,0.0\ndog,0.25,0.75\n"
 SAME = {

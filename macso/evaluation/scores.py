@@ -1,4 +1,8 @@
-"""Every metric of one set of predictions, raw and under each calibrator."""
+"""Fits the calibrators, and computes every metric of some predictions under each of them.
+
+Studies, `macso score` and `macso compare` all get their scores from `fit`, `score_under` and
+`score_ood`. Nothing here reads or writes a file.
+"""
 
 import inspect
 import warnings
@@ -27,17 +31,19 @@ from macso.system.user_code import blaming
 
 Own = Mapping[str, Metric]  # a user's metrics
 NONE: Own = MappingProxyType({})
-SHIFT_DRAWS = 10  # of a noise floor: shifted sets come by the dozen, and are averaged
+# The draws behind a shifted set's noise floor. Few are enough, since dozens of sets are averaged.
+SHIFT_DRAWS = 10
 
 
 def _function(target: str, bins: int) -> Callable[..., Any]:
+    """Return the function that ``target`` names, with ``bins`` filled in if it takes them."""
     function = resolve_name(target)
     takes_bins = "bins" in inspect.signature(function).parameters
     return partial(function, bins=bins) if takes_bins else function
 
 
 def _given(predictions: Predictions, metric: Metric) -> Any:
-    """What several metrics need is worked out once."""
+    """Return the form of the predictions that a metric takes. Metrics share these cached forms."""
     if metric.ranks:
         return predictions.ranking
     return predictions.top if metric.top_label else predictions.probs
@@ -46,6 +52,7 @@ def _given(predictions: Predictions, metric: Metric) -> Any:
 def score(
     predictions: Predictions, bins: int, draws: int | None = None, own: Own = NONE
 ) -> dict[str, float]:
+    """Return every metric, and the noise floors of ECE and SCE from ``draws`` redrawn labellings."""
     labels, logits = predictions.labels, predictions.stored_logits
     floor, scores = metrics.noise_floor(predictions.probs, bins, draws), {}
     for name, metric in {**METRICS, **own}.items():
@@ -61,13 +68,14 @@ def score(
 
 
 def score_top_label(top: TopLabel, bins: int) -> dict[str, float]:
+    """Return the metrics that need only each row's top confidence, and whether it is right."""
     known = {name: metric for name, metric in METRICS.items() if metric.top_label}
     scores = {name: _function(metric.target, bins)(top, ()) for name, metric in known.items()}
     return scores | {FLOORS["ece"]: top_label_floor(top.confidence, bins)}
 
 
 def resample(predictions: Predictions, bins: int, own: Own = NONE) -> dict[str, Array]:
-    """Each metric under the bootstrap's weightings of the rows."""
+    """Return each metric's value on each bootstrap sample of the rows."""
     probs, labels = predictions.probs, predictions.labels
     weights, found = predictions.weights, {}
     for name, metric in {**METRICS, **own}.items():
@@ -101,7 +109,7 @@ def _with_tail_scores(
 
 
 def fit(names: Iterable[str], logits: Array, labels: Array) -> tuple[Fitted, list[str]]:
-    """The calibrators, and what they warned of."""
+    """Fit the named calibrators. Return them, and the warnings that they gave."""
     fitted = {}
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         for name in names:
@@ -109,14 +117,17 @@ def fit(names: Iterable[str], logits: Array, labels: Array) -> tuple[Fitted, lis
                 calibrator = resolve_name(calibrator_named(name).target)()
                 if name in CALIBRATORS:
                     fitted[name] = parameters_of(calibrator.fit(logits, labels))
-                else:  # a user's might change them
+                else:  # a user's calibrator gets copies, since it might change them
                     calibrator.fit(logits.copy(), labels.copy())
                     fitted[name] = calibrator
     return fitted, list(dict.fromkeys(str(warning.message) for warning in caught or ()))
 
 
 def calibrated(predictions: Predictions, calibrator: str, fitted: Fitted) -> Predictions:
-    """Through a built-in calibrator's `transform` if it has one, since logits give exact scores."""
+    """Return the predictions under a calibrator.
+
+    A built-in calibrator's `transform` is used if it has one, because logits give exact scores.
+    """
     if calibrator == RAW:
         return predictions
     model = fitted[calibrator]
@@ -133,6 +144,33 @@ def calibrated(predictions: Predictions, calibrator: str, fitted: Fitted) -> Pre
     return Predictions(probs, predictions.labels, groups=predictions.groups)
 
 
+def score_under(
+    calibrator: str,
+    split: Split,
+    raw: Predictions,
+    fitted: Fitted,
+    bins: int,
+    own: Own = NONE,
+    rare: Sequence[int] = (),
+    intervals: bool = True,
+) -> Scores:
+    """Return the scores of some predictions under one calibrator.
+
+    Args:
+        calibrator: a key of ``fitted``, or RAW for the predictions as trained.
+        own: the user's metrics, which are scored beside the built-in metrics.
+        rare: the rare classes of a long-tailed set, whose rows are also scored by themselves.
+        intervals: whether to score the bootstrap samples too, which takes most of the time.
+    """
+    predictions = calibrated(raw, calibrator, fitted)
+    values = score(predictions, bins, SHIFT_DRAWS if split == "shift" else None, own)
+    resampled = resample(predictions, bins, own) if intervals else {}
+    scores = Scores(split, calibrator, values, resampled)
+    if split == "test":
+        scores = _with_curves(scores, predictions, bins)
+    return _with_tail_scores(scores, predictions, rare, bins) if rare else scores
+
+
 def score_split(
     split: Split,
     raw: Predictions,
@@ -142,20 +180,11 @@ def score_split(
     rare: Sequence[int] = (),
     intervals: bool = True,
 ) -> list[Scores]:
-    """Score the predictions as trained, and then under each calibrator.
-
-    ``rare`` lists the rare classes of a long-tailed set. ``intervals`` asks for the bootstrap.
-    """
-    found = []
-    for calibrator in (RAW, *fitted):
-        predictions = calibrated(raw, calibrator, fitted)
-        values = score(predictions, bins, SHIFT_DRAWS if split == "shift" else None, own)
-        resampled = resample(predictions, bins, own) if intervals else {}
-        scores = Scores(split, calibrator, values, resampled)
-        if split == "test":
-            scores = _with_curves(scores, predictions, bins)
-        found.append(_with_tail_scores(scores, predictions, rare, bins) if rare else scores)
-    return found
+    """Return the scores as trained, and then under each calibrator. See `score_under`."""
+    return [
+        score_under(calibrator, split, raw, fitted, bins, own, rare, intervals)
+        for calibrator in (RAW, *fitted)
+    ]
 
 
 def _with_curves(scores: Scores, predictions: Predictions, bins: int) -> Scores:
@@ -205,6 +234,6 @@ def evaluate(
 
 
 def scaled_nll(val: Predictions) -> float:
-    """The NLL after temperature scaling on these same rows."""
+    """Return the NLL after a temperature has been fitted to these same rows."""
     fitted, _ = fit([SCALED], val.logits, val.labels)
     return metrics.nll_from_logits(calibrated(val, SCALED, fitted).logits, val.labels)

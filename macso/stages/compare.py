@@ -1,0 +1,122 @@
+"""Runs the stages after training on predictions that were made elsewhere, for `macso compare`."""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from macso.config.layers import stack
+from macso.config.merge import Config
+from macso.config.views import own_tables
+from macso.evaluation import scores
+from macso.evaluation.calibrators import usual_calibrators
+from macso.evaluation.records import Scores
+from macso.evaluation.stored import Scoring
+from macso.predictions import reading
+from macso.predictions.base import Predictions
+from macso.predictions.folders import Groups, SeedFiles, check_files, find_files
+from macso.report import folder as report_folder
+from macso.report.build import write_report
+from macso.runs.record import DataSummary
+from macso.stages.aggregate import aggregate
+from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
+from macso.summary.outline import Entry, Outline, Search
+from macso.system.errors import UserError, unknown
+from macso.system.progress_bars import progress
+
+BASELINES = ("nll", "baseline", "ce", "cross-entropy", "cross_entropy")
+NEED_TRAINING = ("cost", "selection", "published")
+
+
+def _scored(
+    seed: int, files: SeedFiles, scoring: Scoring, groups: Groups
+) -> tuple[ScoredRun, list[Scores]]:
+    """Return one seed's scores, and separately its scores on the OOD sets."""
+    test = replace(reading.read_whole(files.test, "test"), groups=groups.get(None))
+    val = reading.read_val(files.val, test, files.test) if files.val else None
+
+    def counts(predictions: Predictions) -> list[int]:
+        return np.bincount(predictions.labels, minlength=len(test.classes)).tolist()
+
+    data = DataSummary(
+        list(test.classes), {"test": counts(test)}, [*reading.notes(test, files.test)]
+    )
+    if val:
+        data.counts["val"] = counts(val)
+    else:
+        data.notes.append(
+            "There are no val files, so nothing is compared after temperature scaling, which is "
+            "the fair comparison."
+        )
+    evaluation, beyond = scoring.evaluate(val, test), []
+    for name, path in files.ood.items():
+        unfamiliar = replace(reading.read_ood(path, test, files.test), groups=groups.get(name))
+        rows = scores.score_ood(test, unfamiliar, evaluation.fitted)
+        beyond += [replace(row, set_name=name) for row in rows]
+    return ScoredRun(seed, [files.test.parent], data, evaluation), beyond
+
+
+def _baseline(methods: list[str], given: str | None) -> str:
+    if given is not None and given not in methods:
+        raise UserError(f"--baseline: {unknown('method', given, methods)}")
+    usual = (method for name in BASELINES for method in methods if method.lower() == name)
+    return given or next(usual, methods[0])
+
+
+def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring) -> None:
+    """Write the report of the predictions under ``root`` to the folder ``out``.
+
+    If ``scoring`` names no calibrators and there are val files, the usual calibrators are fitted.
+    """
+    found = find_files(root, out)
+    baseline = _baseline(list(found), baseline)
+    classes, shared = check_files(found, baseline)
+    methods = sorted(found, key=lambda method: method != baseline)
+    first = next(iter(found[baseline].values()))
+    if scoring.calibrators and not first.val:
+        raise UserError("--calibrators needs val files to fit them on")
+    if first.val and not scoring.calibrators:
+        scoring = replace(scoring, calibrators=usual_calibrators(classes))
+    outline = _outline(root.resolve().name, methods, baseline, found, scoring)
+    for note in report_folder.check(outline, out):
+        print(f"Note: {note}", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as scratch:
+        entries = [replace(e, folder=Path(scratch, str(n))) for n, e in enumerate(outline.entries)]
+        for entry in progress(entries, "Scoring"):
+            by_seed = found[entry.method].items()
+            scored = [_scored(seed, files, scoring, shared) for seed, files in by_seed]
+            write_experiment(
+                entry.folder, [run for run, _ in scored], Search([], [], 0, 0, True, {})
+            )
+            write_beyond_test(entry.folder, {run.seed: rows for run, rows in scored}, [])
+        report_folder.withdraw(outline, out)
+        aggregate(replace(outline, entries=entries), out)
+    write_report(out)
+
+
+def _outline(
+    name: str,
+    methods: list[str],
+    baseline: str,
+    found: dict[str, dict[int, SeedFiles]],
+    scoring: Scoring,
+) -> Outline:
+    """Describe the methods as a study of one data set, with the usual tables and figures."""
+    catalogue = Config(stack(None, [], {})).top
+    has_ood = any(files.ood for files in found[baseline].values())
+    tables = own_tables(scoring) | catalogue.tables
+    return Outline(
+        name=name,
+        baseline=baseline,
+        focus="fl+macso",
+        scoring=scoring,
+        datasets=[name],
+        methods=methods,
+        entries=[Entry(name, m, m, m, len(found[m]), Path(), has_ood=has_ood) for m in methods],
+        tables={
+            key: view for key, view in tables.items() if view and view.kind not in NEED_TRAINING
+        },
+        figures={key: view for key, view in catalogue.figures.items() if view},
+    )
