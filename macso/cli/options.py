@@ -24,8 +24,8 @@ Calibrators = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME",
-        help="One of temperature, sms, svs, dirichlet or your own module:Class. Repeat the option or "
-        "use commas for several. The default is temperature and sms.",
+        help="One of temperature, sms, svs, dirichlet or your own module:Class. Repeat the "
+        "option or use commas for several. The default is temperature and sms.",
     ),
 ]
 Metrics = Annotated[

@@ -1,1 +1,1 @@
-"""From predictions to scores."""
+"""The one path from predictions to scores, for studies, `macso score` and `macso compare`."""

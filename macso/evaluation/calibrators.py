@@ -1,4 +1,4 @@
-"""Every post-hoc calibrator. A line here puts one in the config, the tables and `macso score`."""
+"""The registry of calibrators. An entry adds a calibrator to the config, tables and commands."""
 
 from typing import NamedTuple
 
@@ -8,9 +8,9 @@ MOST_FOR_A_MATRIX = 300  # classes
 
 
 class Calibrator(NamedTuple):
-    """``target`` names a class with `fit` and `predict_proba`.
+    """An entry of the registry. ``target`` names a class with `fit` and `predict_proba`.
 
-    A built-in one is a dataclass of its fitted parameters, which are stored.
+    A built-in calibrator is a dataclass of its fitted parameters, so that they can be stored.
     """
 
     target: str
@@ -26,14 +26,15 @@ CALIBRATORS = {
 
 
 def calibrator_named(name: str) -> Calibrator:
-    """A built-in one, or a user's `module:Class`."""
+    """Return the entry of a built-in calibrator, or make one for a user's `module:Class`."""
     return CALIBRATORS.get(name) or Calibrator(name, name.rpartition(":")[2])
 
 
 def usual_calibrators(classes: int) -> tuple[str, ...]:
+    """Return the default calibrators. With very many classes, a vector replaces the matrix."""
     return "temperature", "sms" if classes <= MOST_FOR_A_MATRIX else "svs"
 
 
 def with_calibrator(title: str, calibrator: str) -> str:
-    """Such as "nll + temperature"."""
+    """Return a title such as "nll + temperature"."""
     return title if calibrator == RAW else f"{title} + {calibrator_named(calibrator).title}"

@@ -1,4 +1,7 @@
-"""Whether a run has learnt anything. One that has not can be perfectly calibrated, and useless."""
+"""Tells whether a model has learnt anything, by comparing it with a constant prediction.
+
+A model that has learnt nothing can be perfectly calibrated, and yet useless.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +12,11 @@ LEAST_GAIN = 0.01  # as a share of the constant prediction's score
 
 
 def scores_to_beat(train_counts: ArrayLike, test_counts: ArrayLike) -> dict[str, float]:
-    """The test NLL and Brier score that count as more than a constant prediction, by metric.
+    """Return the test NLL and Brier score that a model must be below to beat a constant guess.
 
-    The constants are the training set's class shares, and equal shares, which do better where the
-    test set is balanced and the training set is not. Accuracy would not serve: with rare positives,
-    a sound model is no more accurate than the majority.
+    Two constant guesses are tried: the training set's class shares, and equal shares. The second
+    is better if only the test set is balanced. Accuracy is not used, because with rare positives
+    even a sound model is no more accurate than always predicting the majority class.
     """
     train, test = (np.divide(counts, np.sum(counts)) for counts in (train_counts, test_counts))
     constants = np.array([train, np.full(len(train), 1 / len(train))])

@@ -1,4 +1,4 @@
-"""Every metric of a study. An entry here puts one in the scores, tables, verdicts and config."""
+"""The registry of metrics. An entry adds a metric to the scores, tables, verdicts and config."""
 
 from typing import NamedTuple
 
@@ -16,29 +16,41 @@ class Unit(NamedTuple):
         return f"{self.name} ({self.unit})" if self.unit else self.name
 
     def number(self, value: float, sign: str = "") -> str:
-        """Without the unit, and with a true minus. A ``sign`` of "+" shows that too."""
+        """Format a value without its unit. With ``sign="+"``, a positive value gets a plus."""
         return f"{value * self.scale:{sign}.{self.digits}f}".replace("-", "−")
 
     def text(self, value: float) -> str:
+        """Format a value with its unit, for a sentence."""
         return f"{value * self.scale:.{self.digits}f}{self.unit.removeprefix('1')}"
 
 
 class Metric(NamedTuple):
-    """``target`` names a function of probabilities and labels, and of ``bins`` if it takes that."""
+    """An entry of the registry.
+
+    Attributes:
+        target: the `module:function` that takes probabilities and labels, and optionally `bins`.
+        margin: two methods that differ by less are equivalent, unless a study sets another margin.
+        shrinks_with_classes: whether the metric, and so its margin, scales as 2 / K for K classes.
+        top_label: whether the function accepts a `TopLabel` in place of the probabilities.
+        ranks: whether it accepts a `Ranking`, because only the order of the confidences counts.
+        from_logits: a more exact function of logits and labels, used where logits are known.
+        resampled: a function that scores all bootstrap samples at once. Without it, `target` is
+            called once for each sample.
+    """
 
     target: str
     unit: Unit
     higher_is_better: bool = False
-    margin: float = 0  # within which two methods are equivalent, unless a study says otherwise
-    shrinks_with_classes: bool = False  # the metric, and so its margin, as 2 / K
-    top_label: bool = False  # it needs only each row's confidence, and whether that is right
-    ranks: bool = False  # and of those, only their order
-    from_logits: str | None = None  # a more exact function, for where there are logits
-    resampled: str | None = None  # a quicker way than to call it for each bootstrap sample
+    margin: float = 0
+    shrinks_with_classes: bool = False
+    top_label: bool = False
+    ranks: bool = False
+    from_logits: str | None = None
+    resampled: str | None = None
 
     @property
     def noun(self) -> str:
-        """Its name within a sentence."""
+        """Return the metric's name as it is written within a sentence."""
         name = self.unit.name
         is_a_word = name[1:2].islower() and name != "Brier" and self.target.startswith("macso.")
         return name[0].lower() + name[1:] if is_a_word else name
@@ -120,22 +132,23 @@ METRICS = {
         resampled="macso.metrics.resampled:failure_auroc",
     ),
 }
-BY_GROUP = {"accuracy": "accuracy", "ece": "ECE"}  # also scored on each half of a long tail
+# A long-tailed data set is also scored by these on its frequent classes and on its rare classes.
+BY_GROUP = {"accuracy": "accuracy", "ece": "ECE"}
 TAIL_METRICS = {
     f"{group}_{name}": METRICS[name]._replace(unit=Unit(f"{group.title()}-class {noun}", "%", 100))
     for name, noun in BY_GROUP.items()
     for group in ("frequent", "rare")
 }
-# Of the test set's probabilities and an OOD set's.
+# These take the probabilities on the test set and on an out-of-distribution (OOD) set.
 OOD_METRICS = {
     "ood_auroc": Metric("macso.metrics.ood:ood_auroc", Unit("OOD AUROC", "%", 100), True, 0.01),
     "fpr95": Metric("macso.metrics.ood:fpr95", Unit("FPR95", "%", 100), margin=0.01),
 }
 BUILT_IN_METRICS = METRICS | TAIL_METRICS | OOD_METRICS
-FLOORS = {"ece": "ece_floor", "sce": "sce_floor"}  # those that `noise_floor` gives
+FLOORS = {"ece": "ece_floor", "sce": "sce_floor"}  # the names of the metrics' noise floors
 CLASSWISE = Unit("Class-wise ECE", "%", 100)
 
 
 def own_metric(target: str, higher_is_better: bool = False, margin: float = 0) -> Metric:
-    """A user's `module:function`, which is also its name in the tidy scores."""
+    """Return an entry for a user's `module:function`, which is also its name in metrics.csv."""
     return Metric(target, Unit(target.rpartition(":")[2], digits=4), higher_is_better, margin)

@@ -52,7 +52,7 @@ def _given(predictions: Predictions, metric: Metric) -> Any:
 def score(
     predictions: Predictions, bins: int, draws: int | None = None, own: Own = NONE
 ) -> dict[str, float]:
-    """Return every metric, and the noise floors of ECE and SCE from ``draws`` redrawn labellings."""
+    """Return every metric, and the noise floors of ECE and SCE from ``draws`` simulations."""
     labels, logits = predictions.labels, predictions.stored_logits
     floor, scores = metrics.noise_floor(predictions.probs, bins, draws), {}
     for name, metric in {**METRICS, **own}.items():

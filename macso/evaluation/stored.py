@@ -1,6 +1,8 @@
-"""A finished run's scores, kept in its folder under the run's content and the scoring code.
+"""Scores finished runs from their stored logits, and keeps the scores in the runs' folders.
 
-An ensemble is scored like one run. Its scores lie with its first member, under the content of all.
+A file of scores is named by a hash of the run, the settings and the scoring code. So a run is
+scored again exactly when one of these has changed. An ensemble is scored like a single run, and its
+scores lie in the folder of its first member.
 """
 
 from collections.abc import Sequence
@@ -31,6 +33,7 @@ from macso.system.user_code import make_importable
 
 
 def arrays(folder: Path) -> dict[str, Any]:
+    """Return the arrays that a run has stored, by name."""
     path, groups = folder / store.PREDICTIONS, folder / store.GROUPS
     try:
         return load_arrays(path) | (load_arrays(groups) if groups.exists() else {})
@@ -39,7 +42,7 @@ def arrays(folder: Path) -> dict[str, Any]:
 
 
 def predictions(*folders: Path) -> tuple[Predictions, Predictions]:
-    """On validation and test, of a run or of an ensemble's members together."""
+    """Return the validation and test predictions of a run, or of an ensemble's members together."""
     members = [arrays(folder) for folder in folders]
     val, test = (
         Predictions.of_logits(
@@ -61,15 +64,18 @@ def rare_classes(record: RunRecord) -> list[int]:
 
 
 def _code_of(*targets: str | None) -> dict[str, str]:
+    """Return the versions of the scoring code and of some `module:name` targets."""
     return identity.changes(scores.__name__, *(t.partition(":")[0] for t in targets if t))
 
 
 @cache
 def scaled_nll_code() -> str:
+    """Return a hash of the code behind `scaled_val_nll`."""
     return digest(_code_of(CALIBRATORS[SCALED].target))
 
 
 def scaled_val_nll(folder: Path) -> float:
+    """Return a run's validation NLL after temperature scaling, and keep it for the next call."""
     path = folder / f"scaled-{digest(scaled_nll_code(), store.content(folder))}.json"
     if (found := read_json(path)) is None:
         found = {"val_nll": scores.scaled_nll(predictions(folder)[0])}
@@ -80,7 +86,7 @@ def scaled_val_nll(folder: Path) -> float:
 
 @dataclass(frozen=True)
 class Scoring:
-    """How a study scores its runs."""
+    """The settings by which a study scores its runs, and the scores that are stored under them."""
 
     bins: int
     calibrators: tuple[str, ...]
@@ -89,12 +95,12 @@ class Scoring:
 
     @property
     def own(self) -> list[str]:
-        """The user's calibrators and metrics, as `module:Name`."""
+        """Return the names of the user's calibrators and metrics, as `module:Name`."""
         return [*(name for name in self.calibrators if name not in CALIBRATORS), *self.own_metrics]
 
     @cached_property
     def name(self) -> str:
-        """Of these settings and the code that applies them."""
+        """Return a hash of these settings and of the code that applies them."""
         targets = [t for m in METRICS.values() for t in (m.target, m.from_logits, m.resampled)]
         targets += [CALIBRATORS[name].target for name in self.calibrators if name in CALIBRATORS]
         theirs = identity.Code(tuple(name.partition(":")[0] for name in self.own), self.folders)
@@ -103,10 +109,15 @@ class Scoring:
 
     @cached_property
     def shift_name(self) -> str:
+        """Return a hash that also covers the code which runs networks on shifted sets."""
         return digest(self.name, identity.changes("macso.training.shift"))
 
     def shift_path(self, runs: Sequence[Run], shifted: str, as_trained: bool = False) -> Path:
-        """For the prepared set named ``shifted``, and the code that ran the runs' networks."""
+        """Return the file for one seed's scores on the prepared set that is named ``shifted``.
+
+        The name covers the code that runs the networks: the present code, or with ``as_trained``
+        the code that trained them. The two differ only for a run that is reused.
+        """
         codes = [
             run.folder.name.rpartition("-")[2] if as_trained else run.code_name for run in runs
         ]
@@ -114,13 +125,14 @@ class Scoring:
         return runs[0].folder / f"shift-{key}.json"
 
     def shifted(self, runs: Sequence[Run], shifted: str) -> Path | None:
-        """Where the scores are stored, if they are. A reused run's own code comes first."""
+        """Return the file with one seed's scores on a shifted set, or None if there is none."""
         paths = (self.shift_path(runs, shifted, as_trained) for as_trained in (True, False))
         return next(filter(Evaluation.is_saved, paths), None)
 
     def evaluate(
         self, val: Predictions | None, test: Predictions, rare: Sequence[int] = ()
     ) -> Evaluation:
+        """Fit the calibrators on ``val`` and score both splits, without storing anything."""
         if self.own:
             make_importable(self.folders)
         return scores.evaluate(val, test, self.calibrators, self.bins, self.own_metrics, rare)
@@ -131,10 +143,11 @@ class Scoring:
         return folders[0] / f"evaluation-{key}.json"
 
     def has(self, *folders: Path) -> bool:
+        """Return whether the scores of a run, or of an ensemble's members, are stored."""
         return Evaluation.is_saved(self._path(*folders))
 
     def of(self, *folders: Path) -> Evaluation:
-        """The runs' `evaluate`, worked out now unless it is stored."""
+        """Return the scores of a run or an ensemble. They are computed once, and then stored."""
         if Evaluation.is_saved(path := self._path(*folders)):
             return Evaluation.load(path)
         found = self.evaluate(*predictions(*folders), rare_classes(store.record_of(folders[0])))
@@ -145,7 +158,10 @@ class Scoring:
         return found
 
     def fitted(self, *folders: Path) -> Fitted:
-        """A user's calibrator is fitted again, since storing it would take a pickle."""
+        """Return the fitted calibrators of a run or an ensemble.
+
+        A user's calibrator is fitted again, because storing it would take a pickle.
+        """
         found = self.of(*folders).fitted
         if self.own:
             make_importable(self.folders)

@@ -1,4 +1,4 @@
-"""Scores as tidy rows, in the CSV files that the report reads."""
+"""Turns scores into the lines of CSV files, with one value on each line."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,6 +28,6 @@ def tidy_resampled(rows: Iterable[Scores], seed: int) -> Iterator[tuple]:
         for metric, values in row.resampled.items():
             found[row.calibrator, seed, row.split, metric].append(values)
     for place, blocks in found.items():
-        # As float32, which is how a run stores them, so that a user's files give the same digits.
+        # A run stores these as float32. Rounding alike gives a user's files the same digits.
         means = np.array(blocks, np.float32).astype(np.float64).mean(0)
         yield *place, *means.round(10).tolist()

@@ -1,4 +1,4 @@
-"""Predictions, from a run, an ensemble or a user's file alike."""
+"""The `Predictions` type, which serves for a run, an ensemble and a user's file alike."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from macso.metrics.resampled import group_weightings, weightings
 
 
 def pooled(logits: Sequence[Array]) -> Array:
-    """Logits whose softmax is the mean of an ensemble's members' probabilities."""
+    """Return logits whose softmax is the mean of an ensemble's members' probabilities."""
     if len(logits) == 1:
         return logits[0]
     return np.logaddexp.reduce([log_softmax(member) for member in logits]) - math.log(len(logits))
@@ -23,12 +23,23 @@ def pooled(logits: Sequence[Array]) -> Array:
 
 @dataclass(frozen=True)
 class Predictions:
+    """A model's probabilities for some rows, with the true labels.
+
+    Attributes:
+        probs: an array with a row for each sample and a column for each class.
+        labels: each row's true class, as a column index.
+        stored_logits: the logits, or None if only the probabilities are known.
+        classes: the names of the classes, if a user's file gives them.
+        ids: the names of the rows, if a user's file gives them.
+        groups: equal for rows that are not independent, such as the visits of one patient.
+    """
+
     probs: Array
     labels: Array
-    stored_logits: Array | None = None  # None if only the probabilities are known
-    classes: tuple[str, ...] = ()  # their names, where a user's file gives them
-    ids: Array | None = None  # of the rows, likewise
-    groups: Array | None = None  # equal for rows that are not independent, such as one patient's
+    stored_logits: Array | None = None
+    classes: tuple[str, ...] = ()
+    ids: Array | None = None
+    groups: Array | None = None
 
     @classmethod
     def of_logits(cls, logits: ArrayLike, labels: ArrayLike, groups: Array | None = None) -> Self:
@@ -36,7 +47,7 @@ class Predictions:
 
     @cached_property
     def weights(self) -> Array:
-        """How often each of the bootstrap's weightings draws each row."""
+        """Return how often each row is drawn, with a column for each bootstrap sample."""
         if self.groups is None:
             return weightings(len(self.labels))
         return group_weightings(self.groups)
@@ -51,8 +62,9 @@ class Predictions:
 
     @property
     def logits(self) -> Array:
+        """Return the stored logits, or else the logarithms of the probabilities."""
         if self.stored_logits is not None:
             return self.stored_logits
-        # A 0 is a rounded value. Taken at its word, one of them would decide a calibrator's fit.
+        # A probability of 0 comes from rounding. Its logarithm would dominate a calibrator's fit.
         probs = self.probs.astype(np.float64)
         return np.log(np.maximum(probs, min(probs[probs > 0].min(), 0.01) / 2))

@@ -1,4 +1,4 @@
-"""What the names in a file of predictions mean, be they columns of a CSV file or arrays."""
+"""Recognises the names of the columns or arrays in a user's file of predictions."""
 
 import re
 from dataclasses import dataclass
@@ -25,29 +25,39 @@ VALUES, ONE_HOT = re.compile(f"{_KIND}{_OF_CLASS}?"), re.compile(f"(?:label|y_tr
 
 @dataclass(frozen=True)
 class Contents:
-    """What a file holds, before it is checked."""
+    """What a file holds, before it is checked.
 
-    kind: str  # logit or prob; or confidence, which is the top probability alone
+    Attributes:
+        kind: what the `values` are. A confidence is the probability of the top class alone.
+        labels: each row's true class, as an index into `classes`. With confidences it is a name.
+        predicted: the predicted classes in the same form, if the file has them.
+        bare: whether the values are a single column whose name does not say which class it is for.
+        groups: equal for rows that are not independent, such as the visits of one patient.
+    """
+
+    kind: str
     values: Array
-    labels: Array | None  # numbers of classes
+    labels: Array | None
     classes: list[str]
-    predicted: Array | None = None  # likewise
+    predicted: Array | None = None
     correct: Array | None = None
-    bare: bool = False  # a single column, whose name does not say of which class it is
-    ids: Array | None = None  # of the rows
-    groups: Array | None = None  # equal for rows that are not independent, such as one patient's
+    bare: bool = False
+    ids: Array | None = None
+    groups: Array | None = None
 
 
 def role_of(name: str) -> str | None:
-    """For a name in lower case."""
+    """Return the key of ROLES that a lower-case name matches, or None."""
     plain = re.sub(r"[ .-]", "_", name)
     return next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, plain)), None)
 
 
 def class_in(match: re.Match[str]) -> str | None:
+    """Return the class that a match of VALUES or ONE_HOT names, such as `cat` in `prob_cat`."""
     return match["a"] or match["b"] or match["c"]
 
 
-def places_of(role: str, names: list[str]) -> list[int]:
-    found = [place for place, name in enumerate(names) if role_of(name) == role]
-    return found or (places_of("label if no other", names) if role == "label" else [])
+def indices_of(role: str, names: list[str]) -> list[int]:
+    """Return the indices of the names that have a role."""
+    found = [index for index, name in enumerate(names) if role_of(name) == role]
+    return found or (indices_of("label if no other", names) if role == "label" else [])

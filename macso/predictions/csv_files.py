@@ -1,4 +1,4 @@
-"""Predictions in a CSV file, as spreadsheets and scripts save them."""
+"""Reads predictions from a CSV file, as spreadsheets and scripts save them."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from macso.data.tables.records import Header, possible_headers, read_text
 from macso.data.tables.spelling import TRUTH, category_key, match_categories
 from macso.data.tables.table import Table
 from macso.metrics.inputs import Array
-from macso.predictions.columns import ONE_HOT, VALUES, Contents, class_in, places_of
+from macso.predictions.columns import ONE_HOT, VALUES, Contents, class_in, indices_of
 from macso.predictions.npz_files import from_one_hot
 from macso.system.errors import UserError
 
@@ -22,8 +22,8 @@ def _header(text: bytes, labelled: bool) -> Header:
     """Return the first line that names predictions, in lower case and without NumPy's `# `."""
     for header in possible_headers(text):
         names = [name.casefold().lstrip("# ") for name in header.names]
-        has_truth = places_of("label", names) or places_of("correct", names)
-        has_numbers = any(map(VALUES.fullmatch, names)) or places_of("confidence", names)
+        has_truth = indices_of("label", names) or indices_of("correct", names)
+        has_numbers = any(map(VALUES.fullmatch, names)) or indices_of("confidence", names)
         if has_numbers and (has_truth or not labelled or any(map(ONE_HOT.fullmatch, names))):
             return header._replace(names=names)
     raise UserError(
@@ -32,30 +32,30 @@ def _header(text: bytes, labelled: bool) -> Header:
     )
 
 
-def _numbers(table: Table, place: int) -> Array:
-    cells = table.columns[place]
+def _numbers(table: Table, index: int) -> Array:
+    cells = table.columns[index]
     numbers = plain_numbers(cells)
     if numbers is None:
         numbers = plain_numbers(pc.replace_substring(cells, ",", "."))
     if numbers is None:  # true and false, or a mistake
-        codes, texts = table.cells(place)
+        codes, texts = table.cells(index)
         digits = [_TRUTH.get(text.casefold(), text.replace(",", ".")) for text in texts]
         numbers = np.asarray(pd.to_numeric(digits, errors="coerce"), np.float64)[codes]
     if (bad := np.isnan(numbers)).any():
         if str(cells[bad.argmax()]).strip():
-            raise UserError(f"{table.quote(place, bad)}, not a number")
-        raise UserError(f"{table.where(bad)}: {table.names[place]} is empty")
+            raise UserError(f"{table.quote(index, bad)}, not a number")
+        raise UserError(f"{table.where(bad)}: {table.names[index]} is empty")
     return numbers
 
 
 def _names_in(role: str, table: Table) -> pd.Series | None:
     """Return the column that has a role, by its lines, with each name as its `category_key`."""
-    columns, places = [], places_of(role, table.names)
-    for codes, texts in map(table.cells, places):
+    columns, indices = [], indices_of(role, table.names)
+    for codes, texts in map(table.cells, indices):
         keys = np.array(list(map(category_key, texts)), object)
         columns.append(pd.Series(keys[codes], table.lines, object))
     if any(not column.equals(columns[0]) for column in columns):
-        found = ", ".join(table.names[place] for place in places)
+        found = ", ".join(table.names[index] for index in indices)
         raise UserError(f"it is unclear which of the columns {found} to use; keep one")
     return columns[0] if columns else None
 
@@ -63,7 +63,7 @@ def _names_in(role: str, table: Table) -> pd.Series | None:
 def _correct(table: Table) -> Array | None:
     if _names_in("correct", table) is None:
         return None
-    return _numbers(table, places_of("correct", table.names)[0])
+    return _numbers(table, indices_of("correct", table.names)[0])
 
 
 def _groups(table: Table) -> Array | None:
@@ -76,47 +76,48 @@ def _groups(table: Table) -> Array | None:
 
 def _top_label(table: Table) -> Contents:
     names = table.names
-    place, *others = places_of("confidence", names)
+    index, *others = indices_of("confidence", names)
     if others:
-        raise UserError(f"it is unclear whether to use {names[place]} or {names[others[0]]}")
+        raise UserError(f"it is unclear whether to use {names[index]} or {names[others[0]]}")
     columns = [_names_in(role, table) for role in ("label", "predicted")]
     for column in columns:
         if column is not None and (column == "").any():
             raise UserError(f"line {(column == '').idxmax()}: a class is empty")
     labels, predicted = (None if column is None else column.to_numpy(str) for column in columns)
-    return Contents("confidence", _numbers(table, place), labels, [], predicted, _correct(table))
+    return Contents("confidence", _numbers(table, index), labels, [], predicted, _correct(table))
 
 
 def _class_columns(names: list[str], true_is_a_class: bool) -> tuple[str, dict[str, int], bool]:
-    """The kind of numbers, each class's column, and whether that is one without a class's name."""
-    matches = {place: m for place, name in enumerate(names) if (m := VALUES.fullmatch(name))}
+    """Return the kind of the numbers, each class's column index, and `Contents.bare`."""
+    matches = {index: m for index, name in enumerate(names) if (m := VALUES.fullmatch(name))}
     if not true_is_a_class and "false" not in map(class_in, matches.values()):
-        matches = {place: m for place, m in matches.items() if class_in(m) != "true"}
+        matches = {index: m for index, m in matches.items() if class_in(m) != "true"}
         if not matches:
             raise UserError("the true class's probability is not enough; give every class's")
     kind = "logit" if any(match[1] for match in matches.values()) else "prob"
-    classes = {place: category_key(class_in(match) or "1") for place, match in matches.items()}
-    places = [place for place, match in matches.items() if (match[1] or match[2]) == kind]
-    columns = {classes[place]: place for place in places}
+    classes = {index: category_key(class_in(match) or "1") for index, match in matches.items()}
+    indices = [index for index, match in matches.items() if (match[1] or match[2]) == kind]
+    columns = {classes[index]: index for index in indices}
     bare = any(class_in(match) is None for match in matches.values())
-    if set(classes.values()) != set(columns) or (bare and len(places) > 1):
+    if set(classes.values()) != set(columns) or (bare and len(indices) > 1):
         found = ", ".join(match[0] for match in matches.values())
         raise UserError(f"it is unclear which of {found} are the classes' columns")
-    if len(columns) < len(places):
+    if len(columns) < len(indices):
         raise UserError("a column's name occurs twice")
     order = sorted(columns, key=lambda name: (len(name) if name.isdecimal() else 0, name))
     return kind, {name: columns[name] for name in order}, bare
 
 
 def _labels(table: Table) -> pd.Series:
+    """Return the name of each row's true class, from a label column or from one-hot columns."""
     if (labels := _names_in("label", table)) is not None:
         return labels
-    matches = {place: m for place, name in enumerate(table.names) if (m := ONE_HOT.fullmatch(name))}
+    matches = {index: m for index, name in enumerate(table.names) if (m := ONE_HOT.fullmatch(name))}
     if len(matches) < 2:
         raise UserError(
             "there is no `label` column. With `correct`, name the numbers `confidence`."
         )
-    marks = [_numbers(table, place) for place in matches]
+    marks = [_numbers(table, index) for index in matches]
     classes = np.array([category_key(str(class_in(match))) for match in matches.values()])
     return pd.Series(classes[from_one_hot(np.column_stack(marks))], table.lines)
 
@@ -128,6 +129,7 @@ def _class_indices(names: pd.Series, classes: list[str]) -> Array:
 
 
 def from_csv(path: Path, labelled: bool = True) -> Contents:
+    """Read a CSV file. A file of predictions on an OOD set is not ``labelled``."""
     text = read_text(path)
     table = Table.from_text(text, _header(text, labelled))
     del text
@@ -135,14 +137,14 @@ def from_csv(path: Path, labelled: bool = True) -> Contents:
     if not any(map(VALUES.fullmatch, names)):
         return _top_label(table)
     as_typed = {
-        x.casefold() for place in places_of("label", names) for x in table.cells(place).texts
+        x.casefold() for index in indices_of("label", names) for x in table.cells(index).texts
     }
     kind, columns, bare = _class_columns(names, bool(as_typed & set(TRUTH)))
-    values = np.column_stack([_numbers(table, place) for place in columns.values()])
+    values = np.column_stack([_numbers(table, index) for index in columns.values()])
     if not labelled:
         return Contents(kind, values, None, list(columns), groups=_groups(table))
     classes, labels = list(columns), _labels(table)
-    if len(classes) == 1:  # a binary task: beside a named class, the commonest other label
+    if len(classes) == 1:  # a binary task, whose other class is the most common other label
         is_named = _class_indices(labels, classes) == 0
         others = labels[~is_named & (labels != "")].mode()
         usual = "1" if classes == ["0"] else "0"
@@ -158,7 +160,7 @@ def from_csv(path: Path, labelled: bool = True) -> Contents:
     predicted = None if said is None else _class_indices(said, classes)
     if predicted is not None and (predicted < 0).any():
         predicted = None  # some other use of the word, such as a score
-    ids = next((np.array(table.texts(place)) for place in places_of("id", names)), None)
+    ids = next((np.array(table.texts(index)) for index in indices_of("id", names)), None)
     return Contents(
         kind, values, numbers, classes, predicted, _correct(table), bare, ids, _groups(table)
     )

@@ -1,11 +1,11 @@
-"""Predictions in an `.npz` file, a run's own among them."""
+"""Reads predictions from an `.npz` file, which may be a user's file or a run's."""
 
 from pathlib import Path
 
 import numpy as np
 
 from macso.metrics.inputs import Array
-from macso.predictions.columns import VALUES, Contents, class_in, places_of, role_of
+from macso.predictions.columns import VALUES, Contents, class_in, indices_of, role_of
 from macso.system.errors import UserError
 from macso.system.files import load_arrays
 
@@ -15,7 +15,8 @@ def _column(values: Array) -> Array:
 
 
 def _one_of(role: str, arrays: dict[str, Array]) -> Array | None:
-    names = [list(arrays)[place] for place in places_of(role, list(arrays))]
+    """Return the array that has a role, or None. Several such arrays must be equal."""
+    names = [list(arrays)[index] for index in indices_of(role, list(arrays))]
     if any(not np.array_equal(arrays[name], arrays[names[0]]) for name in names[1:]):
         raise UserError(f"it is unclear which of {', '.join(names)} to use; keep one")
     return _column(arrays[names[0]]) if names else None
@@ -26,13 +27,14 @@ def _holds_values(name: str) -> bool:
 
 
 def from_one_hot(labels: Array) -> Array:
+    """Return the index of the single 1 in each row."""
     if not (np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()):
         raise UserError("labels with a column per class must be one-hot: a single 1 in each row")
     return labels.argmax(1)
 
 
 def from_npz(path: Path, split: str, labelled: bool = True) -> Contents:
-    """Where arrays start with `val_` or `test_`, those of ``split`` are read."""
+    """Read an `.npz` file. If its names start with `val_` or `test_`, ``split`` chooses."""
     stored = {name.lower(): values for name, values in load_arrays(path).items()}
     if not any(name.startswith("test_") or _holds_values(name) for name in stored):
         split = "val"
@@ -60,7 +62,7 @@ def from_npz(path: Path, split: str, labelled: bool = True) -> Contents:
         labels = from_one_hot(labels)
     if predicted is not None and (predicted.ndim != 1 or predicted.dtype.kind not in "iub"):
         predicted = None  # some other use of the word
-    ids = [list(arrays.values())[place].astype(str) for place in places_of("id", list(arrays))]
+    ids = [list(arrays.values())[index].astype(str) for index in indices_of("id", list(arrays))]
     return Contents(
         kind,
         values,

@@ -1,4 +1,8 @@
-"""Reads a user's predictions. The names say what the numbers are, and the numbers must agree."""
+"""Reads a user's file of predictions, and checks it.
+
+The names of its columns say whether the numbers are logits or probabilities. Nothing is guessed
+from the numbers, but numbers that contradict the names are refused.
+"""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +25,7 @@ TOP_ONLY = "If it is the top class's probability, name it `confidence`"
 
 
 def notes(predictions: Predictions, name: Path) -> Iterator[str]:
-    """What a reader should know of a file that was accepted."""
+    """Yield what the user should know about a file that was accepted."""
     labels, logits = predictions.labels, predictions.stored_logits
     rows = np.arange(len(labels))
     if logits is None:
@@ -39,7 +43,7 @@ def notes(predictions: Predictions, name: Path) -> Iterator[str]:
 
 
 def read_whole(path: Path, split: str) -> Predictions:
-    """With every class's probability."""
+    """Read a file that must have the probability of every class."""
     found = read(path, split)
     if isinstance(found, TopLabel):
         raise UserError(f"{path}: this needs every class's probability, not the top one alone")
@@ -47,6 +51,7 @@ def read_whole(path: Path, split: str) -> Predictions:
 
 
 def read_val(path: Path, test: Predictions, test_path: Path) -> Predictions:
+    """Read validation predictions, and check that they go with the test predictions."""
     val = read_whole(path, "val")
     if val.classes != test.classes:
         raise UserError(f"{path} and {test_path} do not have the same classes")
@@ -58,7 +63,7 @@ def read_val(path: Path, test: Predictions, test_path: Path) -> Predictions:
 
 
 def read_ood(path: Path, test: Predictions, test_path: Path) -> Predictions:
-    """It needs no labels, and any that it has are passed over."""
+    """Read predictions on an OOD set. They need no labels, and any labels are ignored."""
     found = read_whole(path, "ood")
     one_column = len(found.classes) == 1 and found.classes == test.classes[1:]
     if found.classes != test.classes and not one_column:
@@ -67,7 +72,7 @@ def read_ood(path: Path, test: Predictions, test_path: Path) -> Predictions:
 
 
 def read(path: Path, split: str = "test") -> Predictions | TopLabel:
-    """``split`` chooses in a file that holds two, as a run's own does."""
+    """Read a file. ``split`` chooses between the two splits that a run's own file holds."""
     if not path.is_file():
         raise UserError(f"{path}: no such file")
     try:
@@ -97,11 +102,13 @@ def _contents(path: Path, split: str) -> Contents:
 
 
 def _within_range(probs: Array) -> Array:
+    """Clip the probabilities that rounding has put just outside 0 to 1."""
     rounded_out = ((probs < 0) & (probs >= -ROUNDING)) | ((probs > 1) & (probs <= 1 + ROUNDING))
     return np.where(rounded_out, probs.clip(0, 1), probs) if rounded_out.any() else probs
 
 
 def _whole(contents: Contents) -> Predictions:
+    """Check a file that has a number for every class, and return its predictions."""
     values = contents.values
     labels = np.zeros(len(values), np.intp) if contents.labels is None else contents.labels
     values = values[:, None] if values.ndim == 1 else values
@@ -114,14 +121,14 @@ def _whole(contents: Contents) -> Predictions:
             "the logits look like probabilities. Rename them to `probs`, or to `prob_CLASS` in a "
             "CSV file, as fractions of 1."
         )
-    if values.shape[1] == 1:  # that of class 1, in a binary task
+    if values.shape[1] == 1:  # the column is for class 1 of a binary task
         one = values.ravel().astype(np.float64)
         if contents.kind == "prob" and one.max() > 1:
             raise UserError(f"a probability is {one.max():g}; are they percentages, or logits?")
         values = np.column_stack([1 - one if contents.kind == "prob" else np.zeros_like(one), one])
     logits = values if contents.kind == "logit" else None
     probs = values if logits is None else softmax(logits)
-    accuracy(probs, labels)  # checks both
+    accuracy(probs, labels)  # this checks the probabilities and the labels
     labels = labels.astype(np.intp)
     if contents.labels is not None:
         _check_agreement(contents, probs, labels)
@@ -134,7 +141,7 @@ def _whole(contents: Contents) -> Predictions:
 
 
 def _check_agreement(contents: Contents, probs: Array, labels: Array) -> None:
-    """The file's other columns must not contradict the way in which it was read."""
+    """Refuse a file whose other columns contradict the way in which it was read."""
     hint = f" {TOP_ONLY}." if contents.bare else ""
     binary, rows = probs.shape[1] == 2, np.arange(len(probs))
     _check_strays(contents.classes, probs, labels)
@@ -160,7 +167,7 @@ def _check_agreement(contents: Contents, probs: Array, labels: Array) -> None:
 
 
 def _check_strays(classes: list[str], probs: Array, labels: Array) -> None:
-    """A column such as `logit_norm` would pass for a class that no row has."""
+    """Refuse a column such as `logit_norm`, which would pass for a class that no row has."""
     if len(classes) <= 2:
         return
     for k in np.setdiff1d(range(len(classes)), labels):
@@ -173,7 +180,7 @@ def _check_strays(classes: list[str], probs: Array, labels: Array) -> None:
 
 
 def _agree(labels: Array, predicted: Array) -> Array:
-    """Which rows are right, where only the names of their classes are known."""
+    """Mark the rows whose predicted class has the same name as their label."""
     true, said = (
         np.char.lower(np.char.strip((x if x.dtype.kind in "US" else x.astype(float)).astype(str)))
         for x in (labels, predicted)
@@ -192,11 +199,12 @@ def _agree(labels: Array, predicted: Array) -> Array:
 
 
 def _follow_a_threshold(p: Array, predicted: Array) -> bool:
-    """A binary decision may be made at another threshold than a half."""
+    """Return whether some threshold on ``p`` gives these binary decisions. It need not be 0.5."""
     return p.min() < 0.5 and p[predicted == 0].max(initial=0) <= p[predicted == 1].min(initial=1)
 
 
 def _top_label(contents: Contents) -> TopLabel:
+    """Check a file that has only the top confidence, and return that with the rows' outcomes."""
     confidence, right = _within_range(contents.values.astype(np.float64)), contents.correct
     given = [x for x in (contents.labels, contents.predicted, right) if x is not None]
     if confidence.ndim != 1 or any(column.shape != confidence.shape for column in given):

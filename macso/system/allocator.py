@@ -1,4 +1,8 @@
-"""By default glibc has the kernel map, zero and unmap each large array, which can halve a speed."""
+"""Tunes glibc's memory allocator for work on large arrays.
+
+By default, the kernel maps, zeroes and unmaps the memory of each large array. That can halve the
+speed of NumPy and torch.
+"""
 
 import ctypes
 import platform
@@ -7,7 +11,10 @@ TRIM_THRESHOLD, MMAP_THRESHOLD, MMAP_MAX = -1, -3, -4  # mallopt's names
 
 
 def keep_freed_memory(however_large: bool = False) -> None:
-    """That of arrays up to 32 MB. Keeping larger ones suits work that asks for the same again."""
+    """Let this process reuse the memory of freed arrays of up to 32 MB.
+
+    With ``however_large`` there is no such limit, which suits work that repeats the same sizes.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         if however_large:

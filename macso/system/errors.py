@@ -1,4 +1,4 @@
-"""The error that reaches users as one message, without a traceback."""
+"""Errors that reach the user as one message, without a traceback."""
 
 import errno
 import sys
@@ -14,7 +14,7 @@ class UserError(ValueError):
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """A message for a name that is not among ``known``, with the nearest one if any is near."""
+    """Return a message about a name that is not among ``known``, and suggest a similar name."""
     names = list(known)
     near = get_close_matches(str(name).lower(), names, n=1)
     hint = f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(names) or 'none'}."
@@ -22,6 +22,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 def cause_of(error: Exception) -> str:
+    """Return an error as a message for the user. An unexpected error gets its type's name."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return (
             f"the disk is full ({error}). Free some space and start again: finished work is kept."
@@ -48,7 +49,7 @@ def last_error(log: Path) -> str:
 
 
 def require(extra: str, *modules: str) -> None:
-    """Of the libraries of an optional extra, without the time that importing them takes."""
+    """Raise an error if an optional extra's libraries are missing. They are not imported."""
     if missing := [name for name in modules if not find_spec(name)]:
         raise UserError(
             f"this needs {missing[0]}. In macso's folder, run: pip install '.[{extra}]'"

@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and names made from content."""
+"""Writes files atomically, reads them safely, and makes hashes and file names from content."""
 
 import csv
 import errno
@@ -21,13 +21,13 @@ import numpy as np
 from macso.system.errors import UserError
 
 MAX_ARRAY_BYTES = 2**34
-# Apostrophes count too, so that two different names never become one.
+# A name that starts with apostrophes gets one more too, so that two names never become equal.
 _FORMULA, _NEGATIVE = re.compile(r"'*\s*[=+\-@]"), re.compile(r"-[\d.e-]+")
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace ``path`` only once all of them are on the disk."""
+    """Yield a stream whose bytes replace ``path`` only once all of them are on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
@@ -60,7 +60,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def inert(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe. NaN is an empty cell."""
+    """Return a safe cell: text that a spreadsheet would run gets an apostrophe, and NaN is ""."""
     if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE.fullmatch(value):
         return f"'{value}"
     return "" if value != value else value
@@ -75,7 +75,7 @@ def write_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[obje
 
 
 def write_table(path: Path, columns: dict[str, Any]) -> None:
-    """As `write_csv`, by columns, and quick for millions of rows. None and NaN are empty cells."""
+    """Write columns as CSV, quickly even for millions of rows. None and NaN become empty cells."""
     import pyarrow.csv
 
     names = [str(inert(name)) for name in columns]
@@ -89,7 +89,7 @@ def write_table(path: Path, columns: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> Any:
-    """The file's value, or None if it is missing or cut short."""
+    """Return the file's value, or None if it is missing or cut short."""
     try:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
@@ -97,7 +97,7 @@ def read_json(path: Path) -> Any:
 
 
 def load_arrays(file: Any) -> dict[str, Any]:
-    """The arrays of an `.npz` file. Pickled objects are refused, since loading one runs code."""
+    """Return the arrays of an `.npz` file. Pickled objects are refused, since they can run code."""
     try:
         with np.lib.npyio.NpzFile(file) as arrays:
             size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
@@ -110,7 +110,7 @@ def load_arrays(file: Any) -> dict[str, Any]:
 
 
 def whole(folder: Path, sizes: dict[str, int]) -> bool:
-    """Whether each named file is in ``folder`` and has the size it was written with."""
+    """Return whether each named file is in ``folder`` and has the size it was written with."""
     return all((folder / n).is_file() and (folder / n).stat().st_size == sizes[n] for n in sizes)
 
 
@@ -120,7 +120,10 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
 
 
 def digest(*values: object) -> str:
-    """A short hash of JSON-like values, blind to key order, 1 against 1.0 and keys set to None."""
+    """Return a short hash of JSON-like values.
+
+    The order of keys does not count, nor do keys whose value is None. 1 and 1.0 are the same.
+    """
     return hashlib.sha256(json.dumps(_canonical(values), sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -133,6 +136,6 @@ def _canonical(value: object) -> object:
 
 
 def slug(text: str) -> str:
-    """``text`` as one safe file name. Different texts get different names."""
+    """Return the text as a safe file name. Different texts get different names."""
     safe = re.sub(r"[^a-z0-9+._-]+", "_", text.lower()).strip("._-")[:80]
     return safe if safe == text else f"{safe}-{digest(text)[:6]}".lstrip("-")

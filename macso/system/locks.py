@@ -18,7 +18,7 @@ LEASE_SECONDS = 60
 
 
 def _give_up(lost: "filelock.LeaseCompromise") -> None:
-    """The holder was suspended for so long that another process may be doing its work."""
+    """End this process. It was suspended for so long that another process may have its work."""
     print(f"Error: this job lost its lock, {lost.lock_file}; start again", file=sys.stderr)
     sys.stderr.flush()
     os._exit(1)
@@ -34,6 +34,7 @@ def _lease(path: Path) -> "filelock.SoftFileLease":
 
 
 def _taken(lease: "filelock.SoftFileLease") -> bool:
+    """Try to take a lock without waiting, and return whether that succeeded."""
     path = Path(lease.lock_file)
     path.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileNotFoundError):
@@ -50,7 +51,7 @@ def _taken(lease: "filelock.SoftFileLease") -> bool:
 
 @contextmanager
 def first_free(paths: Sequence[Path], waiting_for: str) -> Iterator[int]:
-    """Holds one of the locks, and yields its place among them."""
+    """Wait until one of the locks is free, hold it, and yield its index."""
     leases = [_lease(path) for path in paths]
     said = False
     while (lease := next(filter(_taken, leases), None)) is None:
@@ -66,11 +67,12 @@ def first_free(paths: Sequence[Path], waiting_for: str) -> Iterator[int]:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
+    """Wait for a lock, and hold it."""
     with first_free([path], f"another process that holds {path}"):
         yield
 
 
 def excludes(path: Path) -> bool:
-    """Whether a lock here keeps a second holder out."""
+    """Return whether a lock at this path keeps a second holder out, as it should."""
     with locked(path):
         return not _taken(_lease(path))

@@ -1,13 +1,15 @@
-"""Numbers and lists, as a sentence has them."""
+"""Formats numbers and lists for use in a sentence."""
 
 from collections.abc import Iterable
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a phrase such as "1 run" or "2,000 runs"."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def listed(names: Iterable[str], word: str = "and") -> str:
+    """Return a phrase such as "a, b and c"."""
     *most, last = names
     return f"{', '.join(most)} {word} {last}" if most else last
 

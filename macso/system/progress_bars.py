@@ -9,10 +9,10 @@ Item = TypeVar("Item")
 
 
 def progress(items: Iterable[Item], what: str) -> Iterable[Item]:
-    """On a terminal alone, and gone when the work is done."""
+    """Show a bar while the items are worked through, but only on a terminal."""
     return tqdm(items, what, leave=False, disable=None)
 
 
 def logged_progress(items: Iterable[Item], what: str, total: int | None) -> Iterable[Item]:
-    """Of files, once they have taken a while; in a job's log too, which `macso run` follows."""
+    """Show a bar for files that take a while. `macso run` reads it from the job's log."""
     return tqdm(items, what, total, leave=False, unit=" files", delay=2, mininterval=2)

@@ -1,4 +1,4 @@
-"""Calls functions in forked processes, where a crash, a hang or a CUDA context stays."""
+"""Calls functions in forked subprocesses, so that a crash, a hang or CUDA stays there."""
 
 import multiprocessing
 import signal
@@ -13,14 +13,15 @@ from macso.system.errors import UserError, cause_of
 from macso.system.phrases import in_time
 
 Result = TypeVar("Result")
-_TASKS: list[Callable[[], Any]] = []  # of a process of `side_by_side`
+_TASKS: list[Callable[[], Any]] = []  # filled in each subprocess of `side_by_side`
 
 
 class Failed(UserError):
-    """The message is the cause: an error, a signal, or the time."""
+    """A subprocess raised an error, was killed or ran out of time. The message says which."""
 
 
 def apart(function: Callable[[], Result], seconds: float | None = None) -> Result:
+    """Return the result of calling a function in a subprocess, or raise `Failed`."""
     forking = multiprocessing.get_context("fork")
     ours, theirs = forking.Pipe(duplex=False)  # not a file, since the disk may be full
     process = forking.Process(target=_call, args=(function, theirs))
@@ -41,7 +42,7 @@ def apart(function: Callable[[], Result], seconds: float | None = None) -> Resul
 
 
 def side_by_side(tasks: Sequence[Callable[[], Result]], processes: int) -> Iterator[Result]:
-    """Their results in order. Being forked, the processes need no task pickled."""
+    """Run the tasks in parallel, and yield their results in order. No task needs to be pickled."""
     if min(processes, len(tasks)) < 2:
         yield from (task() for task in tasks)
         return

@@ -1,4 +1,4 @@
-"""Typed objects as JSON files, for what one job hands to the next."""
+"""Saves typed objects as JSON files and loads them again, so that jobs can pass them on."""
 
 from pathlib import Path
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""Naming and loading a user's own code, such as a metric or a calibrator."""
+"""Recognises and loads a user's own code, such as a metric or a calibrator."""
 
 import re
 import sys
@@ -10,11 +10,12 @@ from macso.system.errors import UserError, cause_of
 
 
 def is_own(name: str) -> bool:
-    """Whether it names a user's code, as `module:Name`."""
+    """Return whether a name has the form `module:Name`, in which users name their own code."""
     return bool(re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name))
 
 
 def make_importable(folders: Iterable[Path]) -> None:
+    """Put the folders that hold a user's modules on Python's path."""
     # Python would trust the cached bytecode of a file edited twice within a second.
     sys.dont_write_bytecode = True
     sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
@@ -22,7 +23,7 @@ def make_importable(folders: Iterable[Path]) -> None:
 
 @contextmanager
 def blaming(name: str) -> Iterator[None]:
-    """An error in a user's `module:Name` becomes one message. macso's own pass as they are."""
+    """Turn an error into one message if ``name`` is a user's code. Let other errors pass."""
     try:
         yield
     except Exception as error:
