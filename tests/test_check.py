@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from macso.checks import study as checks
 from macso.cli import app
-from macso.study import space
+from macso.study.cost import NETWORKS
 from macso.system.errors import UserError
 
 
@@ -96,7 +96,7 @@ def test_the_guess_of_a_networks_size(target, classes, size):
     with torch.device("meta"):
         network = resolve_name(f"macso.models.{target}")(classes, 3, **more)
     parameters = sum(tensor.numel() for tensor in network.state_dict().values())
-    assert space.PARAMETERS[target.partition(":")[2]] == pytest.approx(parameters, rel=0.1)
+    assert NETWORKS[f"macso.models.{target}"].parameters == pytest.approx(parameters, rel=0.1)
 
 
 def test_a_job_finds_its_macso_but_not_the_libraries_beside_it(tmp_path):

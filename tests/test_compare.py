@@ -11,8 +11,8 @@ import pytest
 
 from macso.evaluation.stored import Scoring
 from macso.report.answer import answer
-from macso.summary.results import Results
 from macso.stages.compare import compare_folder
+from macso.summary.results import Results
 from macso.system.errors import UserError
 from macso.verdicts.recommendation import recommend
 

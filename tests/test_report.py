@@ -18,7 +18,7 @@ from studies import ROOT, Project
 from macso.config.layers import stack
 from macso.config.merge import Config
 from macso.config.views import Table
-from macso.report.answer import prices_beside
+from macso.report.answer import prices
 from macso.report.figures import reliability
 from macso.report.tables import runs
 from macso.report.tables import scores as tables
@@ -27,6 +27,7 @@ from macso.study.outline import outline_of
 from macso.study.plan import Plan
 from macso.summary import published
 from macso.summary.results import Results
+from macso.verdicts.recommendation import relative_cost
 
 ODD, FORMULA = "<b>&_%=1", r"=1+1|$\x{$"
 MEASURE = """<script>onload = () => document.title = [
@@ -240,6 +241,6 @@ def test_a_methods_time_is_not_that_of_the_machines_other_work(
     study, tmp_path, epochs, cost, seconds, said
 ):
     ours = timed(study, tmp_path / "ours", epochs, **cost)
-    assert list(prices_beside(ours, timed(study, tmp_path / "theirs", [[1, 2]]))) == said
+    assert list(prices(relative_cost(ours, timed(study, tmp_path / "theirs", [[1, 2]])))) == said
     assert ours.cost("epoch_seconds").empty == (seconds is None)
     assert tables.cost_cells(ours)[0] == (Number(seconds, digits=1) if seconds else "")

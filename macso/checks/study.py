@@ -8,7 +8,7 @@ from macso.checks import devices, folders, mirrors, scheduler
 from macso.checks.finding import Finding
 from macso.launch import gpus
 from macso.launch.listing import Listing
-from macso.launch.watch import NOTE
+from macso.launch.messages import NOTE
 from macso.study import status
 from macso.system.errors import UserError
 

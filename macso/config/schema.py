@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from macso.config.datasets import Dataset, Resources  # noqa: F401
 from macso.config.names import Calibrator, Metric, keys_among
 from macso.config.settings import Count, NonNegative, Settings, Several, at_home
 from macso.config.views import Figure, Table

@@ -20,8 +20,8 @@ from macso.report import folder as report_folder
 from macso.report import outputs
 from macso.report.version import report_code
 from macso.study import status
+from macso.study.cost import rough_seconds
 from macso.study.outline import outline_of
-from macso.study.packing import rough_seconds
 from macso.study.plan import Plan
 from macso.study.progress import Progress
 from macso.study.selection import SELECTION

@@ -10,9 +10,9 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from macso.evaluation.metrics import METRICS
-from macso.summary.results import Outcome, Results
+from macso.summary.results import Results
 from macso.system.phrases import listed
-from macso.verdicts.recommendation import Cost, recommend, relative_cost
+from macso.verdicts.recommendation import Cost, recommend
 from macso.verdicts.statistics import MIN_SEEDS
 
 METRIC_GROUPS = {
@@ -49,8 +49,3 @@ def prices(cost: Cost) -> Iterator[str]:
         yield "it trains about as fast" if same else f"it takes {ratio:.2g} times as long to train"
     if cost.passes:
         yield f"a prediction takes {cost.passes:.0f} forward pass{'es' if cost.passes > 1 else ''}"
-
-
-def prices_beside(ours: Outcome, theirs: Outcome) -> Iterator[str]:
-    """Yield the clauses for the cost of one experiment relative to another."""
-    return prices(relative_cost(ours, theirs))

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from macso.config import recipes
+from macso.config.datasets import Dataset
 from macso.config.merge import Config, inherit, merge
 from macso.config.parts import ROLES, GridPoint, grid
-from macso.config.schema import USUAL_CRITERION, Criterion, Dataset, Method, Study
+from macso.config.schema import USUAL_CRITERION, Criterion, Method, Study
 from macso.config.settings import Mistake, check
 from macso.data.identity import Source
 from macso.migrations.averages import renamed_if_wrong

@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from macso.config.schema import Criterion, Resources
+from macso.config.datasets import Resources
+from macso.config.schema import Criterion
 from macso.data.identity import Source
 from macso.runs.run import Run
 

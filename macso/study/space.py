@@ -12,7 +12,6 @@ from macso.study.progress import Progress
 
 GENERATED_COPIES = 25  # generated corruptions hold this many copies of the test set
 SCORES_BYTES = 0.5e6  # of a run's history and scores
-PARAMETERS = {name.partition(":")[2]: network.parameters for name, network in cost.NETWORKS.items()}
 
 
 def downloads(progress: Progress) -> float:

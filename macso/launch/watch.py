@@ -1,1 +1,0 @@
-from macso.launch.messages import NOTE  # noqa: F401
