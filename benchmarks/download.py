@@ -14,7 +14,7 @@ from statistics import median
 from harness import parser, seconds, show
 
 from macso.data.download import fetch
-from macso.data.sources import Download
+from macso.data.formats import Download
 from macso.system.files import file_digest
 
 

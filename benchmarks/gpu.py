@@ -16,7 +16,7 @@ from typing import Any
 
 from harness import CORES, DEVICE, ON_GPU, parser
 
-from macso.system.errors import explained
+from macso.system.errors import exit_on_user_error
 from macso.training.probe import probe, torch_build
 from macso.training.record import describe
 
@@ -71,7 +71,7 @@ def main() -> None:
     if not given.rehearse:
         if not ON_GPU:
             sys.exit(f"Error: {torch_build()}, sees no GPU. --rehearse tries this script without.")
-        with explained():
+        with exit_on_user_error():
             probe()
     cifar, tiny = ("resnet8",) * 2 if given.rehearse else ("resnet56", "resnet50_tiny")
     with ThreadPoolExecutor() as pool:

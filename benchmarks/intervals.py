@@ -17,10 +17,10 @@ from scipy.stats import t as student
 
 from macso import metrics
 from macso.config.parts import grid
+from macso.data.formats import FORMATS
 from macso.data.members import Members, locate
 from macso.data.prepared import Prepared
 from macso.data.readers.fashion import FILES, from_idx
-from macso.data.sources import FORMATS
 from macso.data.writer import Writer
 from macso.metrics import resampled
 from macso.posthoc import TemperatureScaling

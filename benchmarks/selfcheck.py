@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import DEVICE, NETWORKS, ON_GPU, STEPS_AN_EPOCH, parser, random_images, show, spec_of
 
-from macso.training.choice import check_apart, choose
+from macso.training.choice import check_in_subprocess, choose
 
 PAPER_STEPS = 56_000
 
@@ -21,6 +21,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         blocks = {"train": STEPS_AN_EPOCH * batch_size, "val": batch_size, "test": 2}
         data = random_images(Path(folder), blocks, classes, size)
-        check = partial(check_apart, data, None, DEVICE.type)
+        check = partial(check_in_subprocess, data, None, DEVICE.type)
         execution = choose(spec, data, "auto" if ON_GPU else False, check)
     show(asdict(execution), given.json)

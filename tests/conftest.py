@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from macso.data.identity import Origin, Source, content_digest
 from macso.data.prepare import prepare
 from macso.data.prepared import Prepared
+from macso.data.source import Origin, Source, content_digest
 from macso.data.writer import Writer
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -24,9 +24,9 @@ from safetensors.numpy import load_file
 from safetensors.torch import save_file
 
 from macso.config.parts import BUILT_IN, grid
-from macso.data.encoders.base import encoder_for
+from macso.data.encoders.encoder import encoder_for
+from macso.data.formats import FORMATS, Columns
 from macso.data.prepared import Prepared
-from macso.data.sources import FORMATS, Columns
 from macso.data.writer import Writer
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from dialects import write_table
 
-from macso.data.identity import Origin
+from macso.data.formats import Columns
 from macso.data.readers.tables import load
-from macso.data.sources import Columns
+from macso.data.source import Origin
 from macso.system.errors import UserError
 
 

@@ -15,7 +15,7 @@ from test_faults import wait_for
 
 import macso
 from macso.data import download, mirror
-from macso.data.sources import Download
+from macso.data.formats import Download
 from macso.system.errors import UserError
 
 GOOD = random.Random(0).randbytes(100_000)

@@ -216,7 +216,7 @@ def test_a_self_check_is_made_once_for_a_kind_of_step(project, machine, monkeypa
         return made[before:], found[-1].compiled
 
     made, killed, gpu = [], False, Gpu("H100", "9.0", "torch 2.14")
-    monkeypatch.setattr(choice, "check_apart", check)
+    monkeypatch.setattr(choice, "check_in_subprocess", check)
     assert made_for(gpu, {"name": "focal", "gamma": [1, 2]}) == ([False, True], True)
     assert made_for(gpu, lr=0.3, epochs=9) == ([], True)
     assert made_for(gpu, "brier") == ([True], True)

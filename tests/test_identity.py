@@ -116,7 +116,7 @@ EDITS = {
     "epochs": ("training/run.py", "< trainer.recipe.epochs", "< (trainer.recipe.epochs + 1) // 2"),
     "kept epoch": ("training/loop.py", 'score > self.kept["merit"]', "True"),
     "labels": ("data/prepared.py", "self.labels[chosen]", "self.labels[np.flip(chosen)]"),
-    "a reader's labels": ("data/readers/own.py", "sorted(found, key=int)", "found"),
+    "a reader's labels": ("data/readers/classes.py", "sorted(found, key=int)", "found"),
     "one loss": ("losses/focal.py", "log_p: -(", "log_p: -1.01 * ("),
 }
 

@@ -13,12 +13,12 @@ import pytest
 from conftest import noisy_images, prepared_from
 from PIL import Image
 
-from macso.data.identity import Origin, Source, content_digest
+from macso.data.formats import FORMATS
 from macso.data.members import Members
 from macso.data.prepare import prepare
 from macso.data.readers import cifar_c
 from macso.data.readers.newsgroups import body
-from macso.data.sources import FORMATS
+from macso.data.source import Origin, Source, content_digest
 from macso.data.splits import split
 from macso.system.errors import UserError
 from macso.system.files import digest

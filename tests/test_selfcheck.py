@@ -72,7 +72,7 @@ def checked(prepared, monkeypatch):
 
     def check(compile_step, spec=MACSO):
         monkeypatch.setattr(device, "compile_step", compile_step)
-        return choice.check_apart(prepared, None, "cpu", spec, (PLAIN, FAST))
+        return choice.check_in_subprocess(prepared, None, "cpu", spec, (PLAIN, FAST))
 
     return check
 

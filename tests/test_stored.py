@@ -11,8 +11,8 @@ from safetensors.numpy import load_file
 from test_tables import patients
 
 import macso
-from macso.data.identity import Origin
-from macso.data.sources import Columns
+from macso.data.formats import Columns
+from macso.data.source import Origin
 from macso.study.survey import survey
 
 STORED = Path(__file__).parent / "stored"

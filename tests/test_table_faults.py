@@ -11,7 +11,7 @@ from conftest import prepared_from
 from test_tables import CLEAN, ROWS, patients, read
 
 from macso.data.features import Standardiser, Tabulator
-from macso.data.sources import Columns, format_of
+from macso.data.formats import Columns, format_of
 from macso.data.tables.table import Table
 from macso.system.errors import UserError
 

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from macso.data.features import Tabulator
+from macso.data.formats import Columns
 from macso.data.prepared import Prepared
-from macso.data.sources import Columns
 from macso.data.splits import split
 from macso.data.tables import table as tables
 from macso.system.errors import UserError

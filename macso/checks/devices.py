@@ -7,7 +7,7 @@ from macso.launch import gpus
 from macso.launch.gpus import Card
 from macso.launch.machine import ON_THE_CPU, Machine
 from macso.system.errors import UserError
-from macso.system.subprocesses import apart
+from macso.system.subprocesses import in_subprocess
 
 
 def _try_each(cards: list[Card]) -> tuple[dict[Card, str], dict[str, list[str]]]:
@@ -32,7 +32,7 @@ def check(machine: Machine, cards: list[Card]) -> tuple[list[Finding], list[Card
     The kernels run in a subprocess, so that this process does not load torch.
     """
     # With `device: cuda`, try GPU 0 even if nvidia-smi lists none, since torch may still find it.
-    working, failing = apart(partial(_try_each, cards or [Card("0")]))
+    working, failing = in_subprocess(partial(_try_each, cards or [Card("0")]))
     findings = [Finding("ok", text) for text in working.values()]
     for cause, names in failing.items():
         fault = f"{', '.join(names)}: {cause}"

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from macso.checks.finding import Finding, Level
-from macso.data.mirror import PastTheEnd, Refusal, ask
-from macso.data.sources import ENCODER_WEIGHTS
+from macso.data.formats import ENCODER_WEIGHTS
+from macso.data.mirror import RangeNotSatisfiable, RequestFailed, ask
 from macso.study import status
 from macso.study.progress import Progress
 
@@ -17,7 +17,7 @@ def _fault(url: str) -> str | None:
     try:
         with ask(url, 0, 0, TIMEOUT_SECONDS):
             return None
-    except (Refusal, PastTheEnd) as refusal:
+    except (RequestFailed, RangeNotSatisfiable) as refusal:
         return str(refusal) or "the file is empty"
 
 

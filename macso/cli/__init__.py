@@ -13,7 +13,7 @@ import typer
 from macso import __version__
 from macso.cli import check, compare, export, plan, predict, report, run, score
 from macso.system.allocator import keep_freed_memory
-from macso.system.errors import explained
+from macso.system.errors import exit_on_user_error
 
 app = typer.Typer(
     help="Benchmark train-time calibration of classifiers.",
@@ -59,7 +59,7 @@ def main() -> None:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     gc.set_threshold(100_000)  # or else the collector keeps walking large libraries as they load
     try:
-        with explained():
+        with exit_on_user_error():
             app(prog_name="macso")
     finally:
         gc.freeze()  # and it would walk them once more at exit

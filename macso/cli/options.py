@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from macso.system.errors import UserError, unknown
-from macso.system.user_code import is_own
+from macso.system.user_code import is_user_code
 
 if TYPE_CHECKING:
     from macso.evaluation.stored import Scoring
@@ -66,11 +66,11 @@ def scoring_of(
 
     names = dict.fromkeys(name.strip() for text in calibrators or () for name in text.split(","))
     for name in names:
-        if name not in CALIBRATORS and not is_own(name):
+        if name not in CALIBRATORS and not is_user_code(name):
             raise UserError(f"--calibrators: {unknown('calibrator', name, CALIBRATORS)}")
     own, ways = {}, ("lower", "higher") if for_verdicts else ("lower", "higher", "")
     for name, _, better in (text.partition("=") for text in metrics or ()):
-        if not is_own(name) or better not in ways:
+        if not is_user_code(name) or better not in ways:
             raise UserError("--metrics takes module:function=lower, or module:function=higher")
         own[name] = own_metric(name, better == "higher")
     return Scoring(bins, tuple(names), own, (Path.cwd(),))

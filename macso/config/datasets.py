@@ -20,7 +20,7 @@ from macso.config.settings import (
     Share,
     Whole,
 )
-from macso.data.sources import Columns, format_of
+from macso.data.formats import Columns, format_of
 from macso.runs.spec import KeptEpoch, Optimizer, Precision, Recipe, Schedule
 
 ADAM_LR = 1e-3  # the default learning rate of Adam and AdamW

@@ -12,7 +12,7 @@ from macso.config.datasets import Dataset
 from macso.config.layers import Layer
 from macso.config.parts import BUILT_IN, ROLES, grid
 from macso.config.schema import Method, Study, Top
-from macso.config.settings import Mistake, at_home, check
+from macso.config.settings import Mistake, check, expand_home
 from macso.runs.spec import Recipe
 from macso.system.errors import UserError, unknown
 
@@ -148,7 +148,7 @@ class Config:
             return [self._full_paths(item, layer) for item in value]
         if not isinstance(value, str) or not value:
             return value or None
-        path = Path(layer.folder) / at_home(value)
+        path = Path(layer.folder) / expand_home(value)
         self.as_typed[path] = value
         return str(path)
 

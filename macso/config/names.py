@@ -8,14 +8,14 @@ from pydantic import AfterValidator
 from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.evaluation.metrics import BUILT_IN_METRICS
 from macso.system.errors import unknown
-from macso.system.user_code import is_own
+from macso.system.user_code import is_user_code
 
 
 def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
     """Return a validator that accepts any of ``names``, or a user's own `module:Name`."""
 
     def known(name: str) -> str:
-        if name not in names and not is_own(name):
+        if name not in names and not is_user_code(name):
             raise ValueError(f"{unknown(kind, name, names)} Name your own as module:Name.")
         return name
 

@@ -18,7 +18,7 @@ from macso.config.signatures import settings_in_signature
 from macso.runs.spec import Part
 from macso.system.errors import unknown
 from macso.system.phrases import a_or_an
-from macso.system.user_code import is_own
+from macso.system.user_code import is_user_code
 
 TIMM = "macso.models.named:named"
 ROLES = ("loss", "penalty", "algorithm", "average")  # the parts that a method may have
@@ -162,7 +162,7 @@ def kind_of(role: str, given: dict[str, Any], *place: str) -> Entry:
         return BUILT_IN[role][name]
     if role == "model" and name.startswith("timm/"):
         return TIMM, Timm
-    if is_own(name) and role != "average":
+    if is_user_code(name) and role != "average":
         return name, OwnPenalty if role == "penalty" else Own
     if "name" not in given:
         raise Mistake(place, "needs a `name`")

@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from macso.config.names import Calibrator, Metric, keys_among
-from macso.config.settings import Count, NonNegative, Settings, Several, at_home
+from macso.config.settings import Count, NonNegative, Settings, Several, expand_home
 from macso.config.views import Figure, Table
-from macso.data.sources import DOWNLOADS
+from macso.data.formats import DOWNLOADS
 from macso.evaluation.metrics import BUILT_IN_METRICS
 from macso.runs.spec import Recipe
-from macso.system.user_code import is_own
+from macso.system.user_code import is_user_code
 
 Values = Annotated[Several[Any], Field(min_length=1)]
 Criterion = Literal["nll", "scaled-nll"]  # the validation score that selects hyperparameters
@@ -61,7 +61,7 @@ class OwnMetric(Settings):
     @classmethod
     def _check_name_and_direction(cls, values: Any) -> Any:
         name = values.get("name") if isinstance(values, dict) else values
-        if not is_own(str(name)):
+        if not is_user_code(str(name)):
             raise ValueError(
                 f"name your own as module:function, not {name!r}. Built-in metrics need no entry."
             )
@@ -97,7 +97,7 @@ class Study(Settings):
     def _check_margins(cls, margins: dict[str, float]) -> dict[str, float]:
         """Refuse a margin that seems to be in percent, or that belongs to a user's metric."""
         for name, margin in margins.items():
-            if is_own(name):
+            if is_user_code(name):
                 raise ValueError(f"give the margin of {name} in `metrics`, beside its name")
             if BUILT_IN_METRICS[name].unit.scale > 1 and margin >= 0.25:
                 raise ValueError(f"margins are fractions: for {margin:g}% write {margin / 100:g}")
@@ -140,6 +140,6 @@ class Top(Settings):
     def _check_folder(cls, path: Path) -> Path:
         if {"{", "}"} & set(str(path)):
             raise ValueError("Snakemake reads braces in a path as wildcards; choose another folder")
-        if at_home(path).is_file():
+        if expand_home(path).is_file():
             raise ValueError(f"{path} is a file, not a folder")
-        return at_home(path)
+        return expand_home(path)

@@ -79,6 +79,6 @@ def check(kind: type[Checked], values: object, *place: str) -> Checked:
         raise Mistake((*place, *inner), cause) from None
 
 
-def at_home(path: str | Path) -> Path:
+def expand_home(path: str | Path) -> Path:
     """Return the path with a leading ~ expanded. Unlike pathlib, keep the ~ of an unknown user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

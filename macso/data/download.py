@@ -13,8 +13,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from macso.data.mirror import CHUNK_BYTES, Mirror, PastTheEnd, Refusal, Reply, ask
-from macso.data.sources import ENCODER_FILES, ENCODER_WEIGHTS, Download, Encoding, partial_path
+from macso.data.formats import ENCODER_FILES, ENCODER_WEIGHTS, Download, Encoding, partial_path
+from macso.data.mirror import CHUNK_BYTES, Mirror, RangeNotSatisfiable, Reply, RequestFailed, ask
 from macso.system.errors import UserError
 from macso.system.files import atomic, file_digest
 from macso.system.locks import locked
@@ -57,26 +57,26 @@ class PartialFile:
 
 
 def _take_from(mirror: Mirror, partial: PartialFile, usual_size: int) -> None:
-    """Make one request, which either completes the file or raises a `Refusal`."""
+    """Make one request, which either completes the file or raises a `RequestFailed`."""
     before, total = partial.size, None
     try:
         with ask(mirror.url, before) as reply:
             total = reply.total
             # An error page that poses as the file must not spoil the bytes that have arrived.
             if total is not None and total < min(before, usual_size):
-                raise Refusal("it sent something shorter than the file")
+                raise RequestFailed("it sent something shorter than the file")
             partial.extend(reply)
-    except PastTheEnd:
+    except RangeNotSatisfiable:
         total = before
     if partial.is_complete:
         return
     if total is None or partial.size < total:
-        raise Refusal(f"the connection broke after {in_bytes(partial.size)}")
+        raise RequestFailed(f"the connection broke after {in_bytes(partial.size)}")
     partial.discard()
     # After a resumed download, the wrong bytes may be another mirror's, so allow one retry.
     final = not before or mirror.sent_a_wrong_file
     mirror.sent_a_wrong_file = True
-    raise Refusal("wrong checksum: the file is cut short, or is not the data set", final)
+    raise RequestFailed("wrong checksum: the file is cut short, or is not the data set", final)
 
 
 def _transfer(path: Path, mirrors: list[Mirror], usual_size: int) -> bool:
@@ -95,7 +95,7 @@ def _transfer(path: Path, mirrors: list[Mirror], usual_size: int) -> bool:
         before = partial.size
         try:
             _take_from(mirror, partial, usual_size)
-        except Refusal as refusal:
+        except RequestFailed as refusal:
             print(f"{mirror.url}: {refusal}", flush=True)
             mirror.failed(refusal, progressed=partial.size > before)
     if path.exists():  # it has the wrong checksum, so someone put it there by hand

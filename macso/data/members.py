@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from macso.data.sources import EVERYTHING, Format
+from macso.data.formats import EVERYTHING, Format
 from macso.system.errors import UserError
 from macso.system.progress_bars import logged_progress
 

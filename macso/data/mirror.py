@@ -29,7 +29,7 @@ CHUNK_BYTES = 2**20
 TEMPORARY_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)  # as is any 5xx
 
 
-class Refusal(Exception):
+class RequestFailed(Exception):
     """A request failed.
 
     If ``final`` is true, asking again is useless. ``pause`` is the seconds that the server asks to
@@ -41,35 +41,35 @@ class Refusal(Exception):
         self.final, self.pause = final, pause
 
 
-class PastTheEnd(Exception):
+class RangeNotSatisfiable(Exception):
     """The requested range starts beyond the end of the file."""
 
 
-def _refusal(error: HTTPError) -> Refusal:
-    """Return the `Refusal` for an HTTP error, taking account of its Retry-After header."""
+def _refusal(error: HTTPError) -> RequestFailed:
+    """Return the `RequestFailed` for an HTTP error, taking account of its Retry-After header."""
     cause, pause = f"HTTP {error.code} {error.reason}", 0.0
     with suppress(InvalidHeader):
         pause = Retry().parse_retry_after(error.headers.get("Retry-After", "0"))
     if pause > LONGEST_PAUSE:
-        return Refusal(f"{cause}: it asks to wait {in_time(pause)}", final=True)
+        return RequestFailed(f"{cause}: it asks to wait {in_time(pause)}", final=True)
     temporary = error.code >= 500 or error.code in TEMPORARY_STATUSES or pause > 0
-    return Refusal(cause, final=not temporary, pause=pause)
+    return RequestFailed(cause, final=not temporary, pause=pause)
 
 
 @contextmanager
 def _as_refusals() -> Iterator[None]:
-    """Turn every network error into a `Refusal`, or into `PastTheEnd`."""
+    """Turn every network error into a `RequestFailed`, or into `RangeNotSatisfiable`."""
     try:
         yield
     except HTTPError as error:
         error.close()
         if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            raise PastTheEnd from None
+            raise RangeNotSatisfiable from None
         raise _refusal(error) from None
     except (OSError, HTTPException) as error:
-        raise Refusal(str(error.reason if isinstance(error, URLError) else error)) from None
+        raise RequestFailed(str(error.reason if isinstance(error, URLError) else error)) from None
     except ValueError as error:
-        raise Refusal(f"not a valid URL: {error}", final=True) from None
+        raise RequestFailed(f"not a valid URL: {error}", final=True) from None
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Reply:
 def ask(url: str, start: int, end: int | None = None, seconds: float = 0) -> Iterator[Reply]:
     """Request the bytes from ``start`` to ``end``, with a timeout of ``seconds`` if it is not 0.
 
-    Every failure of the network is raised as a `Refusal`.
+    Every failure of the network is raised as a `RequestFailed`.
     """
     headers = {"User-Agent": f"macso/{__version__}"}
     if start or end is not None:
@@ -102,14 +102,14 @@ def ask(url: str, start: int, end: int | None = None, seconds: float = 0) -> Ite
         body = urlopen(Request(url, headers=headers), timeout=seconds or SILENT_SECONDS)
     with body:
         if body.headers.get_content_type() == "text/html":
-            raise Refusal("it sent a web page in place of the file")
+            raise RequestFailed("it sent a web page in place of the file")
         span = re.fullmatch(r"bytes (\d+)-\d+/(?:(\d+)|\*)", body.headers.get("Content-Range", ""))
         if body.status != HTTPStatus.PARTIAL_CONTENT:
             yield Reply(body, 0, body.length)
         elif span and int(span[1]) <= start:
             yield Reply(body, int(span[1]), int(span[2]) if span[2] else None)
         else:
-            raise Refusal("it sent another part of the file than was asked for")
+            raise RequestFailed("it sent another part of the file than was asked for")
 
 
 @dataclass
@@ -123,7 +123,7 @@ class Mirror:
     ready_at: float = 0  # the `time.monotonic` before which it must not be asked again
     sent_a_wrong_file: bool = False
 
-    def failed(self, refusal: Refusal, progressed: bool) -> None:
+    def failed(self, refusal: RequestFailed, progressed: bool) -> None:
         """Record a failed request. ``progressed`` says whether it brought any new bytes."""
         self.cause = str(refusal)
         if refusal.final:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from macso.data import download
 from macso.data import prepare as preparing
-from macso.data.identity import Source
+from macso.data.formats import ENCODER_WEIGHTS, Encoding
 from macso.data.prepared import Prepared
-from macso.data.sources import ENCODER_WEIGHTS, Encoding
+from macso.data.source import Source
 
 
 def weights(path: Path, backbone: str) -> None:

@@ -5,10 +5,10 @@ import shutil
 from contextlib import ExitStack
 from pkgutil import resolve_name
 
-from macso.data.identity import Source, content_digest
+from macso.data.formats import FORMATS, Encoding
 from macso.data.members import Members
 from macso.data.prepared import Prepared
-from macso.data.sources import FORMATS, Encoding
+from macso.data.source import Source, content_digest
 from macso.data.writer import Writer
 from macso.system.errors import UserError
 from macso.system.files import unless_read_only, write_json

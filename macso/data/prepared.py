@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from macso.data.tables.schema import Schema
-from macso.system.files import read_json, whole
+from macso.system.files import have_sizes, read_json
 
 Array = np.ndarray[Any, Any]
 INDEX = "index.json"
@@ -99,7 +99,7 @@ class Prepared:
     def open(cls, folder: Path) -> "Prepared | None":
         """Return the set in ``folder``, or None if any of its files is missing or truncated."""
         index = read_json(folder / INDEX)
-        if not (index and whole(folder, index["sizes"])):
+        if not (index and have_sizes(folder, index["sizes"])):
             return None
         schema = index.pop("table", None)
         return cls(folder, **index, table=Schema.from_json(schema) if schema else None)

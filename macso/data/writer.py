@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from macso.data.formats import Columns
 from macso.data.images import Size, as_image, flattened, open_image, pixels
 from macso.data.intensity import Range, Scaler
 from macso.data.prepared import INDEX, Array, InputKind, Prepared
-from macso.data.sources import Columns
 from macso.data.tables.schema import Schema
 from macso.system.errors import UserError
 from macso.system.files import write_json

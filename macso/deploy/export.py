@@ -13,11 +13,11 @@ import torch
 
 from macso import __version__
 from macso.data import obtain
-from macso.data.encoders.base import text_settings
+from macso.data.encoders.encoder import text_settings
 from macso.data.encoders.texts import TextEncoder
 from macso.data.features import Tabulator
-from macso.data.identity import Source
 from macso.data.prepared import Prepared, Rows
+from macso.data.source import Source
 from macso.data.tables.inference import with_range
 from macso.data.tables.schema import Schema
 from macso.data.tables.spelling import category_key

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from macso.data.identity import Origin
+from macso.data.formats import format_of
 from macso.data.images import SUFFIXES
 from macso.data.prepared import Array, InputKind, Prepared
 from macso.data.readers import newsgroups, unlabelled
 from macso.data.readers.unlabelled import BLOCK
-from macso.data.sources import format_of
+from macso.data.source import Origin
 from macso.data.tables.conversion import convert, read_later_file
 from macso.data.tables.schema import Schema
 from macso.data.tables.table import Table

@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 
 from macso.data.batches import Batches
-from macso.data.encoders.base import encoder_for
+from macso.data.encoders.encoder import encoder_for
 from macso.data.prepared import Array, Prepared, Rows
 from macso.data.readers.unlabelled import BLOCK
 from macso.data.writer import Writer

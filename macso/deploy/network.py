@@ -19,7 +19,7 @@ from macso.data.features import Standardiser, Tabulator
 from macso.deploy.manifest import CODE, WEIGHTS, Manifest
 from macso.runs.spec import Part
 from macso.system.errors import UserError
-from macso.system.user_code import blaming, make_importable
+from macso.system.user_code import make_importable, user_errors_of
 from macso.training.build import instantiate
 from macso.training.shift import Ensemble
 
@@ -78,7 +78,7 @@ def build(manifest: Manifest, folder: Path, trust_code: bool) -> nn.Module:
     tensors = safetensors.torch.load_file(folder / WEIGHTS)
     classes, embeddings = len(manifest.classes), tensors.pop("embeddings", None)
     context = {"num_classes": classes, "embeddings": embeddings, "weights": None, **part.sizes}
-    with _own_code(part, folder), blaming(part.target), torch.random.fork_rng([]):
+    with _own_code(part, folder), user_errors_of(part.target), torch.random.fork_rng([]):
         members = Ensemble(instantiate(part, **context) for _ in range(manifest.members))
     members.load_state_dict(tensors)
     preparation = PREPARATIONS[manifest.preparation.kind](**manifest.preparation.settings)

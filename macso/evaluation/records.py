@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from macso.metrics.inputs import Array
-from macso.system.files import atomic, load_arrays, read_json, whole, write_json
+from macso.system.files import atomic, have_sizes, load_arrays, read_json, write_json
 
 Split = Literal["val", "test", "shift", "ood"]
 # By a calibrator's name: the parameters of a built-in calibrator, or a user's calibrator itself.
@@ -114,4 +114,4 @@ class Evaluation:
     @staticmethod
     def is_saved(path: Path) -> bool:
         content = read_json(path)
-        return bool(content) and whole(path.parent, content["files"])
+        return bool(content) and have_sizes(path.parent, content["files"])

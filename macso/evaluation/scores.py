@@ -27,7 +27,7 @@ from macso.metrics.ranking import Ranking
 from macso.metrics.resampled import effective_groups
 from macso.posthoc.saving import parameters_of
 from macso.predictions.base import Predictions
-from macso.system.user_code import blaming
+from macso.system.user_code import user_errors_of
 
 Own = Mapping[str, Metric]  # a user's metrics
 NONE: Own = MappingProxyType({})
@@ -56,7 +56,7 @@ def score(
     labels, logits = predictions.labels, predictions.stored_logits
     floor, scores = metrics.noise_floor(predictions.probs, bins, draws), {}
     for name, metric in {**METRICS, **own}.items():
-        with blaming(name):
+        with user_errors_of(name):
             if metric.from_logits and logits is not None:
                 value = _function(metric.from_logits, bins)(logits, labels)
             else:
@@ -79,7 +79,7 @@ def resample(predictions: Predictions, bins: int, own: Own = NONE) -> dict[str, 
     probs, labels = predictions.probs, predictions.labels
     weights, found = predictions.weights, {}
     for name, metric in {**METRICS, **own}.items():
-        with blaming(name):
+        with user_errors_of(name):
             if metric.resampled:
                 quick = _function(metric.resampled, bins)
                 found[name] = quick(_given(predictions, metric), labels, weights)
@@ -113,7 +113,7 @@ def fit(names: Iterable[str], logits: Array, labels: Array) -> tuple[Fitted, lis
     fitted = {}
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         for name in names:
-            with blaming(name):
+            with user_errors_of(name):
                 calibrator = resolve_name(calibrator_named(name).target)()
                 if name in CALIBRATORS:
                     fitted[name] = parameters_of(calibrator.fit(logits, labels))
@@ -136,7 +136,7 @@ def calibrated(predictions: Predictions, calibrator: str, fitted: Fitted) -> Pre
         if hasattr(model, "transform"):
             logits = model.transform(predictions.logits)
             return Predictions.of_logits(logits, predictions.labels, predictions.groups)
-    with blaming(calibrator):
+    with user_errors_of(calibrator):
         probs = metrics.inputs.as_array(model.predict_proba(predictions.logits.copy()))
         if probs.shape != predictions.probs.shape:
             raise ValueError(f"predict_proba gave {probs.shape} for {predictions.probs.shape}")

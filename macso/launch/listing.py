@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from macso.config.schema import USUAL_MINUTES
-from macso.data.identity import Source
+from macso.data.formats import ENCODER_WEIGHTS
 from macso.data.prepared import INDEX
-from macso.data.sources import ENCODER_WEIGHTS
+from macso.data.source import Source
 from macso.launch.job_specs import JobSpec
 from macso.launch.machine import Machine
 from macso.runs.run import Run, readable

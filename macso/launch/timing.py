@@ -15,7 +15,7 @@ from macso.runs.loading import data_of, import_code
 from macso.runs.run import Run
 from macso.study.cost import STEP_PASSES, Cost, kind_of
 from macso.study.progress import Progress
-from macso.system.subprocesses import apart
+from macso.system.subprocesses import in_subprocess
 
 TIMED_SECONDS, MOST_STEPS = 2, 1000
 
@@ -38,7 +38,7 @@ def time_epochs(progress: Progress) -> dict[str, Cost]:
             if run.weights:
                 obtain.weights(run.weights, progress.weights[run.weights])
             asked = replace(machine, threads=resources.threads, asks_for_gpu=resources.gpu > 0)
-            timings[kind] = apart(partial(_time_epoch, run, asked))
+            timings[kind] = in_subprocess(partial(_time_epoch, run, asked))
     return timings
 
 

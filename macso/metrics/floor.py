@@ -83,7 +83,7 @@ def noise_floor(
     """Return the ECE and SCE that a perfectly calibrated model would get with these predictions.
 
     The labels are drawn from ``probs`` themselves, many times. A measured error near this floor
-    can be explained by the limited number of rows.
+    can be exit_on_user_error by the limited number of rows.
 
     Args:
         probs: the predicted probabilities, of shape (rows, classes).

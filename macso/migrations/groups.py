@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from macso.data.identity import Source
 from macso.data.prepare import prepare
+from macso.data.source import Source
 from macso.data.splits import fixed_split
 from macso.evaluation import stored
 from macso.runs import store
@@ -20,7 +20,7 @@ def add_groups(folder: Path, source: Source) -> bool:
     arrays = stored.arrays(folder)
     if "test_groups" in arrays:
         return True
-    if not source.raw.at_hand:
+    if not source.raw.is_available:
         return False
     test = fixed_split(prepare(source.raw))[1]
     # Under `reuse`, the run may have been trained when the table was read differently.

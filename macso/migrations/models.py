@@ -7,7 +7,7 @@ from macso.data.encoders.text_settings import TextSettings
 from macso.data.tables.schema import Column, Schema
 from macso.data.tables.spelling import loose_key
 from macso.system.errors import UserError
-from macso.system.files import file_digest, read_json, whole
+from macso.system.files import file_digest, have_sizes, read_json
 
 CARD_OPENING = b"# A classifier for "
 
@@ -22,7 +22,7 @@ def from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
     if inputs["table"]:
         inputs["table"] = _schema(inputs["table"])
     files = {
-        name: file_digest(folder / name) if whole(folder, {name: size}) else "of another size"
+        name: file_digest(folder / name) if have_sizes(folder, {name: size}) else "of another size"
         for name, size in content["files"].items()
     }
     if (card := folder / "README.md").is_file() and card.read_bytes().startswith(CARD_OPENING):

@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from macso.data.formats import Columns
 from macso.data.prepared import Array
 from macso.data.readers.arrays import kind_of
-from macso.data.readers.own import split_of
+from macso.data.readers.classes import split_of
 from macso.data.readers.tables import Contents, Split
-from macso.data.sources import Columns
 from macso.data.tables import copies
 from macso.data.tables.conversion import category_numbers
 from macso.data.tables.inference import AN_ID

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from macso.system.files import inert, read_json
+from macso.system.files import read_json, safe_cell
 
 _REPORT = r"(metrics|comparisons|runs)\.csv|report\.html|findings\.txt|sizes\.json|config\.yaml"
 _REPORT_FILE = re.compile(rf"{_REPORT}|(tables|figures)/[^/]+")
@@ -53,7 +53,7 @@ def files_of_report(folder: Path) -> list[str]:
 
 def are_predictions(path: Path, class_names: list[str]) -> bool:
     """Return whether a file starts exactly as `macso predict` wrote it for these classes."""
-    names = ["prediction", *(str(inert(f"prob_{name}")) for name in class_names)]
+    names = ["prediction", *(str(safe_cell(f"prob_{name}")) for name in class_names)]
     header = ",".join('"' + name.replace('"', '""') + '"' for name in names).encode() + b"\n"
     with path.open("rb") as stream:
         # Predictions for a folder of images have a first column of file names.

@@ -13,7 +13,7 @@ from dataclasses import replace
 from math import isclose
 from pathlib import Path
 
-from macso.data.identity import TABLE_LAYOUT, Source
+from macso.data.source import TABLE_LAYOUT, Source
 from macso.evaluation.calibrators import RAW
 from macso.evaluation.records import Evaluation, Scores
 from macso.evaluation.stored import Scoring

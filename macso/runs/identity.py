@@ -30,11 +30,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from macso.data.formats import FORMATS
 from macso.data.members import walk
-from macso.data.sources import FORMATS
 from macso.migrations.run_names import first_release_hashes
 from macso.runs import syntax
-from macso.runs.syntax import Folders, is_ours
+from macso.runs.syntax import Folders, is_macso
 from macso.system.files import digest, file_digest, read_json
 
 SHIPPED = Path(__file__).with_name("identity.json")
@@ -49,8 +49,8 @@ NEUTRAL = (
     "macso.training.history",
     "macso.training.record",
     # Addresses and registries. The entries that a run uses enter its name by their values.
-    "macso.data.identity",
-    "macso.data.sources",
+    "macso.data.source",
+    "macso.data.formats",
     "macso.evaluation.calibrators",
     "macso.evaluation.metrics",
     # The migrations that training or a reader imports.
@@ -129,7 +129,7 @@ class Code:
     def name(self) -> str:
         """Return the hash that ends a run's name. Each file is read only once, until `forget`."""
         modules = _with_user_imports(self.modules, self.folders)
-        ours = set(filter(is_ours, modules))
+        ours = set(filter(is_macso, modules))
         users = {name: _read_user_module(name, self.folders).syntax_hash for name in modules - ours}
         # These keys are part of the hash. A key whose value is None is left out of it.
         rest = {
@@ -144,7 +144,7 @@ def _with_user_imports(modules: Iterable[str], folders: Folders) -> set[str]:
     """Return the modules, what the user's modules import, and the `__init__.py`s that this runs."""
 
     def imports_of(name: str) -> list[str]:
-        if is_ours(name):
+        if is_macso(name):
             return []
         packages = syntax.packages_above(name, folders)
         with_code = [above for above in packages if not _read_user_module(above, folders).empty]
@@ -155,7 +155,7 @@ def _with_user_imports(modules: Iterable[str], folders: Folders) -> set[str]:
 
 def own_files(module: str, folders: Folders) -> dict[str, Path]:
     """Return the user's files that a module needs, keyed by paths such as `helpers/inner.py`."""
-    names = [name for name in _with_user_imports([module], folders) if not is_ours(name)]
+    names = [name for name in _with_user_imports([module], folders) if not is_macso(name)]
     return dict(filter(None, (syntax.file_of(name, folders) for name in names)))
 
 

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from macso.data.prepared import Prepared
 from macso.runs import identity
 from macso.runs.run import Run
-from macso.runs.syntax import is_ours
+from macso.runs.syntax import is_macso
 from macso.system.errors import UserError
 from macso.system.user_code import make_importable
 
@@ -18,9 +18,9 @@ def data_of(run: Run) -> Prepared:
     return data
 
 
-def import_ours(run: Run) -> None:
+def import_macso_code(run: Run) -> None:
     """Import macso's part of a run's code, and hash it at once, before anyone can edit it."""
-    ours = [module for module in run.code.modules if is_ours(module)]
+    ours = [module for module in run.code.modules if is_macso(module)]
     for module in ours:
         import_module(module)
     identity.syntax_of(*ours)
@@ -28,7 +28,7 @@ def import_ours(run: Run) -> None:
 
 def import_code(run: Run) -> None:
     """Import all of a run's code, and raise an error if it has changed since the run was named."""
-    import_ours(run)
+    import_macso_code(run)
     make_importable(run.code.folders)
     for part in run.spec.parts:
         resolve_name(part.target)

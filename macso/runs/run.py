@@ -61,7 +61,7 @@ class Run:
         """Return the same run under another seed, or as another member of an ensemble."""
         return replace(self, spec=replace(self.spec, seed=seed, member=member or None))
 
-    def of_other_code(self) -> Path | None:
+    def newest_with_other_code(self) -> Path | None:
         """Return the folder of the newest finished run that differs from this run only in code.
 
         Return None if there is no such run, or if this run itself has finished.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from macso.runs.record import RunRecord
 from macso.system.errors import UserError
-from macso.system.files import file_digest, read_json, whole
+from macso.system.files import file_digest, have_sizes, read_json
 
 FORMAT = 1
 RECORD = "run.json"  # it is written last, so a run that has this file is finished
@@ -33,7 +33,7 @@ def finished(folder: Path) -> RunRecord | None:
     # A user may delete the weights to save space. Only shifted sets and export need them.
     if not (folder / WEIGHTS).exists():
         sizes.pop(WEIGHTS, None)
-    return RunRecord.from_json(record) if whole(folder, sizes) else None
+    return RunRecord.from_json(record) if have_sizes(folder, sizes) else None
 
 
 def record_of(folder: Path) -> RunRecord:

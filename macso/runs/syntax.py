@@ -72,7 +72,7 @@ def read(module: str, folders: Folders = ()) -> Module:
         return Module("", [], empty=True)
     if path.suffix != ".py":  # a compiled extension
         return Module(file_digest(path), [])
-    parse = _parse_with_cache if is_ours(module) else _parse
+    parse = _parse_with_cache if is_macso(module) else _parse
     try:
         parsed = parse(module, path, path.read_bytes())
         imports = list(_followed_imports(module, parsed.imports, folders))
@@ -81,7 +81,7 @@ def read(module: str, folders: Folders = ()) -> Module:
     return Module(parsed.syntax_hash, imports, parsed.empty)
 
 
-def is_ours(module: str) -> bool:
+def is_macso(module: str) -> bool:
     """Return whether a module belongs to macso."""
     return module.split(".")[0] == "macso"
 
@@ -114,7 +114,7 @@ def _find(module: str, folders: Folders) -> Path | None:
     """Return a module's file, or the folder of a package that has no `__init__.py`."""
     package, _, name = module.rpartition(".")
     if package:
-        above = _find_macso_package(package) if is_ours(package) else _find(package, folders)
+        above = _find_macso_package(package) if is_macso(package) else _find(package, folders)
         if above is None or not (above.is_dir() or above.name == "__init__.py"):
             return None
         stem = (above if above.is_dir() else above.parent) / name
@@ -138,7 +138,7 @@ def _find_macso_package(package: str) -> Path | None:
 def _is_library(module: str, path: Path) -> bool:
     """Return whether a module is installed, and is therefore neither macso's nor the user's."""
     is_installed = "site-packages" in path.parts or "dist-packages" in path.parts
-    return not is_ours(module) and (is_installed or any(map(path.is_relative_to, LIBRARY_FOLDERS)))
+    return not is_macso(module) and (is_installed or any(map(path.is_relative_to, LIBRARY_FOLDERS)))
 
 
 def _has_effect(node: object) -> bool:
@@ -181,7 +181,7 @@ def _imports_in(node: ast.AST, package: str) -> Iterator[Import]:
 def _followed_imports(module: str, imports: list[Import], folders: Folders) -> Iterator[str]:
     """Yield the modules that the imports mean, if they exist and are not installed libraries."""
     for submodule, origin in imports:
-        if is_ours(module) and not is_ours(origin):
+        if is_macso(module) and not is_macso(origin):
             continue  # torch is not part of macso, even if it is installed from a local folder
         name = submodule if _find(submodule, folders) else origin
         file = _find(name, folders)

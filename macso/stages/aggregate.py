@@ -16,7 +16,7 @@ from macso.summary.outline import Entry, ExperimentSummary, Outline, Summary
 from macso.summary.results import NAMES, Results
 from macso.system import typed_json
 from macso.system.errors import UserError
-from macso.system.files import atomic, inert, read_json, write_csv
+from macso.system.files import atomic, read_json, safe_cell, write_csv
 from macso.verdicts import comparisons
 
 RUN_COLUMNS = (*NAMES, "seed", "member", "settings", "folder")
@@ -26,7 +26,7 @@ def _scores(entry: Entry) -> pd.DataFrame:
     """Return an experiment's scores by seed. They are read as text, which keeps every digit."""
     parts = [pd.read_csv(path, dtype=str, keep_default_na=False) for path in entry.score_files]
     rows = pd.concat(parts).sort_values("seed", key=lambda seeds: seeds.astype(int), kind="stable")
-    names = dict(zip(NAMES, map(inert, entry.key), strict=True))
+    names = dict(zip(NAMES, map(safe_cell, entry.key), strict=True))
     return rows.assign(**names)[[*NAMES, *tidy.COLUMNS]]
 
 

@@ -1,7 +1,7 @@
 """The rule `encode`, which turns images or texts into features with a frozen encoder."""
 
-from macso.data.identity import Source
 from macso.data.obtain import prepare
+from macso.data.source import Source
 from macso.launch.machine import Machine
 
 

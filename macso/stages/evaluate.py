@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from macso.data.identity import Source
+from macso.data.source import Source
 from macso.evaluation.stored import Scoring
 from macso.runs import store
 from macso.stages.select import RUN_IS_GONE

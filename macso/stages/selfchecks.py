@@ -33,7 +33,9 @@ def execution_of(run: Run, machine: Machine, gpu: Gpu | None) -> Execution:
         return Execution(compiled=machine.compile is True)
     data = data_of(run)
     threads, sharing = machine.threads, machine.sharing
-    check = partial(choice.check_apart, data, run.weights, "cuda", threads=threads, sharing=sharing)
+    check = partial(
+        choice.check_in_subprocess, data, run.weights, "cuda", threads=threads, sharing=sharing
+    )
     cached = partial(_cached_check, check, machine.self_checks, gpu, data)
     execution = choice.choose(run.spec, data, machine.compile, cached)
     print(f"{run.folder.parent.name} on {gpu.name}: {execution}", flush=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from macso.launch.machine import Machine
 from macso.runs import store
-from macso.runs.loading import data_of, import_code, import_ours
+from macso.runs.loading import data_of, import_code, import_macso_code
 from macso.runs.run import Run
 from macso.study.selection import Selection, results_of
 from macso.system import typed_json
@@ -19,7 +19,7 @@ from macso.system.errors import UserError
 from macso.system.files import write_json
 from macso.system.locks import locked
 from macso.system.phrases import counted
-from macso.system.subprocesses import apart
+from macso.system.subprocesses import in_subprocess
 
 if TYPE_CHECKING:
     from macso.training.probe import Gpu
@@ -36,7 +36,7 @@ def train(runs: list[Run], criteria: list[str], machine: Machine, output: Path) 
         with machine.claimed() as gpu:
             import_module("torch._dynamo")  # Otherwise each run's optimiser would load it again.
             for run in waiting:
-                import_ours(run)
+                import_macso_code(run)
             outcomes = [_train_in_subprocess(run, machine, gpu) for run in waiting]
         if causes := [cause for cause in outcomes if cause]:
             others = f" ({counted(len(causes), 'run')} of this job)" if len(causes) > 1 else ""
@@ -64,7 +64,7 @@ def _train_in_subprocess(run: Run, machine: Machine, gpu: "Gpu | None") -> str |
     crash does not end the other runs.
     """
     try:
-        apart(partial(_train, run, machine, gpu))
+        in_subprocess(partial(_train, run, machine, gpu))
     except UserError as failure:
         if not store.finished(run.folder):
             cause = str(failure)[:LONGEST_CAUSE]

@@ -5,7 +5,7 @@ samples. Planning imports no user code, so `macso.training.objective` checks a u
 """
 
 from macso.config.parts import BUILT_IN, FollowsSamples, MixesRows, Own
-from macso.data.identity import Source
+from macso.data.source import Source
 from macso.runs.spec import RunSpec
 from macso.study.survey import FEATURES
 
@@ -13,7 +13,7 @@ NAMES = {target: name for parts in BUILT_IN.values() for name, (target, _) in pa
 SETTINGS = {target: kind for parts in BUILT_IN.values() for target, kind in parts.values()}
 
 
-def objection(spec: RunSpec, source: Source) -> str | None:
+def why_incompatible(spec: RunSpec, source: Source) -> str | None:
     """Return why a run's algorithm does not suit its losses or its data, or None if it does."""
     if not (spec.algorithm and issubclass(SETTINGS.get(spec.algorithm.target, Own), MixesRows)):
         return None

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean, median
 
-from macso.data.identity import Source
-from macso.data.sources import FORMATS
+from macso.data.formats import FORMATS
+from macso.data.source import Source
 from macso.runs import store
 from macso.runs.run import Run
 from macso.runs.spec import RunSpec

@@ -10,8 +10,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from macso.data.identity import Source
-from macso.data.sources import FORMATS
+from macso.data.formats import FORMATS
+from macso.data.source import Source
 from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.predictions.base import Predictions

@@ -17,13 +17,13 @@ from macso.config.merge import Config, inherit, merge
 from macso.config.parts import ROLES, GridPoint, grid
 from macso.config.schema import USUAL_CRITERION, Criterion, Method, Study
 from macso.config.settings import Mistake, check
-from macso.data.identity import Source
+from macso.data.source import Source
 from macso.migrations.averages import renamed_if_wrong
 from macso.runs.identity import TRAINING, Code
 from macso.runs.run import Run, readable
 from macso.runs.spec import Recipe, RunSpec
 from macso.study import grids
-from macso.study.compatibility import objection
+from macso.study.compatibility import why_incompatible
 from macso.study.experiment import Candidate, Experiment
 from macso.study.sources import Sources
 from macso.system.errors import UserError
@@ -148,7 +148,7 @@ class _Expansion:
         for choices in product(*axes.values()):
             chosen = dict(zip(axes, choices, strict=True))
             run = self._run(source, data.recipe(), chosen)
-            if cause := objection(run.spec, source):
+            if cause := why_incompatible(run.spec, source):
                 raise Mistake(("methods", name), f"on {self.dataset}: {cause}")
             yield run, chosen
 
@@ -211,5 +211,5 @@ def check_module(config: Config, module: str, place: tuple[str, ...]) -> None:
 def _with_stand_ins(candidate: Candidate, seeds: int, members: int) -> Candidate:
     """Return the candidate with finished runs of other code in place of the runs that it lacks."""
     runs = [candidate.run(*place) for place in product(range(seeds), range(members))]
-    found = {run.stem: run.of_other_code() for run in runs}
+    found = {run.stem: run.newest_with_other_code() for run in runs}
     return replace(candidate, stand_ins={stem: path for stem, path in found.items() if path})

@@ -11,7 +11,7 @@ from typing import Literal
 
 from macso.config.datasets import Resources
 from macso.config.schema import Criterion
-from macso.data.identity import Source
+from macso.data.source import Source
 from macso.runs.run import Run
 
 

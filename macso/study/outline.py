@@ -9,7 +9,7 @@ import yaml
 
 from macso.config.merge import Config
 from macso.config.schema import USUAL_CRITERION, Method
-from macso.data.sources import FORMATS
+from macso.data.formats import FORMATS
 from macso.study.experiment import Experiment
 from macso.study.plan import Plan
 from macso.summary import published

@@ -24,7 +24,7 @@ from macso.study.grids import check_grids, count_runs, searched_grids
 from macso.study.sources import Sources
 from macso.system.errors import unknown
 from macso.system.files import digest, slug
-from macso.system.user_code import is_own
+from macso.system.user_code import is_user_code
 
 MAX_RUNS = 100_000
 INHERITED = ("seeds", "search_seeds", "shift", "grids", "select")  # by an included study
@@ -80,7 +80,7 @@ class Plan:
         scoring = Scoring(study.bins, tuple(dict.fromkeys(calibrators)), own)
         views = *self.views("tables", scoring).values(), *self.views("figures", scoring).values()
         for name in (name for view in views for name in view.metrics):
-            if is_own(name) and name not in own:
+            if is_user_code(name) and name not in own:
                 cause = f"a table or figure shows {name}, so list it here"
                 raise Mistake(("studies", self.name, "metrics"), cause)
         for name in scoring.own:
@@ -96,7 +96,7 @@ class Plan:
         runs = repr(experiment.candidates)  # selection.json holds whole runs, with their paths
         shifts = [(s.source.folder.name, s.name, s.severity) for s in experiment.shifts]
         # A stored run may need its table once more, to learn its rows' groups.
-        has_groups = experiment.source.grouped and experiment.source.raw.at_hand
+        has_groups = experiment.source.grouped and experiment.source.raw.is_available
         scored = shifts, experiment.averaged, has_groups, self._scoring_code
         name = digest(experiment.key, runs, _design(experiment), experiment.compared_seeds, scored)
         label = readable("-".join(filter(None, experiment.key)))

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from macso.config.settings import Mistake
-from macso.data.identity import Source
-from macso.data.sources import Encoding
+from macso.data.formats import Encoding
+from macso.data.source import Source
 from macso.migrations.shifted_scores import earlier_scores
 from macso.runs import store
 from macso.runs.run import Run
@@ -84,7 +84,9 @@ class Progress:
         for runs in self.selections[experiment.key].finished():
             if scoring.shifted(runs, source.folder.name):
                 continue
-            can_score = source.at_hand and all((r.folder / store.WEIGHTS).exists() for r in runs)
+            can_score = source.is_available and all(
+                (r.folder / store.WEIGHTS).exists() for r in runs
+            )
             if can_score or not earlier_scores(runs, source, scoring).scores:
                 return True
         return False

@@ -6,7 +6,7 @@ The `evaluate` and `shift` jobs call this module, and so does `macso report` on 
 from dataclasses import replace
 from pathlib import Path
 
-from macso.data.identity import Source
+from macso.data.source import Source
 from macso.evaluation.records import Evaluation, Scores
 from macso.evaluation.stored import Scoring
 from macso.migrations.groups import add_groups

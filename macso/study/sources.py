@@ -10,8 +10,8 @@ from pathlib import Path
 
 from macso.config.merge import Config
 from macso.config.settings import Mistake
-from macso.data.identity import Origin, Source, measured
-from macso.data.sources import ENCODER_WEIGHTS, FORMATS, Download, Encoding, format_of
+from macso.data.formats import ENCODER_WEIGHTS, FORMATS, Download, Encoding, format_of
+from macso.data.source import Origin, Source, measured
 from macso.runs import identity
 from macso.study.experiment import Shift
 from macso.study.survey import survey

@@ -5,8 +5,8 @@
 
 import math
 
-from macso.data.identity import Source
-from macso.data.sources import FORMATS, partial_path
+from macso.data.formats import FORMATS, partial_path
+from macso.data.source import Source
 from macso.study import cost, status
 from macso.study.progress import Progress
 

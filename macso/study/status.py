@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Final, TypedDict
 
-from macso.data.identity import Source
-from macso.data.sources import ENCODER_WEIGHTS, Download
+from macso.data.formats import ENCODER_WEIGHTS, Download
+from macso.data.source import Source
 from macso.runs import store
 from macso.runs.run import Run
 from macso.study.cost import Cost, rough_seconds
@@ -108,7 +108,9 @@ def summary(progress: Progress, timings: dict[str, Cost]) -> Summary:
     counts = Counter(state for _, state in states)
     counts["waiting"] += len(progress.undecided)
     candidates = [(c, e.seeds) for e in progress.plan.experiments for c in e.candidates]
-    other_code = {c.run(seed).of_other_code() for c, seeds in candidates for seed in range(seeds)}
+    other_code = {
+        c.run(seed).newest_with_other_code() for c, seeds in candidates for seed in range(seeds)
+    }
     return Summary(
         study=progress.plan.name,
         trainings=counts.total(),

@@ -7,8 +7,8 @@ their runs, so that the earlier release's runs are not taken for results of toda
 
 from dataclasses import replace
 
-from macso.data.identity import Origin
-from macso.data.sources import FORMATS, Columns
+from macso.data.formats import FORMATS, Columns
+from macso.data.source import Origin
 from macso.system.files import load_arrays
 
 FEATURES = "features"  # starts the decoding variant of feature vectors

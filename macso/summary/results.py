@@ -21,7 +21,7 @@ from macso.runs.record import DataSummary, RunRecord
 from macso.summary.outline import Entry, ExperimentSummary, RunSummary, Summary
 from macso.system import typed_json
 from macso.system.errors import UserError, unknown
-from macso.system.files import inert, read_json
+from macso.system.files import read_json, safe_cell
 
 NAMES = ["dataset", "method", "variant"]  # the columns that identify an experiment
 SPLITS = {"val": "validation set", "test": "test set", "shift": "shifted test sets"}
@@ -283,7 +283,7 @@ class Results:
         for side, columns in sides.items():
             keys = rows[columns].itertuples(index=False, name=None)
             rows[side] = pd.Series([entries[key] for key in keys], dtype=object)
-        return rows.assign(against_baseline=rows.baseline == inert(self.outline.baseline))
+        return rows.assign(against_baseline=rows.baseline == safe_cell(self.outline.baseline))
 
     def compared(self, outcomes: list[Outcome]) -> pd.DataFrame:
         """Return a copy of the comparisons whose first side is one of these experiments."""
@@ -293,4 +293,4 @@ class Results:
 
 def _as_written(entry: Entry) -> tuple[object, ...]:
     """Return an experiment's key as the CSV files spell it, with any formula made harmless."""
-    return tuple(map(inert, entry.key))
+    return tuple(map(safe_cell, entry.key))

@@ -57,7 +57,7 @@ def require(extra: str, *modules: str) -> None:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def exit_on_user_error() -> Iterator[None]:
     """End the program with one message if the fault is the user's or the machine's."""
     try:
         yield

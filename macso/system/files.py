@@ -59,7 +59,7 @@ def write_text(path: Path, text: str) -> None:
         stream.write(text.encode())
 
 
-def inert(value: object) -> object:
+def safe_cell(value: object) -> object:
     """Return a safe cell: text that a spreadsheet would run gets an apostrophe, and NaN is ""."""
     if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE.fullmatch(value):
         return f"'{value}"
@@ -69,8 +69,8 @@ def inert(value: object) -> object:
 def write_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(inert, header))
-    writer.writerows(map(inert, row) for row in rows)
+    writer.writerow(map(safe_cell, header))
+    writer.writerows(map(safe_cell, row) for row in rows)
     write_text(path, text.getvalue())
 
 
@@ -78,8 +78,8 @@ def write_table(path: Path, columns: dict[str, Any]) -> None:
     """Write columns as CSV, quickly even for millions of rows. None and NaN become empty cells."""
     import pyarrow.csv
 
-    names = [str(inert(name)) for name in columns]
-    once = cache(inert)
+    names = [str(safe_cell(name)) for name in columns]
+    once = cache(safe_cell)
     safe = [
         pyarrow.array(list(map(once, x)) if x.dtype == object else x, from_pandas=True)
         for x in columns.values()
@@ -109,7 +109,7 @@ def load_arrays(file: Any) -> dict[str, Any]:
         raise UserError(f"cannot be read as an .npz file of plain arrays: {cause}") from None
 
 
-def whole(folder: Path, sizes: dict[str, int]) -> bool:
+def have_sizes(folder: Path, sizes: dict[str, int]) -> bool:
     """Return whether each named file is in ``folder`` and has the size it was written with."""
     return all((folder / n).is_file() and (folder / n).stat().st_size == sizes[n] for n in sizes)
 

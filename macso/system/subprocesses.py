@@ -13,14 +13,14 @@ from macso.system.errors import UserError, cause_of
 from macso.system.phrases import in_time
 
 Result = TypeVar("Result")
-_TASKS: list[Callable[[], Any]] = []  # filled in each subprocess of `side_by_side`
+_TASKS: list[Callable[[], Any]] = []  # filled in each subprocess of `in_parallel`
 
 
 class Failed(UserError):
     """A subprocess raised an error, was killed or ran out of time. The message says which."""
 
 
-def apart(function: Callable[[], Result], seconds: float | None = None) -> Result:
+def in_subprocess(function: Callable[[], Result], seconds: float | None = None) -> Result:
     """Return the result of calling a function in a subprocess, or raise `Failed`."""
     forking = multiprocessing.get_context("fork")
     ours, theirs = forking.Pipe(duplex=False)  # not a file, since the disk may be full
@@ -41,7 +41,7 @@ def apart(function: Callable[[], Result], seconds: float | None = None) -> Resul
     return result
 
 
-def side_by_side(tasks: Sequence[Callable[[], Result]], processes: int) -> Iterator[Result]:
+def in_parallel(tasks: Sequence[Callable[[], Result]], processes: int) -> Iterator[Result]:
     """Run the tasks in parallel, and yield their results in order. No task needs to be pickled."""
     if min(processes, len(tasks)) < 2:
         yield from (task() for task in tasks)

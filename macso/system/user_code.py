@@ -9,7 +9,7 @@ from pathlib import Path
 from macso.system.errors import UserError, cause_of
 
 
-def is_own(name: str) -> bool:
+def is_user_code(name: str) -> bool:
     """Return whether a name has the form `module:Name`, in which users name their own code."""
     return bool(re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name))
 
@@ -22,11 +22,11 @@ def make_importable(folders: Iterable[Path]) -> None:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def user_errors_of(name: str) -> Iterator[None]:
     """Turn an error into one message if ``name`` is a user's code. Let other errors pass."""
     try:
         yield
     except Exception as error:
-        if not is_own(name):
+        if not is_user_code(name):
             raise
         raise UserError(f"{name}: {cause_of(error)}") from None

@@ -11,7 +11,7 @@ from pathlib import Path
 from macso.data.prepared import Prepared
 from macso.runs.spec import Part, RunSpec
 from macso.system.phrases import in_time
-from macso.system.subprocesses import Failed, apart
+from macso.system.subprocesses import Failed, in_subprocess
 from macso.training import selfcheck
 from macso.training.build import splits_for
 from macso.training.device import Execution, set_up
@@ -23,7 +23,7 @@ MIN_COMPILE_SECONDS = 20  # compiling takes at least this long, so a shorter run
 Check = Callable[[RunSpec, tuple[Execution, Execution]], Comparison]
 
 
-def check_apart(
+def check_in_subprocess(
     data: Prepared,
     weights: Path | None,
     device: str,
@@ -38,7 +38,7 @@ def check_apart(
         return selfcheck.compare(spec, data, weights, set_up(device, threads, sharing), executions)
 
     try:
-        return apart(compare, TIMEOUT_SECONDS)
+        return in_subprocess(compare, TIMEOUT_SECONDS)
     except Failed as failure:
         return Comparison(str(failure).strip().splitlines()[0])
 

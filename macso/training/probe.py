@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 
 from macso.system.errors import UserError
-from macso.system.subprocesses import Failed, apart
+from macso.system.subprocesses import Failed, in_subprocess
 
 SECONDS = 120  # the time limit is long, because a node may load cuDNN from network storage
 OLDER_BUILD = "install torch and torchvision built for CUDA 12.6 (cu126; see docs/clusters.md)"
@@ -68,7 +68,7 @@ def probe() -> Gpu:
     The GPU is tried in a subprocess. So this process does not start CUDA, and can still fork.
     """
     try:
-        return apart(_try_gpu, SECONDS)
+        return in_subprocess(_try_gpu, SECONDS)
     except Failed as failure:
         cause = str(failure).partition(". Please")[0].rstrip(".")
         remedy = next((text for key, text in REMEDIES.items() if key in cause), DEFAULT_REMEDY)

@@ -18,10 +18,10 @@ if not ON_A_NODE:  # A cluster's job reads this file too, but needs only its own
     from macso.checks.study import before_the_jobs
     from macso.launch import fork_server, lifeline, slurm
     from macso.launch.start import Launch
-    from macso.system.errors import explained
+    from macso.system.errors import exit_on_user_error
 
     lifeline.watch()
-    with explained():
+    with exit_on_user_error():
         launch = Launch(internals.config_layers(workflow, config))
         launch.begin()
     os.environ[VARIABLE] = str(launch.specs_file)
@@ -37,7 +37,7 @@ USUAL_RESOURCES = {"mem_mb": 8000, "runtime": 240}  # of a cluster job, unless i
 
 onstart:
     executor = internals.executor_name(workflow)
-    with explained():
+    with exit_on_user_error():
         before_the_jobs(launch.listing, executor, same_torch=not IN_CONDA)
     if executor == "local" and not IN_CONDA and launch.needs_torch:
         fork_server.start()

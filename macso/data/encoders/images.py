@@ -12,10 +12,10 @@ from PIL import Image
 from torch import Tensor
 
 from macso.data.batches import Transform
-from macso.data.encoders.base import Encoder
+from macso.data.encoders.encoder import Encoder
+from macso.data.formats import ENCODER_WEIGHTS
 from macso.data.images import as_image
 from macso.data.prepared import Array, InputKind, Prepared, Rows
-from macso.data.sources import ENCODER_WEIGHTS
 from macso.system.errors import UserError
 
 IMAGES_AT_A_TIME = 32

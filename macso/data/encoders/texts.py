@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from macso.data.encoders.base import Encoder
+from macso.data.encoders.encoder import Encoder
 from macso.data.encoders.text_settings import TextSettings
 from macso.data.prepared import Array, InputKind, Prepared, Rows
 from macso.system.errors import UserError, first_sentence, require

@@ -10,7 +10,7 @@ from macso.data.intensity import range_of
 from macso.data.members import Members
 from macso.data.precision import require_float32
 from macso.data.prepared import Array
-from macso.data.readers.own import class_numbers, note_copies, split_of, words
+from macso.data.readers.classes import class_numbers, note_copies, split_of, words
 from macso.data.writer import Writer
 from macso.system.errors import UserError
 from macso.system.files import load_arrays

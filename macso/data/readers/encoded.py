@@ -2,9 +2,9 @@
 
 import torch
 
-from macso.data.encoders.base import encoder_for, text_settings
+from macso.data.encoders.encoder import encoder_for, text_settings
+from macso.data.formats import Encoding
 from macso.data.prepared import Prepared
-from macso.data.sources import Encoding
 from macso.data.writer import Writer
 
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from macso.data.readers.own import SPLITS, split_of, words
+from macso.data.readers.classes import SPLITS, split_of, words
 from macso.system.errors import UserError
 
 PICTURES = {"image", "images", "img", "imgs"}

@@ -10,8 +10,8 @@ from PIL import Image
 from macso.data.images import SUFFIXES, is_deep, is_deep_colour, is_grey, open_image
 from macso.data.intensity import range_of
 from macso.data.members import Members
+from macso.data.readers.classes import class_numbers, note_copies
 from macso.data.readers.folder_layout import layout_of
-from macso.data.readers.own import class_numbers, note_copies
 from macso.data.writer import DARK, Writer
 from macso.system.errors import UserError
 

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from macso.data.formats import TABLE_SUFFIXES, Columns
 from macso.data.members import Members
 from macso.data.prepared import Array
-from macso.data.readers.own import class_numbers, split_of
-from macso.data.sources import TABLE_SUFFIXES, Columns
+from macso.data.readers.classes import class_numbers, split_of
 from macso.data.tables import copies, leakage
 from macso.data.tables.conversion import Inputs, convert, merged_spellings, read_later_file
 from macso.data.tables.inference import infer_schema, read_training_file

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
+from macso.data.formats import Columns
 from macso.data.precision import require_float32
 from macso.data.prepared import Array
-from macso.data.sources import Columns
 from macso.data.tables import leakage
 from macso.data.tables.numbers import (
     Readings,

@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from macso.data.formats import PARQUET_SUFFIXES, UNREAD_TABLE_SUFFIXES
 from macso.data.prepared import Array
-from macso.data.sources import PARQUET_SUFFIXES, UNREAD_TABLE_SUFFIXES
 from macso.data.tables import records
 from macso.data.tables.records import Header, Records
 from macso.data.tables.spelling import match_names

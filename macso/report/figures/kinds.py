@@ -17,7 +17,7 @@ from macso.report.figures.style import USUAL, WIDTH, save, styled
 from macso.summary.results import Results
 from macso.system.files import slug, write_json
 from macso.system.progress_bars import progress
-from macso.system.subprocesses import side_by_side
+from macso.system.subprocesses import in_parallel
 
 MAX_METHODS = 8  # in a figure whose kind has `limit_methods`
 
@@ -52,6 +52,6 @@ def write_figures(results: Results, processes: int = 1) -> None:
     """Save every figure, and the captions of the figures that show something."""
     pictures = outputs.figures_of(results.outline)
     tasks = [partial(_write_figure, results, picture) for picture in pictures]
-    drawn = zip(progress(pictures, "Drawing"), side_by_side(tasks, processes), strict=True)
+    drawn = zip(progress(pictures, "Drawing"), in_parallel(tasks, processes), strict=True)
     captions = {picture.name: caption for picture, caption in drawn if caption}
     write_json(results.folder / outputs.CAPTIONS, captions)

@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from macso.data.formats import FORMATS, Columns, Download, Encoding
 from macso.data.members import Members, locate
 from macso.data.prepared import Prepared
-from macso.data.sources import FORMATS, Columns, Download, Encoding
 from macso.migrations.sources import with_present_names
 from macso.system.errors import UserError
 from macso.system.files import digest, file_digest, read_json, unless_read_only, write_json
@@ -133,12 +133,12 @@ class Source:
         return {path: file for origin in origins for path, file in origin.downloads.items()}
 
     @property
-    def at_hand(self) -> bool:
+    def is_available(self) -> bool:
         """Return whether the set is prepared, or could be prepared without a download."""
         if self.is_prepared:
             return True
         paths = [*self.downloads, *(origin.path for origin in self.origins if origin.path)]
-        return all(map(Path.exists, paths)) and all(parent.at_hand for parent in self.parents)
+        return all(map(Path.exists, paths)) and all(parent.is_available for parent in self.parents)
 
     def lineage(self) -> list["Source"]:
         """Return the sets that this set is made from, in the order to prepare them, then itself.
