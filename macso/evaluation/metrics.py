@@ -34,8 +34,6 @@ class Metric(NamedTuple):
         top_label: whether the function accepts a `TopLabel` in place of the probabilities.
         ranks: whether it accepts a `Ranking`, because only the order of the confidences counts.
         from_logits: a more exact function of logits and labels, used where logits are known.
-        resampled: a function that scores all bootstrap samples at once. Without it, `target` is
-            called once for each sample.
     """
 
     target: str
@@ -46,7 +44,19 @@ class Metric(NamedTuple):
     top_label: bool = False
     ranks: bool = False
     from_logits: str | None = None
-    resampled: str | None = None
+
+    @property
+    def resampled(self) -> str | None:
+        """Return the metric's namesake in `macso.metrics.resampled`, if it has one.
+
+        That function scores all bootstrap samples at once. Without it, `target` is called once for
+        each sample.
+        """
+        from macso.metrics import resampled
+
+        name = self.target.partition(":")[2]
+        is_there = self.target.startswith("macso.") and hasattr(resampled, name)
+        return f"{resampled.__name__}:{name}" if is_there else None
 
     @property
     def noun(self) -> str:
@@ -63,48 +73,32 @@ METRICS = {
         higher_is_better=True,
         margin=0.005,
         top_label=True,
-        resampled="macso.metrics.resampled:accuracy",
     ),
     "nll": Metric(
         "macso.metrics.scores:nll",
         Unit("NLL", digits=3),
         margin=0.01,
         from_logits="macso.metrics.scores:nll_from_logits",
-        resampled="macso.metrics.resampled:nll",
     ),
-    "brier": Metric(
-        "macso.metrics.scores:brier",
-        Unit("Brier", digits=4),
-        margin=0.005,
-        resampled="macso.metrics.resampled:brier",
-    ),
-    "ece": Metric(
-        "macso.metrics.binned:ece",
-        Unit("ECE", "%", 100),
-        margin=0.005,
-        top_label=True,
-        resampled="macso.metrics.resampled:ece",
-    ),
+    "brier": Metric("macso.metrics.scores:brier", Unit("Brier", digits=4), margin=0.005),
+    "ece": Metric("macso.metrics.binned:ece", Unit("ECE", "%", 100), margin=0.005, top_label=True),
     "sce": Metric(
         "macso.metrics.binned:sce",
         Unit("SCE", "1e-3", 1000),
         margin=0.005,
         shrinks_with_classes=True,
-        resampled="macso.metrics.resampled:sce",
     ),
     "adaptive_ece": Metric(
         "macso.metrics.binned:adaptive_ece",
         Unit("Adaptive ECE", "%", 100),
         margin=0.005,
         top_label=True,
-        resampled="macso.metrics.resampled:adaptive_ece",
     ),
     "smooth_ece": Metric(
         "macso.metrics.smooth:smooth_ece",
         Unit("Smooth ECE", "%", 100),
         margin=0.005,
         top_label=True,
-        resampled="macso.metrics.resampled:smooth_ece",
     ),
     "aurc": Metric(
         "macso.metrics.failures:aurc",
@@ -112,7 +106,6 @@ METRICS = {
         margin=0.002,
         top_label=True,
         ranks=True,
-        resampled="macso.metrics.resampled:aurc",
     ),
     "augrc": Metric(
         "macso.metrics.failures:augrc",
@@ -120,7 +113,6 @@ METRICS = {
         margin=0.002,
         top_label=True,
         ranks=True,
-        resampled="macso.metrics.resampled:augrc",
     ),
     "failure_auroc": Metric(
         "macso.metrics.failures:failure_auroc",
@@ -129,7 +121,6 @@ METRICS = {
         margin=0.005,
         top_label=True,
         ranks=True,
-        resampled="macso.metrics.resampled:failure_auroc",
     ),
 }
 # A long-tailed data set is also scored by these on its frequent classes and on its rare classes.
