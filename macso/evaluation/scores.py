@@ -1,6 +1,6 @@
 """Fits the calibrators, and computes every metric of some predictions under each of them.
 
-Studies, `macso score` and `macso compare` all get their scores from `fit`, `score_under` and
+Studies, `macso score` and `macso compare` all get their scores from `fit`, `score_split` and
 `score_ood`. Nothing here reads or writes a file.
 """
 
@@ -27,6 +27,7 @@ from macso.metrics.ranking import Ranking
 from macso.metrics.resampled import effective_groups
 from macso.posthoc.saving import parameters_of
 from macso.predictions.base import Predictions
+from macso.system.progress_bars import progress
 from macso.system.user_code import user_errors_of
 
 Own = Mapping[str, Metric]  # a user's metrics
@@ -144,33 +145,6 @@ def calibrated(predictions: Predictions, calibrator: str, fitted: Fitted) -> Pre
     return Predictions(probs, predictions.labels, groups=predictions.groups)
 
 
-def score_under(
-    calibrator: str,
-    split: Split,
-    raw: Predictions,
-    fitted: Fitted,
-    bins: int,
-    own: Own = NONE,
-    rare: Sequence[int] = (),
-    intervals: bool = True,
-) -> Scores:
-    """Return the scores of some predictions under one calibrator.
-
-    Args:
-        calibrator: a key of ``fitted``, or RAW for the predictions as trained.
-        own: the user's metrics, which are scored beside the built-in metrics.
-        rare: the rare classes of a long-tailed set, whose rows are also scored by themselves.
-        intervals: whether to score the bootstrap samples too, which takes most of the time.
-    """
-    predictions = calibrated(raw, calibrator, fitted)
-    values = score(predictions, bins, SHIFT_DRAWS if split == "shift" else None, own)
-    resampled = resample(predictions, bins, own) if intervals else {}
-    scores = Scores(split, calibrator, values, resampled)
-    if split == "test":
-        scores = _with_curves(scores, predictions, bins)
-    return _with_tail_scores(scores, predictions, rare, bins) if rare else scores
-
-
 def score_split(
     split: Split,
     raw: Predictions,
@@ -180,11 +154,24 @@ def score_split(
     rare: Sequence[int] = (),
     intervals: bool = True,
 ) -> list[Scores]:
-    """Return the scores as trained, and then under each calibrator. See `score_under`."""
-    return [
-        score_under(calibrator, split, raw, fitted, bins, own, rare, intervals)
-        for calibrator in (RAW, *fitted)
-    ]
+    """Return the scores of some predictions as trained, and then under each calibrator.
+
+    Args:
+        own: the user's metrics, which are scored beside the built-in metrics.
+        rare: the rare classes of a long-tailed set, whose rows are also scored by themselves.
+        intervals: whether to score the bootstrap samples too, which takes most of the time.
+    """
+    found = []
+    for calibrator in progress((RAW, *fitted), "Scoring"):
+        predictions = calibrated(raw, calibrator, fitted)
+        values = score(predictions, bins, SHIFT_DRAWS if split == "shift" else None, own)
+        resampled = resample(predictions, bins, own) if intervals else {}
+        scores = Scores(split, calibrator, values, resampled)
+        if split == "test":
+            scores = _with_curves(scores, predictions, bins)
+        found.append(_with_tail_scores(scores, predictions, rare, bins) if rare else scores)
+        del predictions  # before the next calibrator's are made, since they may be large
+    return found
 
 
 def _with_curves(scores: Scores, predictions: Predictions, bins: int) -> Scores:

@@ -43,10 +43,7 @@ def score_file(
         fitted, warned = scores.fit(progress(names, "Fitting"), logits, labels)
         notes += (f"Warning: {text}." for text in warned)
         del logits
-    found = [
-        scores.score_under(name, "test", test, fitted, bins, own, intervals=False)
-        for name in progress((RAW, *fitted), "Scoring")
-    ]
+    found = scores.score_split("test", test, fitted, bins, own, intervals=False)
     if unfamiliar:
         on_ood = scores.score_ood(test, unfamiliar, fitted, intervals=False)
         found = [replace(a, values=a.values | b.values) for a, b in zip(found, on_ood, strict=True)]

@@ -9,8 +9,8 @@ Item = TypeVar("Item")
 
 
 def progress(items: Iterable[Item], what: str) -> Iterable[Item]:
-    """Show a bar while the items are worked through, but only on a terminal."""
-    return tqdm(items, what, leave=False, disable=None)
+    """Show a bar for the items, but only on a terminal and after a moment."""
+    return tqdm(items, what, leave=False, disable=None, delay=0.2)
 
 
 def logged_progress(items: Iterable[Item], what: str, total: int | None) -> Iterable[Item]:
