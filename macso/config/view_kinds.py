@@ -8,7 +8,7 @@ The functions are named by strings, so that reading a config loads neither panda
 
 from typing import Literal, NamedTuple
 
-Split = Literal["val", "test", "shift", "ood"]
+from macso.evaluation.records import Split
 
 
 class Kind(NamedTuple):
@@ -62,8 +62,8 @@ TABLES = {
     ),
     "classwise": Kind("macso.report.tables.scores:classwise", calibrators="first"),
     "ood": Kind("macso.report.tables.scores:ood", calibrators="all", needs="has_ood"),
-    "cost": Kind("macso.report.tables.runs:cost"),
-    "selection": Kind("macso.report.tables.runs:selection"),
+    "cost": Kind("macso.report.tables.runs:cost", needs="trained"),
+    "selection": Kind("macso.report.tables.runs:selection", needs="trained"),
     "published": Kind("macso.report.tables.runs:published", needs="published"),
 }
 

@@ -161,7 +161,9 @@ def fetch_encoder(folder: Path, name: str) -> None:
 
 
 def fetch_weights(path: Path, backbone: str) -> None:
-    """Save timm's pretrained ``backbone`` at ``path``, for nodes that have no network."""
+    """Save timm's pretrained ``backbone`` at ``path``, unless it is there already."""
+    if path.exists():  # it may have been put there by hand
+        return
     import safetensors.torch
     import timm
 

@@ -3,19 +3,11 @@
 The workflow runs each of these steps as a job. `obtain` runs them all in the calling process.
 """
 
-from pathlib import Path
-
 from macso.data import download
 from macso.data import prepare as preparing
 from macso.data.formats import ENCODER_WEIGHTS, Encoding
 from macso.data.prepared import Prepared
 from macso.data.source import Source
-
-
-def weights(path: Path, backbone: str) -> None:
-    """Download the pretrained weights of a timm network to ``path``, unless they are there."""
-    if not path.exists():  # it may have been put there by hand
-        download.fetch_weights(path, backbone)
 
 
 def encoder(encoding: Encoding) -> None:

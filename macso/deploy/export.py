@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 
 from macso import __version__
-from macso.data import obtain
+from macso.data import download, obtain
 from macso.data.encoders.encoder import text_settings
 from macso.data.encoders.texts import TextEncoder
 from macso.data.features import Tabulator
@@ -101,7 +101,7 @@ def _write_files(progress: Progress, choice: Choice, source: Source, folder: Pat
         _copy({str(p.relative_to(encoding.folder)): p for p in encoding.files()}, folder / ENCODER)
         text = text_settings(encoding.name, encoding.folder, encoding.prompt)
     if first.weights:
-        obtain.weights(first.weights, str(first.spec.pretrained))
+        download.fetch_weights(first.weights, str(first.spec.pretrained))
     runs = [replace(run, data=source.folder) for run in choice.runs]
     networks: list[Any] = list(restored(runs, torch.device("cpu")))
     members = torch.nn.ModuleList(network.model for network in networks).state_dict()

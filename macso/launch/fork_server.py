@@ -24,9 +24,8 @@ from importlib import import_module
 from pathlib import Path
 from socketserver import BaseRequestHandler, ForkingMixIn, UnixStreamServer
 
-VARIABLE = (
-    "MACSO_FORK_SERVER"  # JSON: the path of the server's socket, for each rule that it serves
-)
+# This variable holds JSON: the path of the server's socket, for each rule that it serves.
+VARIABLE = "MACSO_FORK_SERVER"
 SERVE = "--serve"  # the argument with which `macso/stages/__main__.py` becomes the server
 RULES = ("trial", "train", "train_winner", "shift")  # Other jobs should not wait for torch to load.
 LIBRARIES = ("torch._dynamo", "safetensors.torch", "pydantic.main", "scipy.sparse")

@@ -46,11 +46,6 @@ def _place_name(seed: int, member: int) -> str:
     return f"{seed}m{member}" if member else str(seed)
 
 
-def _first_runs(experiment: Experiment) -> list[Run]:
-    """Return one run of each candidate in the search, since any candidate may win."""
-    return [candidate.first for candidate in experiment.candidates]
-
-
 def _data_inputs(runs: Sequence[Run]) -> dict[str, list[Path]]:
     """Return the data and the pretrained weights that runs on one data set read."""
     weights = sorted({run.weights for run in runs if run.weights})
@@ -133,9 +128,7 @@ class Listing:
         arguments |= {"machine": self._machine(experiment), "criteria": self.plan.criteria}
         if not left:
             return JobSpec(arguments, resources=READ_ONLY_JOB)
-        inputs = _data_inputs(_first_runs(experiment)) | {
-            "trial": [self._trials[experiment.dataset]]
-        }
+        inputs = _data_inputs(experiment.first_runs) | {"trial": [self._trials[experiment.dataset]]}
         minutes = left * minutes_per_run(experiment)
         return JobSpec(arguments, inputs, self._resources(experiment, minutes))
 
@@ -191,7 +184,7 @@ class Listing:
             return
         inputs, resources = {}, READ_ONLY_JOB
         if unscored := self.progress.unscored[experiment.key]:
-            inputs = _data_inputs(_first_runs(experiment))
+            inputs = _data_inputs(experiment.first_runs)
             inputs["shifted"] = [shift.source.folder / INDEX for shift in unscored]
             resources = self._resources(experiment, experiment.resources.runtime or USUAL_MINUTES)
         arguments = common | {"shifts": experiment.shifts, "averaged": experiment.averaged}

@@ -8,7 +8,7 @@ from functools import partial
 from importlib import import_module
 from itertools import islice
 
-from macso.data import obtain
+from macso.data import download, obtain
 from macso.launch.listing import machine_of
 from macso.launch.machine import Machine
 from macso.runs.loading import data_of, import_code
@@ -36,7 +36,7 @@ def time_epochs(progress: Progress) -> dict[str, Cost]:
         for kind, (run, resources) in kinds.items():
             obtain.obtain(progress.plan.source_at[run.data])
             if run.weights:
-                obtain.weights(run.weights, progress.weights[run.weights])
+                download.fetch_weights(run.weights, progress.weights[run.weights])
             asked = replace(machine, threads=resources.threads, asks_for_gpu=resources.gpu > 0)
             timings[kind] = in_subprocess(partial(_time_epoch, run, asked))
     return timings

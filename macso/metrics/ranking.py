@@ -52,9 +52,8 @@ class Ranking:
     def __init__(self, doubts: Array, bad: Array) -> None:
         self.order = np.argsort(doubts)
         self.bad = np.asarray(bad, bool)[self.order]
-        self.ends = np.flatnonzero(
-            np.diff(doubts[self.order], append=np.inf)
-        )  # each tie's last row
+        # The last row of each run of tied rows.
+        self.ends = np.flatnonzero(np.diff(doubts[self.order], append=np.inf))
         self._last: tuple[Array, Areas] | None = None
 
     @classmethod

@@ -62,15 +62,5 @@ def from_npz(path: Path, split: str, labelled: bool = True) -> Contents:
         labels = from_one_hot(labels)
     if predicted is not None and (predicted.ndim != 1 or predicted.dtype.kind not in "iub"):
         predicted = None  # some other use of the word
-    ids = [list(arrays.values())[index].astype(str) for index in indices_of("id", list(arrays))]
-    return Contents(
-        kind,
-        values,
-        labels,
-        [],
-        predicted,
-        correct,
-        values.ndim == 1,
-        next(iter(ids), None),
-        groups,
-    )
+    ids = next((list(arrays.values())[n].astype(str) for n in indices_of("id", list(arrays))), None)
+    return Contents(kind, values, labels, [], predicted, correct, values.ndim == 1, ids, groups)

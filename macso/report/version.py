@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from macso.config.view_kinds import FIGURES, TABLES
 from macso.evaluation.calibrators import CALIBRATORS
 from macso.evaluation.metrics import BUILT_IN_METRICS
 from macso.runs import identity
@@ -14,5 +15,6 @@ def report_code() -> str:
     """Return a hash of the report's modules with their imports, and of the files that they read."""
     package = Path(__file__).parents[1]
     texts = [file_digest(package / name) for name in OTHER_FILES]
-    code = identity.syntax_of("macso.stages.aggregate", "macso.report.build")
+    kinds = [kind.target.partition(":")[0] for kind in (*TABLES.values(), *FIGURES.values())]
+    code = identity.syntax_of("macso.stages.aggregate", "macso.report.build", *kinds)
     return digest(code, texts, BUILT_IN_METRICS, CALIBRATORS)  # the last two give titles and units

@@ -27,7 +27,6 @@ from macso.system.errors import UserError, unknown
 from macso.system.progress_bars import progress
 
 BASELINES = ("nll", "baseline", "ce", "cross-entropy", "cross_entropy")
-NEED_TRAINING = ("cost", "selection", "published")
 
 
 def _scored(
@@ -107,6 +106,9 @@ def _outline(
     catalogue = Config(stack(None, [], {})).top
     has_ood = any(files.ood for files in found[baseline].values())
     tables = own_tables(scoring) | catalogue.tables
+    entries = [
+        Entry(name, m, m, m, len(found[m]), Path(), has_ood=has_ood, trained=False) for m in methods
+    ]
     return Outline(
         name=name,
         baseline=baseline,
@@ -114,9 +116,7 @@ def _outline(
         scoring=scoring,
         datasets=[name],
         methods=methods,
-        entries=[Entry(name, m, m, m, len(found[m]), Path(), has_ood=has_ood) for m in methods],
-        tables={
-            key: view for key, view in tables.items() if view and view.kind not in NEED_TRAINING
-        },
+        entries=entries,
+        tables={key: view for key, view in tables.items() if view},
         figures={key: view for key, view in catalogue.figures.items() if view},
     )

@@ -32,6 +32,7 @@ class Entry:
     shifted: bool = False  # whether the data set has shifted test sets
     has_ood: bool = False
     long_tailed: bool = False
+    trained: bool = True  # False for predictions that were made elsewhere
     select: str = "nll"  # the validation score that selects the hyperparameters
     averaged: tuple[str, ...] = ()  # the corruptions that tables and verdicts average; all if empty
     published: str | None = None  # the paper's name for the data set, if it reports this experiment

@@ -7,10 +7,6 @@ from matplotlib.figure import Figure
 
 from macso.config.view_kinds import FIGURES
 from macso.report import outputs
-
-# Import every module that the registry names. An edit rebuilds the report only if `import`
-# statements lead from macso.report.build to the edited module, and the registry holds only strings.
-from macso.report.figures import differences, learning, predictions, summaries  # noqa: F401
 from macso.report.figures.fonts import make_legible
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import USUAL, WIDTH, save, styled

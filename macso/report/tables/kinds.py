@@ -4,10 +4,6 @@ from pkgutil import resolve_name
 
 from macso.config.view_kinds import TABLES
 from macso.report.outputs import tables_of
-
-# Import every module that the registry names. An edit rebuilds the report only if `import`
-# statements lead from macso.report.build to the edited module, and the registry holds only strings.
-from macso.report.tables import runs, scores  # noqa: F401
 from macso.report.tables.formats import Sheet, write_sheet
 from macso.summary.results import Results
 from macso.system.files import slug
