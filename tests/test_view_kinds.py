@@ -15,6 +15,7 @@ from macso.config.view_kinds import FIGURES, TABLES
 from macso.config.views import Figure, Table
 from macso.report import outputs
 from macso.report.tables.kinds import sheets
+from macso.report.version import report_code
 from macso.runs.identity import syntax_of
 from macso.summary.outline import Entry
 from macso.summary.results import Results
@@ -96,9 +97,15 @@ def test_an_unknown_kind_is_answered_with_the_nearest():
 
 
 @pytest.mark.parametrize(("view", "name"), KINDS)
-def test_the_reports_hash_covers_the_function_of_every_kind(view, name):
-    module = resolve_name(view.KINDS[name].target).__module__
-    assert module in syntax_of("macso.report.build"), f"import {module} in the kinds.py beside it"
+def test_the_reports_hash_covers_the_function_of_every_kind(view, name, monkeypatch):
+    module, before = resolve_name(view.KINDS[name].target).__module__, report_code()
+
+    def as_if_edited(*roots):
+        hashes = syntax_of(*roots)
+        return hashes | {module: "edited"} if module in hashes else hashes
+
+    monkeypatch.setattr("macso.runs.identity.syntax_of", as_if_edited)
+    assert report_code() != before
 
 
 def test_an_edit_of_a_caption_or_a_drawing_function_rebuilds_the_report(project):
