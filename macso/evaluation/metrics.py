@@ -32,7 +32,8 @@ class Metric(NamedTuple):
         margin: two methods that differ by less are equivalent, unless a study sets another margin.
         shrinks_with_classes: whether the metric, and so its margin, scales as 2 / K for K classes.
         top_label: whether the function accepts a `TopLabel` in place of the probabilities.
-        ranks: whether it accepts a `Ranking`, because only the order of the confidences counts.
+        ranks: whether it accepts a `TopLabel` or a `Ranking`, because only the order of the
+            confidences counts.
         from_logits: a more exact function of logits and labels, used where logits are known.
     """
 
@@ -104,14 +105,12 @@ METRICS = {
         "macso.metrics.failures:aurc",
         Unit("AURC", "1e-3", 1000),
         margin=0.002,
-        top_label=True,
         ranks=True,
     ),
     "augrc": Metric(
         "macso.metrics.failures:augrc",
         Unit("AUGRC", "1e-3", 1000),
         margin=0.002,
-        top_label=True,
         ranks=True,
     ),
     "failure_auroc": Metric(
@@ -119,7 +118,6 @@ METRICS = {
         Unit("Failure AUROC", "%", 100),
         higher_is_better=True,
         margin=0.005,
-        top_label=True,
         ranks=True,
     ),
 }

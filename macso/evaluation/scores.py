@@ -70,7 +70,7 @@ def score(
 
 def score_top_label(top: TopLabel, bins: int) -> dict[str, float]:
     """Return the metrics that need only each row's top confidence, and whether it is right."""
-    known = {name: metric for name, metric in METRICS.items() if metric.top_label}
+    known = {name: metric for name, metric in METRICS.items() if metric.top_label or metric.ranks}
     scores = {name: _function(metric.target, bins)(top, ()) for name, metric in known.items()}
     return scores | {FLOORS["ece"]: top_label_floor(top.confidence, bins)}
 
