@@ -175,9 +175,8 @@ class Listing:
 
     def _add_scoring(self, experiment: Experiment, folder: Path) -> None:
         """Add an experiment's `evaluate` job, and its `shift` job if it has shifted or OOD sets."""
-        scoring = self.plan.scoring
-        common = {"scoring": scoring, "code": scoring.shift_name, "folder": folder}
-        arguments = common | {"seeds": len(experiment.judged_seeds), "source": experiment.source}
+        scoring, code = self.plan.scoring, self.plan.scoring.shift_name
+        arguments = {"experiment": experiment, "scoring": scoring, "code": code, "folder": folder}
         winners = list(self.winners[experiment.key])
         self.jobs["evaluate"][folder.name] = JobSpec(arguments, {"winner": winners})
         if not experiment.shifts:
@@ -187,6 +186,5 @@ class Listing:
             inputs = _data_inputs(experiment.first_runs)
             inputs["shifted"] = [shift.source.folder / INDEX for shift in unscored]
             resources = self._resources(experiment, experiment.resources.runtime or USUAL_MINUTES)
-        arguments = common | {"shifts": experiment.shifts, "averaged": experiment.averaged}
-        arguments["machine"] = self._machine(experiment)
+        arguments = arguments | {"machine": self._machine(experiment)}
         self.jobs["shift"][folder.name] = JobSpec(arguments, inputs, resources)

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from macso.data.source import Source
 from macso.evaluation.stored import Scoring
 from macso.runs import store
 from macso.stages.select import RUN_IS_GONE
 from macso.study import scores
+from macso.study.experiment import Experiment
 from macso.study.selection import SELECTION, Selection
 from macso.system import typed_json
 from macso.system.errors import UserError
 
 
-def evaluate(seeds: int, source: Source, scoring: Scoring, code: str, folder: Path) -> None:
+def evaluate(experiment: Experiment, scoring: Scoring, code: str, folder: Path) -> None:
     """Write the scores of an experiment's selected runs into the experiment's folder."""
-    scores.write_scores(load_selection(folder, scoring, code), seeds, source, scoring, folder)
+    scores.write_scores(load_selection(folder, scoring, code), experiment, scoring, folder)
 
 
 def load_selection(folder: Path, scoring: Scoring, code: str) -> Selection:

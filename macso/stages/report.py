@@ -46,9 +46,8 @@ def report_so_far(progress: Progress) -> None:
         ]
         for entry in progress_bars.progress(entries, "Scoring"):
             selection, experiment = progress.selections[entry.key], experiments[entry.key]
-            source, shifts = experiment.source, experiment.shifts
-            scores.write_scores(selection, entry.seeds, source, study.scoring, entry.folder)
-            scores.write_shifted(selection, shifts, entry.averaged, study.scoring, entry.folder)
+            scores.write_scores(selection, experiment, study.scoring, entry.folder)
+            scores.write_shifted(selection, experiment, study.scoring, entry.folder)
         replace_config(outline, study.folder)
         unfinished = bool(progress.left) or any(progress.unscored.values())
         aggregate(replace(outline, entries=entries), study.folder, unfinished)

@@ -12,7 +12,7 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.stages.evaluate import load_selection
 from macso.study import scores
-from macso.study.experiment import Shift
+from macso.study.experiment import Experiment
 from macso.system.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,31 +20,26 @@ if TYPE_CHECKING:
 
 
 def shift(
-    shifts: tuple[Shift, ...],
-    averaged: tuple[str, ...],
-    scoring: Scoring,
-    code: str,
-    machine: Machine,
-    folder: Path,
+    experiment: Experiment, scoring: Scoring, code: str, machine: Machine, folder: Path
 ) -> None:
     """Score each seed on the sets that it has no stored scores for, and gather all the scores."""
     selection = load_selection(folder, scoring, code)
-    work = [(runs, _sets_to_score(runs, shifts, scoring)) for runs in selection.finished()]
+    work = [(runs, _sets_to_score(runs, experiment, scoring)) for runs in selection.finished()]
     if any(sets for _, sets in work):
         with machine.claimed() as gpu:
             device = machine.set_up(gpu)
             for runs, sets in work:
                 if sets:
                     _score_seed(runs, sets, scoring, device)
-    scores.write_shifted(selection, shifts, averaged, scoring, folder)
+    scores.write_shifted(selection, experiment, scoring, folder)
 
 
 def _sets_to_score(
-    runs: list[Run], shifts: tuple[Shift, ...], scoring: Scoring
+    runs: list[Run], experiment: Experiment, scoring: Scoring
 ) -> list[tuple[Prepared, bool]]:
     """Return the sets that a seed's runs still need scores on, each with whether it is OOD."""
     sets = []
-    for shifted in shifts:
+    for shifted in experiment.shifts:
         if scoring.shifted(runs, shifted.source.folder.name):
             continue
         data = Prepared.open(shifted.source.folder)

@@ -13,7 +13,7 @@ from macso.migrations.groups import add_groups
 from macso.migrations.shifted_scores import earlier_scores
 from macso.runs import store
 from macso.runs.run import Run
-from macso.study.experiment import Shift
+from macso.study.experiment import Experiment, Shift
 from macso.study.selection import Selection
 from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
 
@@ -30,9 +30,9 @@ def _evaluation(folders: list[Path], source: Source, scoring: Scoring) -> Evalua
 
 
 def write_scores(
-    selection: Selection, seeds: int, source: Source, scoring: Scoring, folder: Path
+    selection: Selection, experiment: Experiment, scoring: Scoring, folder: Path
 ) -> None:
-    """Write the scores of the selected runs that have finished, out of ``seeds`` judged seeds."""
+    """Write the scores of the selected runs that have finished."""
     runs, diverged = [], 0
     for seed, members in selection.by_seed.items():
         folders = [run.folder for run in members]
@@ -40,10 +40,10 @@ def write_scores(
         if any(record.status == "diverged" for record in records):
             diverged += 1
         elif len(records) == len(members):
-            evaluation = _evaluation(folders, source, scoring)
+            evaluation = _evaluation(folders, experiment.source, scoring)
             runs.append(ScoredRun(seed, folders, records[0].data, evaluation, records[0]))
     # A seed has no run if every setting diverged on the seeds that choose for it.
-    search, without_run = selection.search, seeds - len(selection.by_seed)
+    search, without_run = selection.search, len(experiment.judged_seeds) - len(selection.by_seed)
     diverged += without_run if search.complete else min(search.diverged - diverged, without_run)
     reused = {*selection.reused, *(run.folder for run in selection.runs if run.stand_in)}
     write_experiment(folder, runs, search, diverged, len(reused))
@@ -65,18 +65,14 @@ def stored_shifted(
 
 
 def write_shifted(
-    selection: Selection,
-    shifts: tuple[Shift, ...],
-    averaged: tuple[str, ...],
-    scoring: Scoring,
-    folder: Path,
+    selection: Selection, experiment: Experiment, scoring: Scoring, folder: Path
 ) -> None:
     """Write the scores on the shifted and OOD sets, for each seed that is scored on all sets."""
     rows: dict[int, list[Scores]] = {}
     notes: list[str] = []
     for runs in selection.finished():
-        by_set = [stored_shifted(runs, shift, scoring) for shift in shifts]
+        by_set = [stored_shifted(runs, shift, scoring) for shift in experiment.shifts]
         if all(found for found, _ in by_set):
             rows[runs[0].spec.seed] = [row for found, _ in by_set for row in found]
             notes += [note for _, set_notes in by_set for note in set_notes]
-    write_beyond_test(folder, rows, notes, averaged)
+    write_beyond_test(folder, rows, notes, experiment.averaged)
