@@ -14,9 +14,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from macso.data.formats import ENCODER_FILES, ENCODER_WEIGHTS, Download, Encoding, partial_path
-from macso.data.mirror import CHUNK_BYTES, Mirror, RangeNotSatisfiable, Reply, RequestFailed, ask
+from macso.data.mirror import Mirror, RangeNotSatisfiable, Reply, RequestFailed, ask
 from macso.system.errors import UserError
-from macso.system.files import atomic, file_digest
+from macso.system.files import atomic, file_digest, write_bytes
 from macso.system.locks import locked
 from macso.system.phrases import in_bytes
 
@@ -30,9 +30,8 @@ class PartialFile:
         self.digest, self.size = hashlib.new(self.algorithm), 0
         if self.path.exists():
             with self.path.open("rb") as stream:
-                while chunk := stream.read(CHUNK_BYTES):
-                    self.digest.update(chunk)
-                    self.size += len(chunk)
+                self.digest = hashlib.file_digest(stream, self.algorithm)
+                self.size = stream.tell()
 
     @property
     def is_complete(self) -> bool:
@@ -174,5 +173,4 @@ def fetch_weights(path: Path, backbone: str) -> None:
             f"could not download the weights of {backbone}: {error}\nPut the model.safetensors of "
             f"https://huggingface.co/timm/{backbone} at {path.absolute()}."
         ) from None
-    with atomic(path) as stream:
-        stream.write(safetensors.torch.save(model.state_dict()))
+    write_bytes(path, safetensors.torch.save(model.state_dict()))

@@ -7,7 +7,13 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from macso.metrics.inputs import Array
-from macso.system.files import atomic, have_sizes, load_arrays, read_json, write_json
+from macso.system.files import (
+    have_sizes,
+    load_arrays,
+    read_json,
+    write_arrays,
+    write_json,
+)
 
 Split = Literal["val", "test", "shift", "ood"]
 # By a calibrator's name: the parameters of a built-in calibrator, or a user's calibrator itself.
@@ -94,8 +100,8 @@ class Evaluation:
     def save(self, path: Path) -> None:
         """Write a JSON file, and the bootstrap's many values to a binary file beside it."""
         resampled = [values for scores in self.scores for values in scores.resampled.values()]
-        with atomic(binary := path.with_suffix(".npz")) as stream:
-            np.savez(stream, resampled=np.array(resampled, np.float32))
+        binary = path.with_suffix(".npz")
+        write_arrays(binary, resampled=np.array(resampled, np.float32))
         content = {"fitted": self.fitted, "warnings": self.warnings, "notes": self.notes}
         rows = [scores.to_json() for scores in self.scores]
         write_json(path, content | {"rows": rows, "files": {binary.name: binary.stat().st_size}})

@@ -16,6 +16,7 @@ from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
 from macso.launch.messages import NOTE
 from macso.launch.snakemake_internals import SlurmExecutor
+from macso.system.errors import text_of
 from macso.system.files import write_text
 from macso.system.phrases import in_time
 
@@ -134,7 +135,7 @@ class Executor(SlurmExecutor):
             self.retry(job)
             return
         for log in map(Path, job.log):
-            text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+            text = text_of(log)
             if "\nError: " not in f"\n{text}":
                 write_text(log, f"{text}\nError: {cause}\n")
         self.report_job_error(info, msg=cause)

@@ -12,7 +12,7 @@ from macso.data.source import Source
 from macso.data.splits import fixed_split
 from macso.evaluation import stored
 from macso.runs import store
-from macso.system.files import atomic
+from macso.system.files import write_arrays
 
 
 def add_groups(folder: Path, source: Source) -> bool:
@@ -26,6 +26,5 @@ def add_groups(folder: Path, source: Source) -> bool:
     # Under `reuse`, the run may have been trained when the table was read differently.
     if test.groups is None or not np.array_equal(test.labels, arrays["test_labels"]):
         return False
-    with atomic(folder / store.GROUPS) as stream:
-        np.savez(stream, test_groups=test.groups)
+    write_arrays(folder / store.GROUPS, test_groups=test.groups)
     return True

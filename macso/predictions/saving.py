@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from macso.predictions.base import Predictions
-from macso.system.files import atomic, write_table
+from macso.system.files import write_arrays, write_table
 
 
 def save_predictions(path: Path, predictions: Predictions) -> None:
@@ -14,8 +14,7 @@ def save_predictions(path: Path, predictions: Predictions) -> None:
     named = {"id": predictions.ids, "group": predictions.groups}
     optional: dict[str, Any] = {name: x for name, x in named.items() if x is not None}
     if path.suffix.lower() == ".npz":
-        with atomic(path) as stream:
-            np.savez(stream, probs=predictions.probs, labels=predictions.labels, **optional)
+        write_arrays(path, probs=predictions.probs, labels=predictions.labels, **optional)
         return
     columns = {name: values.astype(str).astype(object) for name, values in optional.items()}
     columns["label"] = np.array(predictions.classes, object)[predictions.labels]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from macso.report import outputs
 from macso.summary.results import Results
-from macso.system.files import atomic, write_json
+from macso.system.files import write_bytes, write_json
 
 COLUMNS = ("loss", "penalty", "val_accuracy", "val_nll", "val_ece", "val_sce")  # of a run's history
 
@@ -25,6 +25,5 @@ def write_curves(results: Results) -> None:
                     for epoch, value in zip(history.epoch, history[column], strict=True):
                         writer.add_scalar(column, value, epoch)
                 writer.close()
-                with atomic(results.folder / files[-1]) as stream:
-                    stream.write(next(Path(scratch).iterdir()).read_bytes())
+                write_bytes(results.folder / files[-1], next(Path(scratch).iterdir()).read_bytes())
     write_json(results.folder / outputs.CURVES, files)

@@ -41,10 +41,14 @@ def first_sentence(error: BaseException) -> str:
     return text.rstrip(":") or type(error).__name__
 
 
+def text_of(log: Path) -> str:
+    """Return a log's text, or "" if it does not exist."""
+    return log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+
+
 def last_error(log: Path) -> str:
     """Return macso's own last message in a log, which may have several lines, or ""."""
-    text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-    _, found, cause = f"\n{text}".rpartition("\nError: ")
+    _, found, cause = f"\n{text_of(log)}".rpartition("\nError: ")
     return cause.strip() if found else ""
 
 

@@ -55,8 +55,17 @@ def write_json(path: Path, value: object) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as stream:
-        stream.write(text.encode())
+        stream.write(content)
+
+
+def write_arrays(path: Path, **arrays: Any) -> None:
+    with atomic(path) as stream:
+        np.savez(stream, **arrays)
 
 
 def safe_cell(value: object) -> object:

@@ -9,7 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -65,11 +65,9 @@ def first_free(paths: Sequence[Path], waiting_for: str) -> Iterator[int]:
         lease.release()
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Wait for a lock, and hold it."""
-    with first_free([path], f"another process that holds {path}"):
-        yield
+def locked(path: Path) -> AbstractContextManager[int]:
+    """Return a context that waits for a lock, and holds it."""
+    return first_free([path], f"another process that holds {path}")
 
 
 def excludes(path: Path) -> bool:

@@ -6,14 +6,13 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from macso.system.files import atomic
+from macso.system.files import write_bytes
 
 Kind = TypeVar("Kind")
 
 
 def save(path: Path, value: object, indent: int | None = None) -> None:
-    with atomic(path) as stream:
-        stream.write(to_json(value, indent=indent))
+    write_bytes(path, to_json(value, indent=indent))
 
 
 def load(path: Path, kind: type[Kind]) -> Kind:

@@ -3,7 +3,6 @@
 import time
 from pathlib import Path
 
-import numpy as np
 import safetensors.torch
 import torch
 from torch.nn.functional import cross_entropy
@@ -12,7 +11,7 @@ from macso.data.prepared import Prepared
 from macso.runs import store
 from macso.runs.record import RunRecord
 from macso.runs.spec import RunSpec
-from macso.system.files import atomic
+from macso.system.files import write_arrays, write_bytes
 from macso.training import checkpoint
 from macso.training.device import Execution, build_trainer
 from macso.training.history import History
@@ -61,15 +60,13 @@ def _store_kept_epoch(trainer: Trainer, folder: Path) -> Outcome:
     """Write the weights of the kept epoch, and its predictions for validation and test data."""
     val_logits, test_logits = (logits.cpu() for logits in trainer.kept_logits())
     weights = {name: x.cpu().contiguous().clone() for name, x in trainer.kept["weights"].items()}
-    with atomic(folder / store.WEIGHTS) as stream:
-        stream.write(safetensors.torch.save(weights))
+    write_bytes(folder / store.WEIGHTS, safetensors.torch.save(weights))
     val, test = trainer.val.rows, trainer.test.rows
     arrays = {"val_logits": val_logits.numpy(), "val_labels": val.labels}
     arrays |= {"test_logits": test_logits.numpy(), "test_labels": test.labels}
     if test.groups is not None:
         arrays["test_groups"] = test.groups
-    with atomic(folder / store.PREDICTIONS) as stream:
-        np.savez(stream, **arrays, **example_images(test, test_logits.numpy()))  # type: ignore[arg-type]
+    write_arrays(folder / store.PREDICTIONS, **arrays, **example_images(test, test_logits.numpy()))
     # Hyperparameters are selected by this number. It does not come from `macso.metrics`, so that
     # editing a metric retrains nothing.
     val_nll = cross_entropy(val_logits.double(), trainer.val.labels.cpu()).item()

@@ -14,7 +14,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from macso.launch.messages import EVENTS, NOTE, OVERVIEW, Overview
 from macso.launch.terminal.progress_line import ProgressLine
-from macso.system.errors import last_error
+from macso.system.errors import last_error, text_of
 
 # Outside a terminal, progress is printed at this interval, or at a tenth of the time so far.
 SECONDS_BETWEEN_LINES = 20
@@ -94,7 +94,7 @@ class Display:
         if not stopped:
             self.update()
         self._clear()
-        output = _text(self.stderr)
+        output = text_of(self.stderr)
         # Snakemake logs RUN_INFO, its count of jobs, only if there are jobs to run.
         had_no_jobs = self.events == {LogEvent.WORKFLOW_STARTED}
         if stopped:
@@ -106,7 +106,7 @@ class Display:
             for line in output.splitlines():
                 if line.startswith("Report: "):
                     findings = self.overview.directory / self.overview.study / "findings.txt"
-                    print(f"\n{_text(findings)}\n{line}")
+                    print(f"\n{text_of(findings)}\n{line}")
         elif self.causes:
             print(
                 "The study is unfinished. `macso plan` lists the failed runs, `macso report` "
@@ -122,8 +122,4 @@ class Display:
             print(f"Error: {cause}", file=sys.stderr)
         else:  # The user asked Snakemake for something else, such as a dry run or its graph.
             print(output, end="", file=sys.stderr, flush=True)
-            print(_text(self.stdout), end="")
-
-
-def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+            print(text_of(self.stdout), end="")
