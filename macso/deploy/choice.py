@@ -10,7 +10,7 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Experiment
 from macso.study.progress import Progress
-from macso.system.errors import UserError, unknown
+from macso.system.errors import UserError, check_option
 from macso.system.phrases import listed
 
 
@@ -28,22 +28,17 @@ def scores_of(runs: list[Run], scoring: Scoring, split: Split, calibrator: str) 
     return scoring.of(*(run.folder for run in runs)).on(split)[calibrator].values
 
 
-def _check_option(kind: str, given: str | None, names: list[str]) -> None:
-    if given is not None and given not in names:
-        raise UserError(f"--{kind}: {unknown(kind, given, names)}")
-
-
 def _candidates(progress: Progress, dataset: str | None, method: str | None) -> list[Experiment]:
     """Return the experiments that match the options and have a finished run.
 
     None of the matching experiments may have training left to do.
     """
     plan = progress.plan
-    _check_option("dataset", dataset, plan.datasets)
+    check_option("dataset", "dataset", dataset, plan.datasets)
     if dataset is None and len(plan.datasets) > 1:
         raise UserError(f"say which --dataset: {listed(plan.datasets, 'or')}")
     on_dataset = [e for e in plan.experiments if e.dataset == (dataset or plan.datasets[0])]
-    _check_option("method", method, list(dict.fromkeys(e.method for e in on_dataset)))
+    check_option("method", "method", method, list(dict.fromkeys(e.method for e in on_dataset)))
     matching = [e for e in on_dataset if method in (None, e.method)]
     if waiting := [e.label for e in matching if progress.left_of(e)]:
         raise UserError(f"{listed(waiting)} must finish training first; see `macso plan`")
@@ -79,7 +74,7 @@ def choose(
     """
     scoring = progress.plan.scoring
     default = SCALED if SCALED in scoring.calibrators else RAW
-    _check_option("calibrator", calibrator, [RAW, *scoring.calibrators])
+    check_option("calibrator", "calibrator", calibrator, [RAW, *scoring.calibrators])
     if calibrator not in (None, RAW, *CALIBRATORS):
         raise UserError(f"{calibrator} is your own, and could be stored only as a pickle")
 

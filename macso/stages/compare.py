@@ -23,7 +23,7 @@ from macso.runs.record import DataSummary
 from macso.stages.aggregate import aggregate
 from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
 from macso.summary.outline import Entry, Outline, Search
-from macso.system.errors import UserError, unknown
+from macso.system.errors import UserError, check_option
 from macso.system.progress_bars import progress
 
 BASELINES = ("nll", "baseline", "ce", "cross-entropy", "cross_entropy")
@@ -57,11 +57,10 @@ def _scored(
     return ScoredRun(seed, [files.test.parent], data, evaluation), beyond
 
 
-def _baseline(methods: list[str], given: str | None) -> str:
-    if given is not None and given not in methods:
-        raise UserError(f"--baseline: {unknown('method', given, methods)}")
+def _usual_baseline(methods: list[str]) -> str:
+    """Return the method whose name suggests plain cross-entropy, or else the first method."""
     usual = (method for name in BASELINES for method in methods if method.lower() == name)
-    return given or next(usual, methods[0])
+    return next(usual, methods[0])
 
 
 def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring) -> None:
@@ -70,15 +69,15 @@ def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring
     If ``scoring`` names no calibrators and there are val files, the usual calibrators are fitted.
     """
     found = find_files(root, out)
-    baseline = _baseline(list(found), baseline)
+    check_option("baseline", "method", baseline, found)
+    baseline = baseline or _usual_baseline(list(found))
     classes, shared = check_files(found, baseline)
-    methods = sorted(found, key=lambda method: method != baseline)
     first = next(iter(found[baseline].values()))
     if scoring.calibrators and not first.val:
         raise UserError("--calibrators needs val files to fit them on")
     if first.val and not scoring.calibrators:
         scoring = replace(scoring, calibrators=usual_calibrators(classes))
-    outline = _outline(root.resolve().name, methods, baseline, found, scoring)
+    outline = _outline(root.resolve().name, baseline, found, scoring)
     for note in report_folder.check(outline, out):
         print(f"Note: {note}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
@@ -96,13 +95,10 @@ def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring
 
 
 def _outline(
-    name: str,
-    methods: list[str],
-    baseline: str,
-    found: dict[str, dict[int, SeedFiles]],
-    scoring: Scoring,
+    name: str, baseline: str, found: dict[str, dict[int, SeedFiles]], scoring: Scoring
 ) -> Outline:
     """Describe the methods as a study of one data set, with the usual tables and figures."""
+    methods = sorted(found, key=lambda method: method != baseline)
     catalogue = Config(stack(None, [], {})).top
     has_ood = any(files.ood for files in found[baseline].values())
     tables = own_tables(scoring) | catalogue.tables

@@ -7,7 +7,6 @@ A self-check compares two ways of executing a step, such as compiled and eager (
 from dataclasses import asdict, replace
 from functools import partial
 from numbers import Real
-from pathlib import Path
 
 from macso.data.prepared import Prepared
 from macso.launch.machine import Machine
@@ -18,7 +17,6 @@ from macso.runs.spec import RunSpec
 from macso.system.files import digest, read_json, write_json
 from macso.system.locks import locked
 from macso.training import choice, selfcheck
-from macso.training.choice import Check
 from macso.training.device import Execution
 from macso.training.probe import Gpu
 from macso.training.selfcheck import Comparison
@@ -31,13 +29,8 @@ def execution_of(run: Run, machine: Machine, gpu: Gpu | None) -> Execution:
     """Return how to execute the run's steps. On a GPU, self-checks decide that."""
     if gpu is None:
         return Execution(compiled=machine.compile is True)
-    data = data_of(run)
-    threads, sharing = machine.threads, machine.sharing
-    check = partial(
-        choice.check_in_subprocess, data, run.weights, "cuda", threads=threads, sharing=sharing
-    )
-    cached = partial(_cached_check, check, machine.self_checks, gpu, data)
-    execution = choice.choose(run.spec, data, machine.compile, cached)
+    check = partial(_cached_check, run, machine, gpu)
+    execution = choice.choose(run.spec, data_of(run), machine.compile, check)
     print(f"{run.folder.parent.name} on {gpu.name}: {execution}", flush=True)
     return execution
 
@@ -66,16 +59,12 @@ def _is_number(value: object) -> bool:
 
 
 def _cached_check(
-    check: Check,
-    folder: Path,
-    gpu: Gpu,
-    data: Prepared,
-    spec: RunSpec,
-    executions: tuple[Execution, Execution],
+    run: Run, machine: Machine, gpu: Gpu, spec: RunSpec, executions: tuple[Execution, Execution]
 ) -> Comparison:
     """Return the stored outcome of a self-check, and run the check first if there is none."""
+    data = data_of(run)
     subject = asdict(gpu) | _kind_of_step(spec, data) | {"of": list(map(str, executions))}
-    path = folder / f"{digest(subject)}.json"
+    path = machine.self_checks / f"{digest(subject)}.json"
     with locked(path.with_suffix(".lock")):
         stored = read_json(path) or {"starts": 0}
         if "outcome" in stored:
@@ -84,6 +73,8 @@ def _cached_check(
         if stored["starts"] < MOST_STARTS:
             write_json(path, {"starts": stored["starts"] + 1})
             print(f"Checking a step on {gpu.name}: {executions[1]}", flush=True)
-            outcome = check(spec, executions)
+            outcome = choice.check_in_subprocess(
+                data, run.weights, "cuda", spec, executions, machine.threads, machine.sharing
+            )
         write_json(path, subject | {"outcome": asdict(outcome)})
     return outcome

@@ -2,7 +2,7 @@
 
 import errno
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -19,6 +19,12 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     near = get_close_matches(str(name).lower(), names, n=1)
     hint = f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(names) or 'none'}."
     return f"unknown {kind} '{name}'. {hint}"
+
+
+def check_option(option: str, kind: str, given: str | None, known: Collection[str]) -> None:
+    """Raise an error if a command-line option is given, and names no known thing of its kind."""
+    if given is not None and given not in known:
+        raise UserError(f"--{option}: {unknown(kind, given, known)}")
 
 
 def cause_of(error: Exception) -> str:
