@@ -3,6 +3,7 @@
 `Results` stands for the whole study, and holds an `Outcome` for each experiment.
 """
 
+import csv
 import math
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import pandas as pd
 
 from macso.config.views import View
@@ -77,6 +79,20 @@ class Outcome:
         """Return the training history, with a row for each seed and epoch."""
         logs = {run.seed: read_json(run.folders[0] / store.HISTORY) for run in self.runs}
         return pd.concat(pd.DataFrame(rows).assign(seed=seed) for seed, rows in logs.items())
+
+    @cached_property
+    def resampled(self) -> dict[tuple[str, str, str, int], np.ndarray]:
+        """Return the scores under the bootstrap weightings, by metric, split, calibrator and seed.
+
+        An empty cell becomes NaN.
+        """
+        found = {}
+        for path in self.entry.resample_files:
+            _, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+            for calibrator, seed, split, metric, *cells in rows:
+                values = np.array([cell or "nan" for cell in cells], float)
+                found[metric, split, calibrator, int(seed)] = values
+        return found
 
     def sets(self, split: str) -> list[str]:
         """Return the names of the corruptions ("shift") or OOD sets ("ood") that have scores."""

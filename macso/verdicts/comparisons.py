@@ -4,7 +4,6 @@ For each data set, metric, split and question, it pairs the two sides' scores by
 difference, and asks for a verdict. The stage `aggregate` writes the rows.
 """
 
-import csv
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -13,7 +12,6 @@ import numpy as np
 
 from macso.evaluation.calibrators import SCALED
 from macso.evaluation.metrics import OOD_METRICS
-from macso.metrics.inputs import Array
 from macso.summary.results import Outcome, Results
 from macso.verdicts.decisions import Thresholds, Verdict, judge
 from macso.verdicts.pairs import Question, questions
@@ -25,15 +23,12 @@ COLUMNS = (
     *("seeds", "difference", "low", "high", "p", "p_adjusted", "verdict", "reason"),
     *("margin", "p_equivalent", "seeds_needed", "test_data_factor"),
 )
-# Scores under the bootstrap weightings, by experiment, metric, split, calibrator and seed.
-Resampled = dict[tuple[Outcome, str, str, str, int], Array]
 
 
 def compare(results: Results) -> Iterator[tuple]:
     """Yield the rows of comparisons.csv, with their values in the order of `COLUMNS`."""
     for dataset in results.outline.datasets:
         outcomes = [outcome for outcome in results.of(dataset) if outcome.runs]
-        resampled = _read_resampled(outcomes)
         asked = list(questions(results.outline, dataset))
         for metric in results.metrics:
             splits = ["ood"] if metric in OOD_METRICS else ["test", "shift"]
@@ -42,19 +37,7 @@ def compare(results: Results) -> Iterator[tuple]:
                 is_scaled = SCALED in (question.calibrator, question.baseline_calibrator)
                 if not (is_scaled and results.ignores_scaling(metric, split)):
                     thresholds = _thresholds(results, outcomes[0], metric, split)
-                    yield from _family(results, resampled, question, metric, split, thresholds)
-
-
-def _read_resampled(outcomes: list[Outcome]) -> Resampled:
-    """Read the experiments' scores under the bootstrap weightings. An empty cell becomes NaN."""
-    resampled = {}
-    for outcome in outcomes:
-        for path in outcome.entry.resample_files:
-            _, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
-            for calibrator, seed, split, metric, *cells in rows:
-                values = np.array([cell or "nan" for cell in cells], float)
-                resampled[outcome, metric, split, calibrator, int(seed)] = values
-    return resampled
+                    yield from _family(results, question, metric, split, thresholds)
 
 
 def _thresholds(results: Results, outcome: Outcome, name: str, split: str) -> Thresholds:
@@ -68,12 +51,7 @@ def _thresholds(results: Results, outcome: Outcome, name: str, split: str) -> Th
 
 
 def _family(
-    results: Results,
-    resampled: Resampled,
-    question: Question,
-    metric: str,
-    split: str,
-    thresholds: Thresholds,
+    results: Results, question: Question, metric: str, split: str, thresholds: Thresholds
 ) -> Iterator[tuple]:
     """Yield the rows for one question, metric and split. Holm's correction covers these rows."""
     family: dict[tuple[Outcome, Outcome], Difference] = {}
@@ -83,8 +61,8 @@ def _family(
         if not gaps:
             continue
         weighted = [
-            resampled.get((ours, metric, split, question.calibrator, seed), np.nan)
-            - resampled.get((theirs, metric, split, question.baseline_calibrator, seed), np.nan)
+            ours.resampled.get((metric, split, question.calibrator, seed), np.nan)
+            - theirs.resampled.get((metric, split, question.baseline_calibrator, seed), np.nan)
             for seed in gaps
         ]
         # The first release stored no resampled scores, and a metric may be undefined on a resample.
