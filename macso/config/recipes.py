@@ -34,11 +34,6 @@ def axes(recipe: dict[str, Any]) -> dict[str, list[Any]]:
     }
 
 
-def variations(recipe: dict[str, Any], *place: str) -> list[Variation]:
-    """Return every point of the grid that a method's `recipe` searches."""
-    return combinations(recipe, axes(recipe), *place)
-
-
 def combinations(given: dict[str, Any], lists: dict[str, Any], *place: str) -> list[Variation]:
     """Return the ``given`` settings once for each combination of the values in ``lists``."""
     size = math.prod(map(len, lists.values()))

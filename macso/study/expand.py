@@ -116,7 +116,8 @@ class _Expansion:
             method = check(Method, entry, *self.place)
             named = {"method": alternative} if len(alternatives) > 1 else {}
             recipe = grids.recipe_of(method, self.study)
-            for variation in recipes.variations(recipe, "methods", alternative, "recipe"):
+            place = "methods", alternative, "recipe"
+            for variation in recipes.combinations(recipe, recipes.axes(recipe), *place):
                 for run, chosen in self._runs(alternative, method, variation.changes):
                     searched, edges = named | variation.searched, list(variation.edges)
                     for role, choice in chosen.items():
