@@ -74,7 +74,13 @@ def _cached_check(
             write_json(path, {"starts": stored["starts"] + 1})
             print(f"Checking a step on {gpu.name}: {executions[1]}", flush=True)
             outcome = choice.check_in_subprocess(
-                data, run.weights, "cuda", spec, executions, machine.threads, machine.sharing
+                data,
+                run.weights,
+                "cuda",
+                spec,
+                executions,
+                threads=machine.threads,
+                sharing=machine.sharing,
             )
         write_json(path, subject | {"outcome": asdict(outcome)})
     return outcome
