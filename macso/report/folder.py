@@ -10,6 +10,7 @@ from pathlib import Path
 from macso.migrations.reports import files_of_report
 from macso.report.outputs import all_files, curve_files
 from macso.summary.outline import Outline
+from macso.system.files import write_text
 from macso.system.ownership import Outputs, remove_if_empty
 
 CONFIG = "config.yaml"
@@ -42,7 +43,8 @@ def check(outline: Outline, folder: Path) -> list[str]:
 def withdraw(outline: Outline, folder: Path) -> None:
     """Delete the last report, and record the files of the next report as macso's own.
 
-    If the next report then fails, no outdated report is left to mislead a reader.
+    If the next report then fails, no outdated report is left to mislead a reader. A study's
+    config is replaced by the config that the next report will have.
     """
     outputs = _outputs(folder)
     # Claim before deleting, because a report of an earlier release is recognised by its summary.
@@ -53,6 +55,8 @@ def withdraw(outline: Outline, folder: Path) -> None:
         for parent in Path(name).parents[:-1]:
             remove_if_empty(folder / parent)
     _outputs(folder).claim(_files_to_write(outline))
+    if outline.config:
+        write_text(folder / CONFIG, outline.config)
 
 
 def seal(outline: Outline, folder: Path) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from macso.report import folder as report_folder
 from macso.summary.outline import Outline
 from macso.system import typed_json
-from macso.system.files import write_text
 from macso.system.ownership import remove_if_empty
 
 # The names that the workflow writes under `trainings/` and `experiments/`. No other is deleted.
@@ -18,7 +17,7 @@ EXPERIMENT_FILE = re.compile(
 
 def plan(outline: Outline, trainings: list[Path], tidy_up: bool, folder: Path) -> None:
     """Save the report's outline. With ``tidy_up``, also delete the job outputs of other configs."""
-    replace_config(outline, folder)
+    report_folder.withdraw(outline, folder)
     if tidy_up:
         for path in set(folder.glob("trainings/*.json")) - set(trainings):
             if HASHED_NAME.fullmatch(path.stem):
@@ -30,9 +29,3 @@ def plan(outline: Outline, trainings: list[Path], tidy_up: bool, folder: Path) -
                         file.unlink(missing_ok=True)
                 remove_if_empty(path)
     typed_json.save(folder / "plan.json", outline, indent=1)
-
-
-def replace_config(outline: Outline, folder: Path) -> None:
-    """Remove the study's previous report, and save the config that the next report will have."""
-    report_folder.withdraw(outline, folder)
-    write_text(folder / report_folder.CONFIG, outline.config)

@@ -9,7 +9,6 @@ from macso.report import folder as report_folder
 from macso.report.page import write_page
 from macso.report.version import report_code
 from macso.stages.aggregate import aggregate
-from macso.stages.plan import replace_config
 from macso.study import scores
 from macso.study.outline import outline_of
 from macso.study.progress import Progress
@@ -36,19 +35,15 @@ def report_so_far(progress: Progress) -> None:
         print(f"Note: {note}", file=sys.stderr)
     experiments = {experiment.key: experiment for experiment in study.experiments}
     with tempfile.TemporaryDirectory() as scratch:
-        entries = [
-            replace(
-                entry,
-                folder=Path(scratch, entry.folder.name),
-                failure=preparation_failure(experiments[entry.key].source, study.folder),
-            )
-            for entry in outline.entries
-        ]
-        for entry in progress_bars.progress(entries, "Scoring"):
+        entries = []
+        for entry in progress_bars.progress(outline.entries, "Scoring"):
             selection, experiment = progress.selections[entry.key], experiments[entry.key]
-            scores.write_scores(selection, experiment, study.scoring, entry.folder)
-            scores.write_shifted(selection, experiment, study.scoring, entry.folder)
-        replace_config(outline, study.folder)
+            folder = Path(scratch, entry.folder.name)
+            scores.write_scores(selection, experiment, study.scoring, folder)
+            scores.write_shifted(selection, experiment, study.scoring, folder)
+            failure = preparation_failure(experiment.source, study.folder)
+            entries.append(replace(entry, folder=folder, failure=failure))
+        report_folder.withdraw(outline, study.folder)
         unfinished = bool(progress.left) or any(progress.unscored.values())
         aggregate(replace(outline, entries=entries), study.folder, unfinished)
     write_report(study.folder)

@@ -29,8 +29,8 @@ def execution_of(run: Run, machine: Machine, gpu: Gpu | None) -> Execution:
     """Return how to execute the run's steps. On a GPU, self-checks decide that."""
     if gpu is None:
         return Execution(compiled=machine.compile is True)
-    check = partial(_cached_check, run, machine, gpu)
-    execution = choice.choose(run.spec, data_of(run), machine.compile, check)
+    cached = partial(_cached_check, run, machine, gpu)
+    execution = choice.choose(run.spec, data_of(run), machine.compile, cached)
     print(f"{run.folder.parent.name} on {gpu.name}: {execution}", flush=True)
     return execution
 
@@ -73,14 +73,7 @@ def _cached_check(
         if stored["starts"] < MOST_STARTS:
             write_json(path, {"starts": stored["starts"] + 1})
             print(f"Checking a step on {gpu.name}: {executions[1]}", flush=True)
-            outcome = choice.check_in_subprocess(
-                data,
-                run.weights,
-                "cuda",
-                spec,
-                executions,
-                threads=machine.threads,
-                sharing=machine.sharing,
-            )
+            check = partial(choice.check_in_subprocess, data, run.weights, "cuda")
+            outcome = check(spec, executions, threads=machine.threads, sharing=machine.sharing)
         write_json(path, subject | {"outcome": asdict(outcome)})
     return outcome

@@ -25,12 +25,11 @@ def shift(
     """Score each seed on the sets that it has no stored scores for, and gather all the scores."""
     selection = load_selection(folder, scoring, code)
     work = [(runs, _sets_to_score(runs, experiment, scoring)) for runs in selection.finished()]
-    if any(sets for _, sets in work):
+    if work := [(runs, sets) for runs, sets in work if sets]:
         with machine.claimed() as gpu:
             device = machine.set_up(gpu)
             for runs, sets in work:
-                if sets:
-                    _score_seed(runs, sets, scoring, device)
+                _score_seed(runs, sets, scoring, device)
     scores.write_shifted(selection, experiment, scoring, folder)
 
 
