@@ -11,7 +11,7 @@ test: lint
 	$(BIN)/pytest -n 2
 
 test-fast: .venv/.dev
-	$(BIN)/pytest -n 2 --no-workflows
+	$(BIN)/pytest -n 2 --no-workflows -m 'not slow and not heavy'
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -n 2 -m slow

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from contextlib import ExitStack, chdir
 from copy import deepcopy
 from dataclasses import replace
@@ -24,28 +25,30 @@ def pytest_addoption(parser):
     parser.addoption("--no-workflows", action="store_true", help="skip tests that start Snakemake")
 
 
-def pytest_configure(config):
+def pytest_collection_finish(session):
     """With --no-workflows, skip a test at the moment when it or its fixture starts Snakemake.
+
+    The start of any other Python process counts too, since loading torch there takes seconds.
 
     No test needs a mark for this, so a new test cannot end up in the wrong group.
     """
-    if not config.getoption("no_workflows"):
+    if not session.config.getoption("no_workflows"):
         return
     start_process = subprocess.Popen.__init__
 
     def skip(*_):
-        pytest.skip("starts a workflow")
+        pytest.skip("starts a workflow, or another Python")
 
     def start_unless_workflow(process, args, *others, **options):
         command = " ".join(map(str, args)) if isinstance(args, list | tuple) else str(args)
-        if re.search(r"(^|-m |/)(snakemake|macso run)( |$)", command):
+        if command.startswith(sys.executable) or re.search(r"(^|/)(snakemake|macso)( |$)", command):
             skip()
         start_process(process, args, *others, **options)
 
     patch = pytest.MonkeyPatch()
     patch.setattr(subprocess.Popen, "__init__", start_unless_workflow)
     patch.setattr("snakemake.cli.main", skip)
-    config.add_cleanup(patch.undo)
+    session.config.add_cleanup(patch.undo)
 
 
 def pytest_runtest_setup(item):

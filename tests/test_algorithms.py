@@ -177,6 +177,7 @@ def test_the_trial_names_a_users_mistake(prepared, spec, cause):
 
 
 @pytest.mark.parametrize("name", ROLE_OF)
+@pytest.mark.heavy
 def test_it_compiles_as_one_graph_or_is_recorded_as_plain(prepared, steady, tmp_path, name):  # noqa: F811
     spec = with_(name, replace(steady, penalty=part("MDCALoss")))
     trainer = Trainer(spec, prepared, CPU)

@@ -68,9 +68,8 @@ def test_a_winner_is_named_with_its_gain_and_its_cost(tmp_path):
     scores = pd.read_csv(tmp_path / "out/tables/overview.csv", index_col="Method")
     assert "is better calibrated than nll with temperature scaling" in said and "Use calm" in said
     assert f"against {scores['ECE (%) scaled']['nll']:.2f}% (95% interval" in said
-    assert (
-        re.search(r"accuracy: [+−]0\.\d\d points", said) and "by calm (in NLL, Brier, SCE" in said
-    )
+    assert re.search(r"accuracy: [+−]0\.\d\d points", said)
+    assert re.search(r"by calm \(in NLL, Brier, [^)]*SCE", said)  # a new metric may come between
 
 
 def test_a_winner_that_loses_elsewhere_is_no_plain_advice(tmp_path):

@@ -237,6 +237,7 @@ def test_the_papers_grids_and_what_its_ablations_share(project):
     } == {5}
 
 
+@pytest.mark.heavy
 def test_every_study_of_the_catalogue_plans(project):
     left = {
         name: len(Progress(Plan(Config(stack(name, [], {})))).left)

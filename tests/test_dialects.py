@@ -32,6 +32,7 @@ def assert_read_as_written(found, written):
 
 
 @pytest.mark.parametrize("first", range(0, 400, 100))
+@pytest.mark.heavy
 def test_a_sound_table_is_read_exactly(tmp_path, first):
     for seed in range(first, first + 100):
         written = write_table(random.Random(seed))

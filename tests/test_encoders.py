@@ -140,6 +140,7 @@ def ours_and_theirs(project, **given):
     ],
     ids="+".join,
 )
+@pytest.mark.heavy
 def test_old_and_new_files_give_the_librarys_features(project, pooling):
     from sentence_transformers import SentenceTransformer
 

@@ -237,6 +237,7 @@ def test_a_changed_folder_is_refused(stored, change, cause):
 
 
 @pytest.mark.parametrize("name", CALIBRATORS)
+@pytest.mark.heavy
 def test_onnx_applies_each_calibrator_as_numpy_does(stored, name):
     rng = np.random.default_rng(0)
     logits = 2 * rng.normal(size=(2000, 2))

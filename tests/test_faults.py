@@ -92,8 +92,8 @@ def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch
         ("tiny/experiments/toy-nll-*/scores.csv", 0),
     ],
 )
-def test_a_truncated_file_is_made_again(project, pattern, trainings):
-    project.run()
+def test_a_truncated_file_is_made_again(finished_project, pattern, trainings):
+    project = finished_project
     before, (path,) = project.table("metrics.csv"), Path("results").glob(pattern)
     assert not Launch(project.layers()).outdated
     os.truncate(path, path.stat().st_size // 2)
@@ -105,16 +105,16 @@ def test_a_truncated_file_is_made_again(project, pattern, trainings):
     assert len(list(path.parent.glob("damaged-*/run.json"))) == trainings
 
 
-def test_a_run_of_a_later_format_is_left_alone(project):
-    project.run()
+def test_a_run_of_a_later_format_is_left_alone(finished_project):
+    project = finished_project
     next(iter(project.records())).write_text('{"format": 99}')
     with pytest.raises(UserError, match="format 99"):
         project.launch()
     assert project.run(fails=True) == 0
 
 
-def test_a_changed_source_retrains_and_a_moved_one_does_not(project):
-    project.run()
+def test_a_changed_source_retrains_and_a_moved_one_does_not(finished_project):
+    project = finished_project
     before = project.value("nll")
     project.save_data(seed=1)
     assert project.run() == 2 and project.value("nll") != before
@@ -168,8 +168,10 @@ def test_edits_while_a_job_waits(project):
     assert project.status()["finished"] == 0
 
 
-def test_a_start_with_another_config_leaves_the_first_ones_files_and_takes_the_report(project):
-    project.run()
+def test_a_start_with_another_config_leaves_the_first_ones_files_and_takes_the_report(
+    finished_project,
+):
+    project = finished_project
     (aggregate,), before = (
         job_commands(project, "aggregate"),
         set(Path().glob("results/tiny/exp*/*")),

@@ -51,6 +51,7 @@ def interval(methods, labels, groups):
 
 
 @pytest.mark.parametrize("size", [1, 5, 10])
+@pytest.mark.heavy
 def test_intervals_hold_the_truth_with_correlated_rows(size):
     """The methods are equal, so the true difference is 0."""
     rng, trials, held = np.random.default_rng(size), 600, {"groups": [], "rows": []}
@@ -96,6 +97,7 @@ def save_predictions(root, repeats, form):
 
 
 @pytest.mark.parametrize("form", ["npz", "csv"])
+@pytest.mark.heavy
 def test_compare_draws_whole_groups(tmp_path, form):
     widths = []
     for repeats in (1, 10):

@@ -84,6 +84,7 @@ def test_editing_a_migration_retrains_nothing():
 
 
 @pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.heavy
 def test_a_reference_gives_its_recorded_numbers(name):
     recorded = json.loads(refresh_identity.RECORDED.read_text())[name]
     assert not refresh_identity.differences(name, refresh_identity.compute(name), recorded)

@@ -165,6 +165,7 @@ def _worker(rank, folder):
     dist.destroy_process_group()
 
 
+@pytest.mark.heavy
 def test_each_process_gets_the_others_newest_predictions(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     mp.spawn(_worker, (tmp_path,), nprocs=2)  # raises what a worker's assertion raises

@@ -203,6 +203,7 @@ def test_fashion_mini_is_small_and_cut_from_the_real_set(read):
         assert real.official and np.isin(mini.rows("test").hashes, real.rows("test").hashes).all()
 
 
+@pytest.mark.heavy
 def test_real_cifar10(read, real_data):
     data = read("cifar10", real_data)
     train = data.rows("train")
@@ -214,6 +215,7 @@ def test_real_cifar10(read, real_data):
     shutil.rmtree(data.folder)
 
 
+@pytest.mark.heavy
 def test_real_newsgroups(official, real_data, tmp_path):
     (vectors := tmp_path / "glove.6B.100d.txt").write_text("the" + " 1" * 100)
     data = prepared_from(tmp_path, "20newsgroups", real_data, glove=vectors)

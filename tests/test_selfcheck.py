@@ -81,6 +81,7 @@ def checked(prepared, monkeypatch):
     "spec",
     [MACSO, replace(MACSO, loss=part("AdaFocalLoss"), recipe=replace(RECIPE, optimizer="adam"))],
 )
+@pytest.mark.heavy
 def test_a_right_step_is_accepted_and_timed(checked, spec):
     found = checked(partial(device.compile_step, backend="aot_eager"), spec)
     assert found.fault is None and found.setup_seconds > 10 * found.candidate_seconds > 0

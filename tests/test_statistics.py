@@ -154,6 +154,7 @@ def designs(quick):
 
 
 @pytest.mark.parametrize(("seeds", "rows", "by_row"), designs(quick=(5, 600, 0.5)))
+@pytest.mark.heavy
 def test_intervals_hold_the_truth_and_equal_methods_get_no_verdict(seeds, rows, by_row):
     """The first three methods are equal, and the last is less overconfident.
 
@@ -177,6 +178,7 @@ def test_intervals_hold_the_truth_and_equal_methods_get_no_verdict(seeds, rows, 
         assert false <= 0.05 + slack(0.05, trials)
 
 
+@pytest.mark.heavy
 def test_a_small_test_set_understates_a_gain_in_binned_errors():
     """Noise inflates the smaller of two binned errors more. docs/verdicts.md gives these shares."""
     small = true_differences((1.1, 1.4), 600, 0, test_sets=1000)

@@ -201,6 +201,7 @@ def steady():
 
 @every_device
 @every_loss
+@pytest.mark.heavy
 def test_the_step_compiles_once_and_gives_the_plain_values(prepared, steady, device, loss):
     backend = "inductor" if device == "cuda" else "aot_eager"  # inductor on a CPU takes minutes
     assert compiled_and_plain(replace(steady, penalty=loss), prepared, device, backend) == [1, 1, 1]
@@ -245,6 +246,7 @@ RESUMED = {
 )
 @pytest.mark.parametrize("training", RESUMED.values(), ids=RESUMED)
 @pytest.mark.parametrize("damage", ["none", "cut", "flipped"])
+@pytest.mark.heavy
 def test_resuming_changes_nothing(
     prepared, tmp_path, monkeypatch, training, damage, device, compiled
 ):

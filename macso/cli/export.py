@@ -39,10 +39,10 @@ def export(
     progress = progress_of(target, config)
     choice = choose(progress, dataset, method, calibrator)
     from macso.deploy.card import warnings_of
-    from macso.deploy.export import export
+    from macso.deploy.export import export as write_model
 
     with redirect_stdout(sys.stderr):
-        export(progress, choice, out, onnx)
+        write_model(progress, choice, out, onnx)
     for text in warnings_of(progress, choice):
         print(f"Note: {text}")
     why = f", the best of {len(choice.ranking)} on validation data" if choice.ranking[1:] else ""

@@ -119,8 +119,9 @@ def _entries(stream: IO) -> Iterator[Member]:
 class Members:
     """The files of a data set, as pairs of a name and a function that returns the content.
 
-    Call that function before taking the next pair. The pairs can be iterated more than once. The
-    files of folders and zip archives come in the order of their names.
+    Call that function before taking the next pair, since a tar archive is read as a stream. The
+    pairs can be iterated more than once. The files of folders and zip archives come in the order
+    of their names.
     """
 
     files: dict[str, Path]
@@ -129,7 +130,7 @@ class Members:
     current: str = ""  # the member being read, for error messages
 
     def __iter__(self) -> Iterator[Member]:
-        # A few files may be archives, and then the number of members is unknown.
+        # Ten files or fewer are probably archives, whose number of members is not yet known.
         total = len(self.files) if len(self.files) > 10 else None
         return iter(logged_progress(self._members(), "decoding", total))
 

@@ -1,10 +1,16 @@
-"""The registry of metrics. An entry adds a metric to the scores, tables, verdicts and config."""
+"""The registry of metrics. An entry adds a metric to the scores and the verdicts.
+
+A table or figure shows a metric if its `metrics` names it. Reports list metrics in this order.
+"""
 
 from typing import NamedTuple
 
 
 class Unit(NamedTuple):
-    """How a value is shown. Stored values are fractions; only tables and figures scale them."""
+    """How a value is shown. Stored values are fractions; only tables and figures scale them.
+
+    `Unit("ECE", "%", 100)` shows 0.0152 as 1.52, under the heading "ECE (%)".
+    """
 
     name: str
     unit: str = ""
@@ -31,7 +37,8 @@ class Metric(NamedTuple):
         target: the `module:function` that takes probabilities and labels, and optionally `bins`.
         margin: two methods that differ by less are equivalent, unless a study sets another margin.
         shrinks_with_classes: whether the metric, and so its margin, scales as 2 / K for K classes.
-        top_label: whether the function accepts a `TopLabel` in place of the probabilities.
+        top_label: whether the function also accepts a `macso.metrics.inputs.TopLabel` in place of
+            the probabilities. That is quicker, and serves files that have only the top confidence.
         ranks: whether it accepts a `TopLabel` or a `Ranking`, because only the order of the
             confidences counts.
         from_logits: a more exact function of logits and labels, used where logits are known.

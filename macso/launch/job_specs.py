@@ -1,6 +1,6 @@
-"""The file that tells each job of one start of the workflow what to do.
+"""The file that tells each job what to do.
 
-It is written once, when the workflow starts. Jobs read it and never the config, so the config's
+It is written anew whenever the workflow starts. Jobs read it and never the config, so the config's
 files may be edited while jobs wait. A large study has megabytes of job specs, so the file has an
 index that lets a job read only its own. Each line of the file is JSON:
 
@@ -37,7 +37,7 @@ class Layout:
 
     study: Path
     data: Path
-    tables: list[str]  # relative to the study's folder, as the figures are
+    tables: list[str]  # These paths and the next are relative to the study's folder.
     figures: list[str]
     tensorboard: bool
 

@@ -16,7 +16,8 @@ def xray_resnet50(
     backbone: str = "resnet50.tv_in1k",
     freeze: bool = True,
 ) -> nn.Module:
-    """Return a pretrained ResNet-50, followed by a 1x1 convolution and three dense layers."""
+    """Return timm's ResNet-50, followed by a 1x1 convolution and three dense layers."""
+    # With 0 classes and no pooling, timm's network returns its last feature map.
     trunk = named(0, in_channels, image_size, weights, backbone, freeze, global_pool="")
     reduce = nn.Conv2d(trunk.num_features, 512, 1), nn.BatchNorm2d(512), nn.ReLU(inplace=True)
     model = nn.Sequential(trunk, *reduce, nn.MaxPool2d(2, ceil_mode=True), nn.Flatten())

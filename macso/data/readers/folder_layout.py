@@ -12,13 +12,13 @@ ANNOTATIONS = {"mask", "masks", "label", "labels", "annotation", "annotations", 
 Paths = dict[str, list[str]]  # each image's name, and the parts of its path below the top folder
 
 
-class Layout(NamedTuple):
+class ImagePlaces(NamedTuple):
     places: dict[str, tuple[str, str]]  # each image's name, with its split and class
     notes: list[str]
 
 
-def layout_of(names: list[str], shifted: bool) -> Layout:
-    """Return the split and class of each image. The images of a shifted set are all test data."""
+def layout_of(names: list[str], shifted: bool) -> ImagePlaces:
+    """Return each image's split and class. A corrupted (``shifted``) set is all test data."""
     paths = {name: name.split("/") for name in names}
     while len({p[0] for p in paths.values()}) == 1 and all(len(p) > 2 for p in paths.values()):
         paths = {name: parts[1:] for name, parts in paths.items()}  # drop an enclosing folder
@@ -38,7 +38,7 @@ def layout_of(names: list[str], shifted: bool) -> Layout:
     if nested := [name for name, parts in paths.items() if len(parts) > 3]:
         count = f"{len(nested):,} (such as {nested[0]})"
         notes.append(f"Images in subfolders of a class, which count as that class: {count}.")
-    return Layout({name: (parts[0], parts[1]) for name, parts in paths.items()}, notes)
+    return ImagePlaces({name: (parts[0], parts[1]) for name, parts in paths.items()}, notes)
 
 
 def _split_folders(paths: Paths) -> dict[str, str]:
@@ -55,8 +55,8 @@ def _split_folders(paths: Paths) -> dict[str, str]:
         raise UserError(f"two of the folders {', '.join(splits)} name the same split")
     others = [top for top in tops if top not in splits]
     other_words = {tuple(word for word in words(top) if word not in SPLITS) for top in named}
-    # Other folders are skipped only beside two or more splits with matching names, such as
-    # `seg_train` and `seg_test`.
+    # A folder that is no split, such as `seg_pred`, may be a class. It is safe to skip only if at
+    # least two splits have names that differ in nothing else, as `seg_train` and `seg_test` do.
     if splits and others and (len(named) < 2 or len(other_words) > 1):
         raise UserError(
             f"it is unclear whether {next(iter(splits))} is a split or a class, like {others[0]}. "
@@ -69,7 +69,7 @@ def _refuse_unclear_classes(paths: Paths) -> None:
     """Refuse folders that may not be classes, and segmentation masks that lie among the images."""
     below: dict[str, set[str]] = defaultdict(set)  # the subfolders of each class's folder
     for parts in paths.values():
-        below[parts[1]].update(parts[2:-1][:1])
+        below[parts[1]].update(parts[2:3] if len(parts) > 3 else ())
     shared = set.intersection(*below.values()) if below else set()
     if len(shared) > 1:
         raise UserError(

@@ -28,7 +28,7 @@ def supervise(command: list[str], variables: dict[str, str], verbose: bool) -> i
         variables = variables | {messages.VARIABLE: folder}
         with display.stdout.open("wb") as stdout, display.stderr.open("wb") as stderr:
             status = _run(command, variables, display.update, stdout=stdout, stderr=stderr)
-        display.close(status, stopped=status > 128)
+        display.close(status, stopped=status > 128)  # 128 plus a number means that signal
     return status
 
 
@@ -42,6 +42,7 @@ def _run(
         signals.append(signal.SIGHUP)
     for number in signals:
         signal.signal(number, lambda number, _: received.append(number))
+    # Nothing is written to this pipe. It closes if this process is killed, which stops Snakemake.
     reading_end, writing_end = os.pipe()
     variables = os.environ | variables | {lifeline.VARIABLE: str(reading_end)}
     # Snakemake gets its own session, so that one signal reaches it and all of its local jobs.
@@ -54,7 +55,7 @@ def _run(
         while not received and not _ended(process, pause, received):
             start = time.monotonic()
             update()
-            # Looking at thousands of runs must not burden a shared file system.
+            # Updates take a twentieth of the time at most, to spare a shared file system.
             pause = max(SECONDS_BETWEEN_UPDATES, 20 * (time.monotonic() - start))
     finally:
         if process.poll() is None:
@@ -65,8 +66,8 @@ def _run(
 
 def _ended(process: subprocess.Popen, seconds: float, received: list[int]) -> bool:
     """Return whether the process ends within ``seconds``. A new signal cuts the wait short."""
-    deadline, signals = time.monotonic() + seconds, len(received)
-    while process.poll() is None and len(received) == signals and time.monotonic() < deadline:
+    deadline, before = time.monotonic() + seconds, len(received)
+    while process.poll() is None and len(received) == before and time.monotonic() < deadline:
         time.sleep(0.05)
     return process.poll() is not None
 

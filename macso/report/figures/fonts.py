@@ -1,4 +1,4 @@
-"""Keeps names readable in scripts that matplotlib's font lacks, such as Chinese or Korean.
+"""Keeps names readable in writing systems that matplotlib's font lacks, such as Chinese.
 
 Such a name is drawn in an installed font that has its characters. If there is no such font, the
 name is replaced by a number, which the figure's caption explains.

@@ -8,13 +8,13 @@ from macso.training.algorithms.mixup import Mixup, mixed_loss, pairing
 from macso.training.step import Step
 
 
-def _span(size: int, share: Tensor, centre: Tensor) -> Tensor:
+def _span(size: int, fraction: Tensor, centre: Tensor) -> Tensor:
     """Return a mask of the pixels that lie in the box, along one side of ``size`` pixels.
 
-    The box's length and its centre are given as shares of the side. Unlike a slice, a mask keeps
+    The box's length and its centre are given as fractions of the side. Unlike a slice, a mask keeps
     all shapes fixed, so that the step can be compiled.
     """
-    length, pixels = (size * share).floor(), torch.arange(size, device=share.device)
+    length, pixels = (size * fraction).floor(), torch.arange(size, device=centre.device)
     start = (size * centre).floor() - (length / 2).floor()
     return (pixels >= start) & (pixels < start + length)
 
@@ -28,6 +28,7 @@ class CutMix(Mixup):
 
     def forward(self, step: Step) -> Tensor:
         weight, partners = pairing(step)
+        # Three uniform random numbers, from `Mixup.draw`: the box's centre, and whether to paste.
         down, right, chance = step.draws[0, 2:]
         height, width = step.inputs.shape[2:]
         side = (1 - weight).sqrt()

@@ -10,8 +10,8 @@ from macso.training.step import Step
 class SAM(nn.Module):
     """Trains on the loss at the weights ``w + rho g / |g|``, where g is the gradient at w.
 
-    A step takes two passes. Only the first pass updates batch norm's statistics and the state of
-    the losses. Dropout drops the same units in both passes.
+    A step takes two passes. Only the first pass updates batch norm's statistics, and what a loss
+    remembers of each sample, such as MACSO's targets. Dropout drops the same units in both passes.
     """
 
     compiles = False  # torch.compile cannot take a backward pass inside a graph
