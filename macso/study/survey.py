@@ -44,8 +44,9 @@ def _table(origin: Origin, asked: Columns) -> Origin:
 def _arrays(origin: Origin, shifted: bool) -> Origin:
     """Return the origin of a file of arrays, with its classes and its decoding variant."""
     from macso.data.readers import arrays
+    from macso.migrations.first_readings import variant_of_arrays
 
-    variant = arrays.decoding_variant(origin.members())
+    variant = variant_of_arrays(origin.members())
     if shifted:
         return replace(origin, decoding_variant=variant)
     if variant == FEATURES:
@@ -60,7 +61,8 @@ def _arrays(origin: Origin, shifted: bool) -> Origin:
 def _images(origin: Origin, shifted: bool) -> Origin:
     """Return the origin of a folder of images, with its classes and its decoding variant."""
     from macso.data.readers import folders
+    from macso.migrations.first_readings import variant_of_images
 
     classes = 0 if shifted else folders.count_classes(origin.members())
-    variant = folders.decoding_variant(origin.members(), shifted)
+    variant = variant_of_images(origin.members(), shifted)
     return replace(origin, decoding_variant=variant, classes=classes)

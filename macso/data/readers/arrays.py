@@ -1,7 +1,6 @@
 """Reads a user's `.npz` file of images or feature vectors, with their labels."""
 
 import io
-import zipfile
 from collections import defaultdict
 
 import numpy as np
@@ -27,26 +26,6 @@ def kind_of(key: str) -> str | None:
     return kinds[0] if len(kinds) == 1 and len(words(key)) == word_count else None
 
 
-def decoding_variant(members: Members) -> str | None:
-    """Return "features" for feature vectors, "deep" for images above 8 bits, and otherwise None.
-
-    Release 0.1.0 read both kinds in another way, so its runs on them must not count as finished.
-    """
-    (path,) = members.files.values()
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            if kind_of(name.removesuffix(".npy")) != "inputs":
-                continue
-            with archive.open(name) as stream:
-                np.lib.format.read_magic(stream)
-                shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-            if len(shape) == 2:
-                return "features"
-            if dtype != np.uint8 and not _white_level(load_arrays(path)[name.removesuffix(".npy")]):
-                return "deep"
-    return None
-
-
 def count_classes(members: Members) -> int:
     """Return the number of classes, without loading the inputs."""
     (path,) = members.files.values()
@@ -55,7 +34,7 @@ def count_classes(members: Members) -> int:
     return max(found, default=0)
 
 
-def _white_level(images: Array) -> int | None:
+def white_level(images: Array) -> int | None:
     """Return the value of white (255 or 1) if these are 8-bit pixels saved in another dtype.
 
     Return None for images whose values do not lie on the 256 levels of 8 bits.
@@ -109,7 +88,7 @@ def add_inputs(split: str, inputs: Array, labels: list[int], out: Writer) -> Non
             )
         return
     images = _channels_last(inputs)
-    if split == "train" and images.dtype != np.uint8 and not _white_level(images):
+    if split == "train" and images.dtype != np.uint8 and not white_level(images):
         out.levels = range_of(images)
     if images.dtype != np.uint8:
         # If the training images have 8 bits, these range from 0 to 1 or from 0 to 255. Noise may

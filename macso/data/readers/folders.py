@@ -19,18 +19,8 @@ LARGEST_DEFAULT_SIZE = 64
 CLUTTER = ("thumbs.db", "desktop.ini")  # are skipped without a note
 
 
-def _images(members: Members, names: set[str]) -> Iterator[Image.Image]:
+def open_images(members: Members, names: set[str]) -> Iterator[Image.Image]:
     return (open_image(content()) for name, content in members if name in names)
-
-
-def decoding_variant(members: Members, shifted: bool) -> str | None:
-    """Return "deep" if any image has more than 8 bits, and None otherwise.
-
-    Release 0.1.0 read such images in another way, so its runs on them must not count as finished.
-    """
-    names = [name for name, _ in members if name.lower().endswith(SUFFIXES)]
-    images = _images(members, set(layout_of(names, shifted).places))
-    return "deep" if any(is_deep(image) or is_deep_colour(image) for image in images) else None
 
 
 def count_classes(members: Members) -> int:
@@ -73,7 +63,7 @@ def read(members: Members, out: Writer) -> None:
 def _choose_size_and_range(members: Members, training: set[str], out: Writer) -> None:
     """Set the size, channels and value range from the training images, unless a user set them."""
     sides, all_grey, any_deep, colour_peaks = [], True, False, []
-    for image in _images(members, training):
+    for image in open_images(members, training):
         sides.append(min(image.size))
         all_grey &= is_grey(image)
         any_deep |= is_deep(image)
@@ -88,5 +78,5 @@ def _choose_size_and_range(members: Members, training: set[str], out: Writer) ->
     out.size = out.size or (side, side)
     out.channels = out.channels or (1 if all_grey else 3)
     if any_deep:
-        deep = (image for image in _images(members, training) if is_deep(image))
+        deep = (image for image in open_images(members, training) if is_deep(image))
         out.levels = range_of(map(np.asarray, deep))
