@@ -54,7 +54,8 @@ def table_is_read_differently(found: Contents, asked: Columns) -> bool:
 def _has_new_spellings(table: Table, name: str) -> bool:
     """Return whether a column of numbers has a gap or a zero that 0.2.0 did not read as such."""
     cells = table.columns[table.index(name)]
-    if not is_text(cells):
+    # A column of digits alone has no such cell, and that is much quicker to find out.
+    if not is_text(cells) or pc.all(pc.ascii_is_decimal(cells)).as_py():
         return False
     spellings = pa.array([".", "\\N", "\\n", "#NULL!", "#null!", "-"])
     bare = pc.utf8_trim(cells, " \t$€£¥")

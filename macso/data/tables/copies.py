@@ -57,7 +57,9 @@ def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
     mixed = np.bincount(pattern, labels != labels[first][pattern]) > 0
     are_copies &= ~(mixed & (counts >= COMMON))
     copied = are_copies[pattern]
-    if not isinstance(inputs, list) and not copied.all():
+    # A quick first check: in an oversampled class, a row occurs more than twice on average.
+    repeats = np.bincount(labels) > 2 * np.bincount(labels, 1 / counts[pattern])
+    if not isinstance(inputs, list) and repeats.any() and not copied.all():
         copied |= _in_oversampled_classes(inputs, pattern, labels)
     return np.where(copied, hashes, pd.util.hash_array(np.arange(len(hashes))))
 
