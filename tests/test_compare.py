@@ -69,7 +69,7 @@ def test_a_winner_is_named_with_its_gain_and_its_cost(tmp_path):
     assert "is better calibrated than nll with temperature scaling" in said and "Use calm" in said
     assert f"against {scores['ECE (%) scaled']['nll']:.2f}% (95% interval" in said
     assert re.search(r"accuracy: [+−]0\.\d\d points", said)
-    assert re.search(r"by calm \(in NLL, Brier, [^)]*SCE", said)  # a new metric may come between
+    assert "by calm (in NLL, Brier, SCE" in said
 
 
 def test_a_winner_that_loses_elsewhere_is_no_plain_advice(tmp_path):
