@@ -61,6 +61,11 @@ def _path_or_borrowed(value: object) -> object:
     return Borrowed.model_validate(value) if isinstance(value, dict) else value
 
 
+def _bool_as_text(value: object) -> object:
+    """Return `true` and `false` as text. YAML reads `positive: yes` as true."""
+    return str(value).lower() if isinstance(value, bool) else value
+
+
 class Dataset(Settings):
     """An entry of `datasets`, after it has inherited from its `base`."""
 
@@ -72,6 +77,9 @@ class Dataset(Settings):
     group: str | None = None
     drop: Several[str] = ()
     categories: Several[str] = ()
+    time: str | None = None
+    positive: Annotated[str | None, BeforeValidator(_bool_as_text)] = None
+    subgroups: Several[str] = ()
     encoder: str | None = None
     encoder_source: Path | None = None
     prompt: str | None = None
@@ -134,9 +142,9 @@ class Dataset(Settings):
     @model_validator(mode="after")
     def _check_inputs(self) -> Self:
         """Refuse a setting of columns or of encoders that does not suit the kind of data."""
-        for column in fields(Columns):
-            if self.format != "table" and getattr(self, column.name):
-                raise ValueError(f"{column.name} applies to tables only")
+        for name in (*(column.name for column in fields(Columns)), "subgroups"):
+            if self.format != "table" and getattr(self, name):
+                raise ValueError(f"{name} applies to tables only")
         if self.encoder and not re.fullmatch(r"timm/\w[\w.-]*|hf(/\w[\w.-]*){1,2}", self.encoder):
             raise ValueError("name the encoder as timm/NAME for images, or hf/NAME for texts")
         if self.encoder_source and not self.encoder:

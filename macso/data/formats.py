@@ -43,6 +43,7 @@ class Columns:
     group: str | None = None
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    time: str | None = None
 
 
 @dataclass(frozen=True)

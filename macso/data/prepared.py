@@ -95,6 +95,11 @@ class Prepared:
         """Return whether the rows come in groups, as a table's do if it has a `group` or copies."""
         return "0.groups.npy" in self.sizes
 
+    @property
+    def has_fixed_validation(self) -> bool:
+        """Return whether certain rows must be the validation rows, so that folds cannot rotate."""
+        return "val" in self.blocks
+
     @classmethod
     def open(cls, folder: Path) -> "Prepared | None":
         """Return the set in ``folder``, or None if any of its files is missing or truncated."""

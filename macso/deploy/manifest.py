@@ -92,6 +92,9 @@ class Manifest:
         text: the settings of that encoder, if it encodes texts.
         members: the number of networks in the ensemble, or 1.
         fitted: the calibrator's parameters, which are the arguments of its class.
+        class_shares: each class's share of the rows that the model was trained and calibrated on.
+        event: with two classes, the index of the class whose risk is predicted.
+        threshold: the risk from which the event is predicted, or None for the likelier class.
         files: the SHA-256 checksum of every other file in the folder, by the file's name.
     """
 
@@ -110,6 +113,9 @@ class Manifest:
     origin: Provenance
     onnx: OnnxInterface | None
     files: dict[str, str]
+    class_shares: list[float] | None = None  # A model of format 1 lacks these three.
+    event: int | None = None
+    threshold: float | None = None
 
     def as_prepared(self, folder: Path) -> Prepared:
         """Return a prepared set without rows, as a template for converting new inputs."""

@@ -92,6 +92,8 @@ class _Expansion:
             setup=self._setup(),
             members=method.ensemble,
             select=cast(Criterion, method.select or self.study.select or USUAL_CRITERION),
+            positive=dataset.positive,
+            subgroups=dataset.subgroups,
         )
 
     def _swept_dataset(self) -> dict[str, Any]:

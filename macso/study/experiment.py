@@ -63,6 +63,9 @@ class Experiment:
         members: the size of an ensemble. It takes the settings that win for a single network.
         select: the validation score that chooses the settings.
         compared_seeds: the number of seeds on which all of the data set's methods are ranked.
+        reference: whether it is a model of scikit-learn that is shown beside the study's methods.
+        positive: the class that is the event, if the config names one of two classes.
+        subgroups: the columns whose groups of test rows are also scored by themselves.
     """
 
     dataset: str
@@ -80,6 +83,9 @@ class Experiment:
     members: int = 1
     select: Criterion = "nll"
     compared_seeds: int | None = None
+    reference: bool = False
+    positive: str | None = None
+    subgroups: tuple[str, ...] = ()
 
     @property
     def key(self) -> tuple[str, str, str]:

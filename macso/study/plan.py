@@ -97,7 +97,9 @@ class Plan:
         shifts = [(s.source.folder.name, s.name, s.severity) for s in experiment.shifts]
         # A stored run may need its table once more, to learn its rows' groups.
         has_groups = experiment.source.grouped and experiment.source.raw.is_available
-        scored = shifts, experiment.averaged, has_groups, self._scoring_code
+        has_subgroups = bool(experiment.subgroups) and experiment.source.raw.is_available
+        two_class_view = experiment.positive, experiment.subgroups, has_subgroups
+        scored = shifts, experiment.averaged, has_groups, two_class_view, self._scoring_code
         name = digest(experiment.key, runs, _design(experiment), experiment.compared_seeds, scored)
         label = readable("-".join(filter(None, experiment.key)))
         return self.folder / "experiments" / f"{label}-{name}".lstrip("-.")

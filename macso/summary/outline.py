@@ -28,6 +28,9 @@ class Entry:
     first_seed: int = 0  # the first seed that is judged
     candidates: int = 1  # the number of points in the hyperparameter grid
     setup: str = ""  # equal for experiments on the same data, network and recipe
+    reference: bool = False  # whether it is a model of scikit-learn, and no method of the study
+    classes: int = 0  # the number of classes, or 0 if the data could not be read
+    subgroups: tuple[str, ...] = ()  # the columns whose groups are also scored by themselves
     penalised: bool = False  # whether the method adds a penalty to its loss
     shifted: bool = False  # whether the data set has shifted test sets
     has_ood: bool = False
