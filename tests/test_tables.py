@@ -1,5 +1,7 @@
 """Users' tables: how they are read, split and turned into a network's input."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,6 +157,15 @@ def test_files_for_each_split(tmp_path):
     test.assign(who=range(199, 249)).to_csv(folder / "test.tsv", sep="\t", index=False)
     with pytest.raises(UserError, match="line 2: its who is in train too"):
         prepared_from(tmp_path, "table", folder, table=asked)
+
+
+def test_planning_knows_the_rows_of_the_training_file(project):
+    Path("set").mkdir()
+    patients(120).to_csv("set/train.csv", index=False)
+    patients(50, 1).to_csv("set/test.csv", index=False)
+    project.configure(toy={"source": "set", "label": "label"})
+    for _ in ("surveyed", "remembered"):
+        assert project.plan().experiments[0].source.origins[0].rows == 120
 
 
 def test_only_the_training_rows_decide_the_encoding(tmp_path):

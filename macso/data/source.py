@@ -18,7 +18,7 @@ from macso.system.errors import UserError
 from macso.system.files import digest, file_digest, read_json, unless_read_only, write_json
 
 # The fields of an Origin that planning fills in by reading a user's files.
-SURVEYED = ("decoding_variant", "classes", "grouped", "columns")
+SURVEYED = ("decoding_variant", "classes", "rows", "grouped", "columns")
 # The name of a prepared table's folder ends in this. Release 0.2.0 stored no schema in its folders.
 TABLE_LAYOUT = "schema"
 
@@ -37,6 +37,7 @@ class Origin:
     decoding_variant: str | None = None
     size: int = 0  # in bytes
     classes: int = 0  # 0 if unknown
+    rows: int = 0  # of a table's training file; 0 if unknown
     grouped: bool = False  # whether it is a table with a `group`, or with copies of a row
     columns: tuple[tuple[str, str], ...] = ()  # each table column's name, and how it is read
 

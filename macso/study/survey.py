@@ -1,6 +1,6 @@
 """Reads from a user's own data files what planning must know before they are prepared.
 
-That is the number of classes, the columns and groups of a table, and the decoding variant. A
+That is the number of classes, the rows, columns and groups of a table, and the decoding variant. A
 decoding variant marks files that an earlier release read in another way. It enters the names of
 their runs, so that the earlier release's runs are not taken for results of today's reading.
 """
@@ -38,7 +38,8 @@ def _table(origin: Origin, asked: Columns) -> Origin:
     found = tables.load(origin.members(), asked)
     variant = "strict" if table_is_read_differently(found, asked) else None
     origin = replace(origin, decoding_variant=variant, columns=tuple(found.schema.describe()))
-    return replace(origin, classes=len(found.classes), grouped=found.grouped)
+    rows = len(found.splits["train"].labels)
+    return replace(origin, classes=len(found.classes), rows=rows, grouped=found.grouped)
 
 
 def _arrays(origin: Origin, shifted: bool) -> Origin:
