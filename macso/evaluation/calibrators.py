@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 RAW = "none"  # stands for the predictions as trained, wherever a calibrator is named
 SCALED = "temperature"  # the calibrator of the fair baseline, and of `scaled-nll`
+WITH_BIAS = "bcts"  # mends a wrong base rate, so it is a candidate wherever one is chosen
 MOST_FOR_A_MATRIX = 300  # classes
 
 
@@ -22,6 +23,7 @@ CALIBRATORS = {
     "sms": Calibrator("macso.posthoc.structured:StructuredMatrixScaling", "SMS"),
     "svs": Calibrator("macso.posthoc.structured:StructuredVectorScaling", "SVS"),
     "dirichlet": Calibrator("macso.posthoc.dirichlet:DirichletCalibration", "Dirichlet"),
+    "bcts": Calibrator("macso.posthoc.biased:BiasCorrectedTemperatureScaling", "BCTS"),
 }
 
 

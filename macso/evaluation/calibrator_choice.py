@@ -1,0 +1,110 @@
+"""Chooses a calibrator by cross-validation inside the validation rows."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from macso.evaluation import scores
+from macso.evaluation.calibrators import RAW, SCALED, WITH_BIAS, calibrator_named
+from macso.metrics.inputs import SMALLEST_LOG, Array, log_softmax
+from macso.predictions.base import Predictions
+
+FOLDS = 5
+MOST_ROWS, MOST_VALUES = 20_000, 4_000_000  # more would rarely change the choice
+# With fewer errors, both made and expected, the rows favour whichever calibrator is the boldest.
+FEWEST_ERRORS = 10
+STANDARD_ERRORS = 1.0  # by which a calibrator must beat the simpler choice
+
+
+class CalibratorChoice(NamedTuple):
+    """The chosen calibrator's name, and the cross-validated NLL of each candidate.
+
+    ``nlls`` is empty if there are too few errors or groups to cross-validate.
+    """
+
+    name: str
+    nlls: dict[str, float]
+
+    @property
+    def reason(self) -> str:
+        """Return a sentence that says why this calibrator was chosen."""
+        if not self.nlls:
+            return "The validation rows have too few errors or groups to compare calibrators on."
+        ranked = sorted(self.nlls, key=self.nlls.__getitem__)
+        listed = ", ".join(f"{calibrator_named(n).title} {self.nlls[n]:.4f}" for n in ranked)
+        if ranked[0] == self.name:
+            return f"It has the lowest cross-validated NLL on the validation rows ({listed})."
+        return (
+            f"No other has a clearly lower cross-validated NLL on the validation rows ({listed})."
+        )
+
+
+def preferred_calibrator(val: Predictions, names: Sequence[str]) -> CalibratorChoice:
+    """Return the calibrator that cross-validation inside the validation rows prefers.
+
+    The candidates are ``names``, no calibrator, and the calibrator that mends a wrong base rate.
+    The choice starts at temperature scaling. It moves to BCTS if that is clearly better, and then
+    to the best of the candidates that are clearly better still.
+    """
+    default = SCALED if SCALED in names else RAW
+    candidates = list(dict.fromkeys([*names, WITH_BIAS, RAW]))
+    rows = _some_rows(val)
+    logits, labels = val.logits[rows], val.labels[rows]
+    # Without groups, each row is a group of its own.
+    groups = np.unique(rows if val.groups is None else val.groups[rows], return_inverse=True)[1]
+    errors = max(np.sum(~val.top.right[rows]), np.sum(1 - val.top.confidence[rows]))
+    if errors < FEWEST_ERRORS or groups.max() == 0:
+        return CalibratorChoice(default, {})
+    losses = _held_out_losses(candidates, logits, labels, _folds(labels, groups))
+    nlls = {name: float(loss.mean()) for name, loss in losses.items()}
+    choice = default
+    for challengers in ([WITH_BIAS], candidates):
+        better = [name for name in challengers if _is_clear(losses[choice] - losses[name], groups)]
+        choice = min(better, key=nlls.__getitem__, default=choice)
+    return CalibratorChoice(choice, nlls)
+
+
+def _some_rows(val: Predictions) -> Array:
+    """Return the indexes of all rows, or of a stratified sample if there are very many."""
+    rows, classes = val.probs.shape
+    most = min(MOST_ROWS, MOST_VALUES // classes)
+    if rows <= most:
+        return np.arange(rows)
+    shuffled = np.random.default_rng(0).permutation(rows)
+    by_class = shuffled[np.argsort(val.labels[shuffled], kind="stable")]
+    return by_class[np.arange(most) * rows // most]
+
+
+def _folds(labels: Array, groups: Array) -> Array:
+    """Return each row's fold. Groups are dealt out in turn, ordered by their rarest class."""
+    count = groups.max() + 1
+    rank = np.argsort(np.argsort(np.bincount(labels), kind="stable"))  # 0 is the rarest class
+    rarest = np.full(count, len(rank))
+    np.minimum.at(rarest, groups, rank[labels])
+    order = np.lexsort((np.random.default_rng(0).permutation(count), rarest))
+    return (np.argsort(order) % FOLDS)[groups]
+
+
+def _held_out_losses(
+    names: Sequence[str], logits: Array, labels: Array, folds: Array
+) -> dict[str, Array]:
+    """Return each row's NLL under each calibrator, when fitted on the rows of the other folds."""
+    losses = {name: np.empty(len(labels)) for name in names}
+    for fold in np.unique(folds):
+        held = folds == fold
+        fitted, _ = scores.fit((n for n in names if n != RAW), logits[~held], labels[~held])
+        raw = Predictions.of_logits(logits[held], labels[held])
+        for name in names:
+            log_probs = log_softmax(scores.calibrated(raw, name, fitted).logits)
+            at_label = log_probs[np.arange(len(log_probs)), raw.labels]
+            losses[name][held] = -np.maximum(at_label, SMALLEST_LOG)
+    return losses
+
+
+def _is_clear(gains: Array, groups: Array) -> bool:
+    """Return whether the rows' total gain exceeds its standard error, with groups as the units."""
+    deviations = np.bincount(groups, gains - gains.mean())
+    variance = deviations @ deviations * len(deviations) / (len(deviations) - 1)
+    return bool(gains.sum() > STANDARD_ERRORS * math.sqrt(variance) + 1e-6 * len(gains))
