@@ -68,6 +68,14 @@ TABLES = {
 }
 
 _BANDS = "A band spans one standard deviation over seeds."
+RISK_CAPTION = (
+    "On the left is the calibration curve: the share of events that is observed at each predicted "
+    "risk. Below the diagonal, the risks are too high. In the middle is the spread of the risks of "
+    "the events, and below it of the other rows, each scaled to its highest bar. On the right is "
+    "the decision curve: the net benefit of treating the rows from a threshold of risk. A model is "
+    "of use where it lies above both treating all and treating none. Each band is a 95% interval "
+    "at each point, for the sampling of the rows."
+)
 FIGURES = {
     "differences": Kind(
         "macso.report.figures.differences:differences",

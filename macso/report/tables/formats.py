@@ -12,6 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 
+from macso.evaluation.assessment import Estimate
 from macso.evaluation.metrics import Unit
 from macso.system.files import write_csv, write_text
 
@@ -32,12 +33,13 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class Number:
-    """A cell that holds a number, or a mean and standard deviation over seeds."""
+    """A cell that holds a number, perhaps with a standard deviation over seeds or an interval."""
 
     mean: float
     sd: float | None = None
     digits: int = 2
     verdict: str | None = None  # against the baseline
+    interval: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, values: Iterable[float], unit: Unit, verdict: str | None = None) -> "Number | str":
@@ -50,8 +52,33 @@ class Number:
         sd = math.dist(scaled, [mean] * len(scaled)) / math.sqrt(freedom) if freedom else None
         return cls(mean, sd, unit.digits, verdict)
 
+    @classmethod
+    def estimated(cls, estimate: Estimate | None, unit: Unit) -> "Number | str":
+        """Return a value with its interval in a unit, or "" if there is none."""
+        if estimate is None:
+            return ""
+        interval = estimate.low * unit.scale, estimate.high * unit.scale
+        return cls(estimate.value * unit.scale, digits=unit.digits, interval=interval)
+
+    def _rounded(self, value: float) -> str:
+        return f"{value:z.{self.digits}f}" if abs(value) < 1e9 else f"{value:.1e}"
+
+    @property
+    def value_text(self) -> str:
+        return " ± ".join(self._rounded(x) for x in (self.mean, self.sd) if x is not None)
+
+    @property
+    def interval_text(self) -> str:
+        return " to ".join(map(self._rounded, self.interval or ()))
+
+    @property
+    def companions(self) -> dict[str, float]:
+        """Return the numbers that go with the value, by the ending of their column in CSV."""
+        found = {} if self.sd is None else {"sd": self.sd}
+        return found | dict(zip(("low", "high"), self.interval or (), strict=False))
+
     def __str__(self) -> str:
-        return " ± ".join(f"{x:.{self.digits}f}" for x in (self.mean, self.sd) if x is not None)
+        return f"{self.value_text} ({self.interval_text})" if self.interval else self.value_text
 
 
 @dataclass(frozen=True)
@@ -108,19 +135,19 @@ def _is_bold(cell: Cell) -> bool:
 
 def _csv_text(cell: Cell) -> str:
     if isinstance(cell, Number):
-        return f"{cell.mean:.6g}"
+        return str(cell.mean) if isinstance(cell.mean, int) else f"{cell.mean:.6g}"
     return cell.label if isinstance(cell, Name) else cell
 
 
 def _csv_rows(sheet: Sheet) -> list[Sequence[str]]:
-    """Return the header and rows, with each standard deviation in a column of its own."""
+    """Return the header and rows, with columns of their own for deviations and intervals."""
     columns = []
     for name, *cells in zip(sheet.flat_header, *sheet.rows, strict=True):
         columns.append([_csv_text(cell) for cell in (name, *cells)])
-        sds = [cell.sd if isinstance(cell, Number) else None for cell in cells]
-        if any(sd is not None for sd in sds):
-            values = ("" if sd is None else f"{sd:.6g}" for sd in sds)
-            columns.append([f"{_csv_text(name)} sd", *values])
+        companions = [cell.companions if isinstance(cell, Number) else {} for cell in cells]
+        for ending in dict.fromkeys(ending for found in companions for ending in found):
+            values = (f"{found[ending]:.6g}" if ending in found else "" for found in companions)
+            columns.append([f"{_csv_text(name)} {ending}", *values])
     return list(zip(*columns, strict=True))
 
 
