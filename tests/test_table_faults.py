@@ -223,7 +223,7 @@ def test_parquet_goes_by_its_types_and_equals_the_same_table_in_csv(tmp_path):
     table.to_parquet(folder / "train.parquet"), table.to_csv(folder / "test.csv", index=False)
     data = prepared_from(tmp_path, "table", folder, table=Columns(categories=("code",)))
     kinds = {column.name: len(column.categories) for column in data.table.columns}
-    expected = {"zip": 3, "area": 2, "shop": 2, "code": 3, "day": 3, "born": 2, "at": 2}
+    expected = {"zip": 3, "area": 2, "shop": 2, "code": 3, "day": 0, "born": 0, "at": 0}
     assert kinds == expected | {"age": 0, "weight": 0, "town": 3}
     np.testing.assert_array_equal(data.rows("train").inputs, data.rows("test").inputs)
 
@@ -300,3 +300,18 @@ def test_unusual_types_of_pandas_are_spelt_as_in_csv(tmp_path):
     expected = [["2020-01", "2020-02"], ["0.5", "1.5"], ["0", "3"]]
     for table in (Table.from_memory(frame), Table.read(tmp_path / "t.parquet", [])):
         assert list(map(table.texts, range(len(table.names)))) == expected[: len(table.names)]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+@pytest.mark.parametrize("values", [["inf"], ["inf", "1", "2"], ["inf", "-inf", "1"]])
+def test_an_infinite_cell_is_refused_without_a_warning(tmp_path, values, name):
+    table = with_column(values).rename(columns={"x": "an id"})
+    with pytest.raises(UserError, match="an id is 'inf', which is no finite number"):
+        read(tmp_path, table if name == "t.csv" else table.to_parquet(), name)
+
+
+@pytest.mark.parametrize("justify", ["left", "right"])
+def test_columns_that_are_aligned_by_spaces_are_refused_as_such(tmp_path, justify):
+    with pytest.raises(UserError, match="aligned by several spaces"):
+        read(tmp_path, patients().to_string(index=False, justify=justify), "t.txt")

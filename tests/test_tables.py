@@ -14,7 +14,9 @@ from sklearn.preprocessing import StandardScaler
 
 from macso.data.features import Tabulator
 from macso.data.formats import Columns
+from macso.data.prepare import prepare
 from macso.data.prepared import Prepared
+from macso.data.readers.tables import reading_once
 from macso.data.splits import split
 from macso.data.tables import table as tables
 from macso.system.errors import UserError
@@ -166,6 +168,21 @@ def test_planning_knows_the_rows_of_the_training_file(project):
     project.configure(toy={"source": "set", "label": "label"})
     for _ in ("surveyed", "remembered"):
         assert project.plan().experiments[0].source.origins[0].rows == 120
+
+
+def test_one_process_reads_a_table_once_unless_it_changes(project, monkeypatch):
+    reads, real = [], tables.Table.read
+    monkeypatch.setattr(tables.Table, "read", lambda *given: reads.append(1) or real(*given))
+    patients().to_csv("t.csv", index=False)
+    project.configure(toy={"source": "t.csv"})
+    with reading_once():
+        data = prepare(project.plan().experiments[0].source)
+        assert len(reads) == 1
+        np.testing.assert_allclose(data.rows("train").inputs[:, 0], patients().age, rtol=1e-6)
+        for rows in (100, 150):
+            patients(rows).to_csv("t.csv", index=False)
+            source = project.plan().experiments[0].source
+        assert len(prepare(source).rows("train").labels) == 150 and len(reads) == 3
 
 
 def test_only_the_training_rows_decide_the_encoding(tmp_path):

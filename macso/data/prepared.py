@@ -1,7 +1,8 @@
 """Opens a prepared data set: a folder of decoded arrays, which jobs map into memory.
 
 `index.json` describes the set. Block number N has its inputs in `N.bin`, its labels and hashes in
-`N.npy`, and any groups in `N.groups.npy`. `macso.data.writer` writes these files.
+`N.npy`, any groups in `N.groups.npy`, and any times in `N.times.npy`. `macso.data.writer` writes
+these files.
 """
 
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ class InputKind(Enum):
 class Rows(NamedTuple):
     """A selection of a block's rows, which copies none of their inputs.
 
-    ``labels``, ``hashes`` and ``groups`` have one entry for each selected row. The inputs of the
+    The fields other than ``inputs`` have one entry for each selected row. The inputs of the
     selected rows are ``inputs[places]``.
     """
 
@@ -54,12 +55,14 @@ class Rows(NamedTuple):
     labels: Array
     hashes: Array  # equal for copies of an input
     groups: Array | None = None  # equal for rows of a table that are not independent
+    times: Array | None = None  # the dates or numbers of a table's `time` column
 
     def take(self, chosen: Array) -> "Rows":
         """Return the rows that a boolean mask or an array of indices selects."""
         groups = None if self.groups is None else self.groups[chosen]
+        times = None if self.times is None else self.times[chosen]
         places, labels = self.places[chosen], self.labels[chosen]
-        return Rows(self.inputs, places, labels, self.hashes[chosen], groups)
+        return Rows(self.inputs, places, labels, self.hashes[chosen], groups, times)
 
 
 @dataclass(frozen=True)
@@ -96,9 +99,14 @@ class Prepared:
         return "0.groups.npy" in self.sizes
 
     @property
+    def timed(self) -> bool:
+        """Return whether the rows are split in the order of a `time` column."""
+        return "0.times.npy" in self.sizes
+
+    @property
     def has_fixed_validation(self) -> bool:
         """Return whether certain rows must be the validation rows, so that folds cannot rotate."""
-        return "val" in self.blocks
+        return "val" in self.blocks or self.timed
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared | None":
@@ -115,7 +123,8 @@ class Prepared:
         labels, hashes = np.load(f"{stem}.npy")
         inputs = np.memmap(f"{stem}.bin", self.dtype, "r", shape=(len(labels), *self.shape))
         groups = np.load(f"{stem}.groups.npy") if self.grouped else None
-        return Rows(inputs, np.arange(len(labels)), labels, hashes, groups)
+        times = np.load(f"{stem}.times.npy") if self.timed else None
+        return Rows(inputs, np.arange(len(labels)), labels, hashes, groups, times)
 
     def embeddings(self) -> Array | None:
         """Return the pretrained vector of each token, or None if the set has no tokens."""

@@ -51,6 +51,7 @@ class Writer:
     asked: Columns | None = None  # the roles that the config gives to a table's columns
     table: Schema | None = None
     groups: dict[str, Array] = field(default_factory=dict)  # for every block, or for none
+    times: dict[str, Array] = field(default_factory=dict)  # likewise
     framed_for: str | None = None
     weights: str | None = None
     trains: bool = True  # whether it must have training rows, unless it has a clean set
@@ -214,6 +215,8 @@ class Writer:
             np.save(self.folder / f"{number}.npy", labels_and_hashes)
             if self.groups:
                 np.save(self.folder / f"{number}.groups.npy", self.groups[block])
+            if self.times:
+                np.save(self.folder / f"{number}.times.npy", self.times[block])
         if self._texts:
             write_json(self.folder / "texts.json", self._texts)
         prepared = Prepared(

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from macso.data.encoders.images import ImageEncoder, framing_steps
 from macso.data.prepared import InputKind
 from macso.data.readers.newsgroups import WORD
+from macso.data.tables.date_parts import formula_of
+from macso.data.tables.schema import Schema
 from macso.deploy.manifest import ENCODER, Manifest, OnnxInput, OnnxInterface, Step
 from macso.deploy.model import Model
 from macso.evaluation.calibrators import CALIBRATORS, RAW
@@ -95,6 +97,17 @@ def describe_onnx(model: Model) -> OnnxInterface:
     return OnnxInterface(OPSET, inputs, _steps(model))
 
 
+def _arrange_columns(schema: Schema) -> Step:
+    """Return the step that arranges a table's columns, with a formula for each part of a date."""
+    step: Step = {"step": "arrange_columns", "names": [c.stored_name for c in schema.columns]}
+    dates = {
+        c.stored_name: {"column": c.name, "formula": formula_of(c)}
+        for c in schema.columns
+        if c.part
+    }
+    return step | {"dates": dates} if dates else step
+
+
 def _steps(model: Model) -> list[Step]:
     """Return what a user must do to raw data before the graph can take it, in order."""
     like, text = model.like, model.manifest.text
@@ -105,7 +118,7 @@ def _steps(model: Model) -> list[Step]:
     if like.kind.is_text:
         return [{"step": "look_up_words", "file": "vocabulary.json", "word": WORD.pattern}]
     if like.table:
-        return [{"step": "arrange_columns", "names": like.table.input_names}]
+        return [_arrange_columns(like.table)]
     if like.kind is not InputKind.IMAGES:
         return []
     steps: list[Step] = [{"step": "turn_upright"}]

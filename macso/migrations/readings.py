@@ -30,7 +30,14 @@ FEW_ROWS = 4
 SAMPLED = 1000
 
 
-def table_is_read_differently(found: Contents, asked: Columns) -> bool:
+def variant_of_table(found: Contents, asked: Columns) -> str | None:
+    """Return a table's decoding variant, which is None if release 0.2.0 read it as today."""
+    if any(column.part for column in found.schema.columns):
+        return "dates"  # earlier releases read them as categories, or left them out as ids
+    return "strict" if _is_read_differently(found, asked) else None
+
+
+def _is_read_differently(found: Contents, asked: Columns) -> bool:
     """Return whether release 0.2.0 would have read or split this table in another way."""
     schema, train = found.schema, found.splits["train"]
     if any(name.startswith("#") or "\n" in name for name in train.table.names):

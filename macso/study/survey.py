@@ -33,10 +33,10 @@ def survey(origin: Origin, shifted: bool, table: Columns | None) -> Origin:
 def _table(origin: Origin, asked: Columns) -> Origin:
     """Return the origin of a table, with what its columns and labels show."""
     from macso.data.readers import tables  # pandas is slow to import
-    from macso.migrations.readings import table_is_read_differently
+    from macso.migrations.readings import variant_of_table
 
     found = tables.load(origin.members(), asked)
-    variant = "strict" if table_is_read_differently(found, asked) else None
+    variant = variant_of_table(found, asked)
     origin = replace(origin, decoding_variant=variant, columns=tuple(found.schema.describe()))
     rows = len(found.splits["train"].labels)
     return replace(origin, classes=len(found.classes), rows=rows, grouped=found.grouped)

@@ -9,7 +9,7 @@ from macso.data.writer import Writer
 
 
 def read(raw: Prepared, out: Writer, encoding: Encoding, device: str) -> None:
-    """Add the features of every row of ``raw``. Blocks, labels and groups stay as they are."""
+    """Add the features of every row of ``raw``. Blocks, labels, groups and times are kept."""
     text = text_settings(encoding.name, encoding.folder, encoding.prompt)
     encoder = encoder_for(encoding.name, encoding.folder, raw, text)
     out.classes, out.official, out.stratify = raw.classes, raw.official, raw.stratify
@@ -20,4 +20,6 @@ def read(raw: Prepared, out: Writer, encoding: Encoding, device: str) -> None:
         out.add_block(block, features, rows.labels, rows.hashes)
         if rows.groups is not None:
             out.groups[block] = rows.groups
+        if rows.times is not None:
+            out.times[block] = rows.times
     out.notes = list(raw.notes)

@@ -6,28 +6,35 @@ copies of rows, and writes the result.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from macso.data import time_order
 from macso.data.formats import TABLE_SUFFIXES, Columns
 from macso.data.members import Members
-from macso.data.prepared import Array
+from macso.data.prepared import Array, Rows
 from macso.data.readers.classes import class_numbers, split_of
+from macso.data.splits import latest_as_test
 from macso.data.tables import copies, leakage
 from macso.data.tables.conversion import Inputs, convert, merged_spellings, read_later_file
 from macso.data.tables.inference import infer_schema, read_training_file
 from macso.data.tables.schema import Schema
 from macso.data.tables.spelling import MISSING, category_key, loose_key, match_categories
 from macso.data.tables.table import Table
+from macso.data.tables.times import times_in
 from macso.data.writer import Writer
 from macso.system.errors import UserError
 from macso.system.phrases import listed
 
 MAX_CLASSES = 1000
+SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
+# Within `reading_once`, what has been loaded, by the state of its files and by its settings.
+_loaded: ContextVar[dict[object, "Contents"] | None] = ContextVar("loaded", default=None)
 
 
 @dataclass
@@ -39,6 +46,7 @@ class Split:
     labels: Array  # indices into the `classes` of its Contents
     groups: Array | None  # each row's group, by the `group` column alone
     keys: Array  # equal for copies of a row, even in different files
+    times: Array | None = None  # by the `time` column
     left_out: int = 0  # how many of the table's rows were left out of the arrays above
 
     @property
@@ -52,7 +60,8 @@ class Split:
         inputs, labels = self.inputs, self.labels[kept]
         inputs = [inputs[row] for row in kept] if isinstance(inputs, list) else inputs[kept]
         groups = None if self.groups is None else self.groups[kept]
-        return Split(self.table, inputs, labels, groups, self.keys[kept], int(rows.sum()))
+        times = None if self.times is None else self.times[kept]
+        return Split(self.table, inputs, labels, groups, self.keys[kept], times, int(rows.sum()))
 
     @property
     def has_copies(self) -> bool:
@@ -98,6 +107,19 @@ def _reading(path: Path, members: Members, notes: list[str]) -> Iterator[None]:
     members.current = ""
 
 
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """Keep a table in memory from the plan's survey until this process prepares it.
+
+    Without this, the survey's reading is dropped, since a study prepares its data in another job.
+    """
+    token = _loaded.set({})
+    try:
+        yield
+    finally:
+        _loaded.reset(token)
+
+
 def load(members: Members, asked: Columns, like: Schema | None = None) -> Contents:
     """Read every file of a table.
 
@@ -105,6 +127,19 @@ def load(members: Members, asked: Columns, like: Schema | None = None) -> Conten
     ``like``.
     """
     files = {"test": _files(members)["train"]} if like else _files(members)
+    if like or (loaded := _loaded.get()) is None:
+        return _load(files, members, asked, like)
+    stats = {path: path.stat() for path in files.values()}
+    state = asked, *((path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items())
+    if state in loaded:
+        return loaded.pop(state)  # this is its last use, so its memory can be freed
+    loaded[state] = _load(files, members, asked, like)
+    return loaded[state]
+
+
+def _load(
+    files: dict[str, Path], members: Members, asked: Columns, like: Schema | None
+) -> Contents:
     schema, classes, notes, splits = like, list[str](), list[str](), dict[str, Split]()
     for name, path in files.items():
         with _reading(path, members, notes):
@@ -115,13 +150,14 @@ def load(members: Members, asked: Columns, like: Schema | None = None) -> Conten
                 table, numbers = read_later_file(path, schema), None
             labels = _labels(table, schema, classes, notes)
             groups = groups_in(table, schema, notes, required=like is None)
+            times = times_in(table, schema, numbers or {}) if schema.time and not like else None
             inputs = convert(table, schema, notes, numbers)
             notes += table.notes + empty_row_notes(table)
-            splits[name] = Split(table, inputs, labels, groups, np.empty(0))
+            splits[name] = Split(table, inputs, labels, groups, np.empty(0), times)
             if groups is not None:
                 _check_groups(splits, name, schema)
     assert schema
-    _find_copies(splits, notes)
+    _find_copies(splits, schema, notes)
     return Contents(schema, classes, splits, notes)
 
 
@@ -203,13 +239,14 @@ def _check_groups(splits: dict[str, Split], name: str, schema: Schema) -> None:
                 )
 
 
-def _find_copies(splits: dict[str, Split], notes: list[str]) -> None:
+def _find_copies(splits: dict[str, Split], schema: Schema, notes: list[str]) -> None:
     """Set each split's `keys`, and note its copies. All files are compared with each other."""
     parts = [split.inputs for split in splits.values()]
     inputs = parts[0]
     if len(parts) > 1:
         inputs = list(chain(*parts)) if isinstance(inputs, list) else np.concatenate(parts)
-    keys = copies.copy_keys(inputs, np.concatenate([split.labels for split in splits.values()]))
+    labels = np.concatenate([split.labels for split in splits.values()])
+    keys = copies.copy_keys(inputs, labels, schema.columns)
     ends = np.cumsum([len(split.labels) for split in splits.values()])
     for (name, split), part in zip(splits.items(), np.split(keys, ends[:-1]), strict=True):
         split.keys = part
@@ -259,19 +296,54 @@ def read(members: Members, out: Writer) -> None:
         add_rows(name, split.inputs, labels, split.keys, out)
         if grouped:
             out.groups[name] = split.together
+        if split.times is not None:
+            out.times[name] = split.times
         if name == "train":
             out.notes = _leakage_notes(split, found.schema) + out.notes
             out.notes += _rare_class_notes(labels, out)
+    if out.times:
+        out.notes += _time_notes(out)
+
+
+def _time_notes(out: Writer) -> list[str]:
+    """Return notes on the splits' spans of time. Refuse a table that its times cannot split."""
+    blocks = {}
+    for name, times in out.times.items():
+        labels, places = np.array(out.labels[name]), np.arange(len(times))
+        blocks[name] = Rows(places, places, labels, out.hashes(name), out.groups.get(name), times)
+    left_out = 0
+    if "test" not in blocks:
+        blocks["train"], blocks["test"] = latest_as_test(blocks["train"])
+        left_out = (
+            len(out.times["train"]) - len(blocks["train"].labels) - len(blocks["test"].labels)
+        )
+        time_order.require_classes(blocks["train"], out.classes)
+    names = SPLIT_NAMES if "val" in blocks else {"train": "training and validation", "test": "test"}
+    splits = {word: blocks[name] for name, word in names.items()}
+    notes = time_order.describe(splits, out.classes, left_out)
+    for earlier, later in pairwise(splits):
+        before, after = splits[earlier].times, splits[later].times
+        assert before is not None and after is not None
+        if count := np.count_nonzero(after <= before.max()):
+            notes.append(
+                f"Of the {later} rows, {count:,} are not later than the last of the {earlier} "
+                "rows, so the scores may flatter a model that is used on future data."
+            )
+    return notes
 
 
 def _leakage_notes(split: Split, schema: Schema) -> list[str]:
     """Return a note for each column that predicts the label almost perfectly by itself."""
     inputs = split.inputs
-    return [
-        f"The column {column.name} alone gives the label away. If it will not be known when you "
-        "predict, `drop` it."
+    names = [
+        column.name
         for index, column in enumerate(schema.columns)
         if leakage.gives_away(np.asarray(inputs)[:, index], column.kind == "category", split.labels)
+    ]
+    return [
+        f"The column {name} alone gives the label away. If it will not be known when you "
+        "predict, `drop` it."
+        for name in dict.fromkeys(names)
     ]
 
 

@@ -1,7 +1,8 @@
 """Turns a table's cells into stored rows, by the schema of the training file.
 
-A stored row holds each number, NaN for a missing number, and each category's index. Standardising
-and one-hot encoding are left to each run, which knows its own training rows.
+A stored row holds each number, NaN for a missing number, and each category's index. A date
+gives several numbers. Standardising and one-hot encoding are left to each run, which knows its own
+training rows.
 """
 
 from collections import defaultdict
@@ -11,9 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from macso.data.prepared import Array
+from macso.data.tables.date_parts import part_of
+from macso.data.tables.dates import dates_of, read_days
 from macso.data.tables.numbers import UNITS, read_numbers, readings_of
 from macso.data.tables.records import is_empty
-from macso.data.tables.schema import Column, Schema
+from macso.data.tables.schema import Column, DateFormat, Schema
 from macso.data.tables.spelling import MISSING, match_categories
 from macso.data.tables.table import Table
 from macso.system.errors import UserError
@@ -50,16 +53,17 @@ def convert(
 ) -> Inputs:
     """Return the table's stored rows, or its texts, and add any warnings to ``notes``.
 
-    ``numbers`` holds the numeric columns by name, if `infer_schema` has read them already.
+    ``numbers`` holds the numbers and dates by name, if `infer_schema` has read them already.
     """
     indices = input_indices(table, schema)
     if schema.text:
         return table.texts(table.index(schema.text))
-    present = {index: c for c in schema.columns if (index := indices[c.name]) is not None}
+    present = {index: c for c in schema.inputs if (index := indices[c.name]) is not None}
     if numbers is None:
         numbers = _later_numbers(table, present, schema.decimal_comma, notes)
+        numbers |= _later_dates(table, present, schema, notes)
     if gaps := [name for name, values in numbers.items() if np.isnan(values).any()]:
-        notes.append(f"Empty cells count as the training rows' mean in {listed(gaps[:10])}.")
+        notes.append(f"Empty cells are filled in with a typical value in {listed(gaps[:10])}.")
     for name in gaps[:10]:
         index, missing = table.index(name), np.isnan(numbers[name])
         missing[missing] = ~is_empty(table.columns[index].filter(missing))
@@ -71,14 +75,31 @@ def convert(
         if column.kind == "category"
     }
     absent = np.full(len(table), np.nan)
-    return np.array([found.get(column.name, absent) for column in schema.columns], np.float32).T
+    stored = np.empty((len(schema.columns), len(table)), np.float32)
+    for place, column in enumerate(schema.columns):
+        values = found.get(column.name, absent)
+        stored[place] = part_of(values, column) if column.part else values
+    return stored.T
+
+
+def _later_dates(
+    table: Table, present: dict[int, Column], schema: Schema, notes: list[str]
+) -> dict[str, Array]:
+    """Return a later file's columns of dates by name, as days since 1970."""
+    found = {}
+    for index, column in present.items():
+        if column.part and column.kind == "number":
+            form = schema.dates[column.name]
+            found[column.name] = days = read_days(table, index, dates_of(table, index), form, notes)
+            _note_far_values(table, index, column, part_of(days, column), notes, form)
+    return found
 
 
 def _later_numbers(
     table: Table, present: dict[int, Column], decimal_comma: bool, notes: list[str]
 ) -> dict[str, Array]:
     """Return a later file's numeric columns by name, and note how they differ from training."""
-    columns = {index: column for index, column in present.items() if column.kind == "number"}
+    columns = {index: c for index, c in present.items() if c.kind == "number" and not c.part}
     readings = {index: readings_of(table.columns[index]) for index in columns}
     numbers, _ = read_numbers(table, columns, readings, decimal_comma)
     for index, column in columns.items():
@@ -95,7 +116,12 @@ def _later_numbers(
 
 
 def _note_far_values(
-    table: Table, index: int, column: Column, values: Array, notes: list[str]
+    table: Table,
+    index: int,
+    column: Column,
+    values: Array,
+    notes: list[str],
+    form: DateFormat | None = None,
 ) -> None:
     """Note the values of a column that lie far outside its training range."""
     if column.low is None or column.high is None:
@@ -106,10 +132,10 @@ def _note_far_values(
     if column.low == column.high:
         notes.append(f"The column {column.name} was constant in training, so it has no effect.")
     else:
+        span = form.span(column) if form else f"{column.low:g} to {column.high:g}"
         notes.append(
-            f"Rows whose {column.name} lies far outside the training range of {column.low:g} to "
-            f"{column.high:g}, so that their predictions cannot be trusted: {far.sum():,} "
-            f"({table.quote(index, far)})."
+            f"Rows whose {column.name} lies far outside the training range of {span}, so that "
+            f"their predictions cannot be trusted: {far.sum():,} ({table.quote(index, far)})."
         )
 
 

@@ -5,12 +5,15 @@ because the columns have few values must not, or the test would hold only unseen
 The two are told apart by how probable a row is if each of its columns is drawn independently.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
 from macso.data.prepared import Array
-from macso.data.tables.leakage import FEWEST_ROWS
+from macso.data.tables.leakage import FEWEST_ROWS, texts_are_ids
+from macso.data.tables.schema import Column
 
 SURPRISE = 0.1  # equal rows are copies if chance predicts fewer duplicates of a row than this
 FEWEST_SINGLES = 10  # chance must predict this many unique rows before their absence counts
@@ -40,11 +43,49 @@ def _first_rows(codes: Array) -> Array:
     return np.searchsorted(highest, np.arange(highest[-1] + 1))
 
 
-def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
-    """Return a number for each row that is equal for copies, and for no other rows."""
-    if not isinstance(inputs, list):
+def copy_keys(inputs: Array | list[str], labels: Array, columns: Sequence[Column] = ()) -> Array:
+    """Return a number for each row that is equal for copies, and for no other rows.
+
+    ``columns`` tell which inputs are dates. A date counts once, and not once for each of its parts.
+    A date that most rows have to themselves may only say when a copy was saved, so rows are
+    compared both with it and without it.
+    """
+    if isinstance(inputs, list):
+        return _keys(inputs, input_hashes(inputs), labels)
+    if not any(column.part for column in columns):
         inputs = _without_record_numbers(inputs)
-    hashes = input_hashes(inputs)
+        return _keys(inputs, input_hashes(inputs), labels)
+    dates: dict[str, list[int]] = {}
+    for index, column in enumerate(columns):
+        if column.part:
+            dates.setdefault(column.name, []).append(index)
+    plain = [n for n, c in enumerate(columns) if not (c.part or _is_record_number(inputs[:, n]))]
+    codes = {name: _date_codes(inputs[:, parts]) for name, parts in dates.items()}
+
+    def keys_with(names: list[str]) -> Array:
+        compared = np.array([*inputs.T[plain], *(codes[name] for name in names)]).T
+        stored = sorted([*plain, *(index for name in names for index in dates[name])])
+        return _keys(compared, input_hashes(inputs[:, stored]), labels)
+
+    keys = keys_with(list(dates))
+    shared = [
+        name for name, x in codes.items() if not texts_are_ids(int(x.max()), int((x > 0).sum()))
+    ]
+    if len(shared) == len(dates) or not (plain or shared):
+        return keys
+    undated = keys_with(shared)
+    return np.where(pd.Series(undated).duplicated(keep=False), undated, keys)
+
+
+def _date_codes(parts: Array) -> Array:
+    """Return a number from 1 for each distinct date, given its parts, and 0 for a missing date."""
+    codes, filled = np.zeros(len(parts), np.float32), ~np.isnan(parts[:, 0])
+    codes[filled] = pd.factorize(input_hashes(parts)[filled])[0] + 1
+    return codes
+
+
+def _keys(inputs: Array | list[str], hashes: Array, labels: Array) -> Array:
+    """Return the hash of each row that is a copy, and a number of its own for any other row."""
     pattern, distinct = pd.factorize(hashes)
     if len(distinct) == len(hashes):
         return hashes
@@ -66,13 +107,14 @@ def copy_keys(inputs: Array | list[str], labels: Array) -> Array:
 
 def _without_record_numbers(inputs: Array) -> Array:
     """Return the inputs without columns of unique whole numbers, which would hide copies."""
+    kept = [not _is_record_number(column) for column in inputs.T]
+    return inputs[:, kept] if any(kept) and not all(kept) else inputs
 
-    def is_record_number(column: Array) -> bool:
-        parts = column[:1000], column  # the first rows usually settle it, and quickly
-        return all((x % 1 == 0).all() and len(pd.unique(x)) == len(x) for x in parts)
 
-    kept = [not is_record_number(column) for column in inputs.T]
-    return inputs[:, kept] if any(kept) and not all(kept) and len(inputs) >= FEWEST_ROWS else inputs
+def _is_record_number(column: Array) -> bool:
+    parts = column[:1000], column  # the first rows usually settle it, and quickly
+    are_unique = ((x % 1 == 0).all() and len(pd.unique(x)) == len(x) for x in parts)
+    return len(column) >= FEWEST_ROWS and all(are_unique)
 
 
 def _in_oversampled_classes(inputs: Array, pattern: Array, labels: Array) -> Array:

@@ -11,6 +11,8 @@ from macso.data.formats import Columns
 from macso.data.precision import require_float32
 from macso.data.prepared import Array
 from macso.data.tables import leakage
+from macso.data.tables.date_parts import date_columns, part_of
+from macso.data.tables.dates import Dates, as_dates, infer_formats, read_days
 from macso.data.tables.numbers import (
     Readings,
     plain_numbers,
@@ -24,6 +26,7 @@ from macso.data.tables.records import is_text
 from macso.data.tables.schema import Column, LabelType, Schema
 from macso.data.tables.spelling import MISSING, category_key, folded, loose_key
 from macso.data.tables.table import Table
+from macso.data.tables.times import times_in
 from macso.system.errors import UserError
 from macso.system.phrases import listed
 
@@ -31,13 +34,14 @@ USUAL_LABELS = ("label", "target", "class", "y")
 MAX_CATEGORIES, MAX_IN_ALL = 1000, 20_000
 FEW_NUMBERS = 10  # a column with at most this many distinct numbers may be a rating scale
 SAMPLED_ROWS = 1000
+EARLY = 0.7  # with a `time`, about this share of the rows will be training rows
 AN_ID = "nearly every row has its own value, as with an id"
 
 
 def read_training_file(path: Path, asked: Columns) -> Table:
     """Read the file, and make sure that what serves as its header is one."""
     labels = [asked.label] if asked.label else USUAL_LABELS
-    wanted = [*labels, *filter(None, (asked.text, asked.group, *asked.categories))]
+    wanted = [*labels, *filter(None, (asked.text, asked.group, asked.time, *asked.categories))]
     table = Table.read(path, wanted)
     if not table.typed and _header_is_a_row(table, wanted):
         # A cell such as Y may have matched a usual label, so that its row passed for the header.
@@ -67,8 +71,8 @@ def _header_is_a_row(table: Table, wanted: list[str]) -> bool:
         if as_numbers.gap[index] or readings.gap.all():
             alike.append(False)
         elif readings.words.mean() < 0.5:
-            low = np.nanmin([*readings.values, np.inf])
-            high = np.nanmax([*readings.values, -np.inf])
+            low = float(np.nanmin([*readings.values, np.inf]))
+            high = float(np.nanmax([*readings.values, -np.inf]))
             if not low - 5 * (high - low) <= as_numbers.values[index] <= high + 5 * (high - low):
                 return False
             alike.append(True)
@@ -105,9 +109,12 @@ def _label_type(table: Table, index: int) -> LabelType:
 
 
 def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema, dict[str, Array]]:
-    """Return the schema, and the numbers that were read on the way, by their column's name."""
+    """Return the schema, and the numbers and dates that were read on the way, by column name."""
     label = _label_index(table, asked)
-    text, group = (table.index(name) if name else None for name in (asked.text, asked.group))
+    roles = asked.text, asked.group, asked.time
+    text, group, time = (table.index(name) if name else None for name in roles)
+    if time is not None and time in (label, text):
+        raise UserError(f"{table.names[time]} cannot be the `time` and also the label or the text")
     left_out = {table.names[table.index(name)]: "it is listed under `drop`" for name in asked.drop}
     as_categories = set(map(table.index, asked.categories))
     others = [
@@ -125,14 +132,29 @@ def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema
         text=None if text is None else table.names[text],
         group=None if group is None else table.names[group],
         label_type=_label_type(table, label),
+        time=None if time is None else table.names[time],
     )
+    indices = {
+        name: index
+        for name, index in zip(names, table.find(names), strict=True)
+        if index is not None
+    }
+    may_be_dates = (
+        set() if text is not None else {*indices.values()} - {*as_categories, *table.categorical}
+    )
+    dates = _date_readings(table, may_be_dates if time is None else may_be_dates | {time})
+    formats = infer_formats(table, dates)
+    days = {table.names[n]: read_days(table, n, dates[n], formats[n], notes) for n in dates}
+    schema = replace(schema, dates={table.names[index]: formats[index] for index in dates})
     if text is not None:
-        if names:
-            notes.append(f"Only the text is used, and not {listed(names)}.")
+        if unused := [name for name in names if name != schema.time]:
+            notes.append(f"Only the text is used, and not {listed(unused)}.")
         return replace(schema, left_out=left_out | dict.fromkeys(names, "only the text is")), {}
     columns, readings, ids = {}, {}, []
-    for name, index in zip(names, table.find(names), strict=True):
-        assert index is not None
+    for name, index in indices.items():
+        if index in may_be_dates and index in dates:
+            columns[index] = Column(name, "number", part="days")
+            continue
         found = None if index in as_categories else _as_numbers(table, index)
         if index not in as_categories and _is_an_id(table, index, found):
             ids.append(name)
@@ -166,8 +188,37 @@ def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema
                 "as plain numbers."
             )
     inputs, left_out = list(columns.values()), left_out | dict.fromkeys(ids, AN_ID)
+    values_read = {table.names[index]: values for index, values in numbers.items()}
+    values_read |= {column.name: days[column.name] for column in inputs if column.part}
     schema = replace(schema, columns=inputs, decimal_comma=decimal_comma, left_out=left_out)
-    return schema, {table.names[index]: values for index, values in numbers.items()}
+    return _with_date_parts(table, schema, values_read), values_read
+
+
+def _date_readings(table: Table, indices: set[int]) -> dict[int, Dates]:
+    """Return the readings of those columns that hold dates, by their index."""
+    return {index: found for index in sorted(indices) if (found := as_dates(table, index))}
+
+
+def _with_date_parts(table: Table, schema: Schema, values: dict[str, Array]) -> Schema:
+    """Return the schema with all the stored columns of each column of dates.
+
+    With a `time`, only the early rows choose them, since the late rows will not be trained on.
+    """
+    early = np.ones(len(table), bool)
+    if schema.time and schema.dates:
+        times = times_in(table, schema, values)
+        early = times <= np.sort(times)[int(EARLY * len(times))]
+    columns = []
+    for column in schema.columns:
+        if not column.part:
+            columns.append(column)
+            continue
+        days = values[column.name]
+        filled = ~np.isnan(days)
+        training = days[filled & early] if (filled & early).any() else days[filled]
+        parts = date_columns(column.name, training, schema.dates[column.name])
+        columns += [with_range(part, part_of(days, part)) for part in parts]
+    return replace(schema, columns=columns)
 
 
 def _has_a_comma(table: Table, index: int) -> bool:
@@ -193,7 +244,9 @@ def _as_numbers(table: Table, index: int) -> Readings | None:
         return None
     found = readings_of(cells)
     if table.typed and is_text(cells) and found.plain and not found.gap.all():
-        return None if (found.values[~found.gap] % 1 == 0).all() else found  # codes, as zip codes
+        filled = found.values[~found.gap]
+        are_codes = np.isfinite(filled).all() and (filled % 1 == 0).all()  # as zip codes are
+        return None if are_codes else found
     if found.plain or not (words := found.words).any():
         return found
     codes, texts = table.cells(index)
@@ -255,7 +308,7 @@ def _column_notes(table: Table, columns: dict[int, Column], ids: list[str]) -> l
             notes.append(
                 f"The column {column.name} looks like an id, but is used. See `group` and `drop`."
             )
-        if column.kind == "number" and not table.typed:
+        if column.kind == "number" and not column.part and not table.typed:
             first = table.columns[index][:SAMPLED_ROWS].to_pylist()
             if code := next((cell for cell in first if re.fullmatch(r"0\d\d+", cell)), None):
                 notes.append(

@@ -23,8 +23,8 @@ def numbers_are_ids(name: str, values: Array) -> bool:
     has a name such as `id`.
     """
     rows = len(values)
-    span = np.ptp(values) + 1
-    if rows < FEWEST_ROWS or not span >= 0.9 * rows:
+    span = float(values.max()) - float(values.min()) + 1
+    if rows < FEWEST_ROWS or not 0.9 * rows <= span < np.inf:
         return False
     if not (has_an_ids_name(name) or span < 1.1 * rows + 1):
         return False

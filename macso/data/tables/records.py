@@ -215,6 +215,11 @@ def _wrong_length(line: int, cells: int, header: Header, width: int | None = Non
             "separator of an empty cell."
         )
     advice = "Put a cell that holds the separator in quotes."
+    if header.separator == " ":
+        advice = (
+            "Each single space separates two cells, so columns that are aligned by several spaces "
+            "cannot be read. Save the file with commas or tabs between its cells."
+        )
     if header.separator == ",":
         advice += " If the decimal mark is a comma, separate the columns by semicolons."
     if cells == expected + 1 and line == header.last_line + 1:
