@@ -62,6 +62,7 @@ def test_the_parts_of_a_timestamp(tmp_path):
     [
         *(("D", x) for x in ("%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y", "%Y/%m/%d")),
         *(("D", x) for x in ("%d %b %Y", "%d%^b%Y", "%d-%b-%y", "%B %-d, %Y", "%-m/%-d/%y")),
+        ("min", "%b %e %Y %l:%M%p"),
         *(("min", x) for x in ("%-m/%-d/%Y %-H:%M", "%m/%d/%Y %I:%M %p", " %d-%m-%Y, %H:%M ")),
         *(("s", x) for x in ("%Y-%m-%dT%H:%M:%SZ", "%d%^b%Y:%H:%M:%S", "%a, %d %b %Y %T GMT")),
         *(("us", x) for x in ("%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%dT%T.%f000", "%d.%m.%Y %T,%f")),
@@ -138,6 +139,11 @@ def test_columns_that_stay_categories(tmp_path):
     table = patients().assign(**{name: np.resize(x, 200) for name, x in columns.items()})
     schema = read(tmp_path, table, categories=("listed",)).table
     assert {c.name for c in schema.columns if c.kind == "category"} == {*columns, "town"}
+
+
+def test_a_frames_unnamed_index_of_dates_is_no_input(tmp_path):
+    data = read(tmp_path, patients().set_index(moments().to_numpy()).to_parquet(), "t.parquet")
+    assert data.table.input_names == ["age", "town", "weight"]
 
 
 def test_the_order_of_day_and_month_is_learnt_or_refused(tmp_path):

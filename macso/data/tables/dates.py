@@ -105,7 +105,7 @@ def _read_day(text: str) -> tuple[float, float, float]:
     if not text:
         return 0, 0, nan
     for pattern, is_ambiguous in _DAYS:
-        if found := pattern.fullmatch(text):
+        if found := pattern.fullmatch(" ".join(text.split())):
             year, day, name = int(found["year"]), int(found["day"] or 1), found["month"]
             month = int(name) if name.isdigit() else _MONTH_NUMBERS.get(name, 0)
             short_year = year if len(found["year"]) == 2 else nan
@@ -217,13 +217,15 @@ def infer_formats(table: Table, found: dict[int, Dates]) -> dict[int, DateFormat
     shown = set(filter(None, own.values()))
     formats = {}
     for index, dates in found.items():
-        order = own[index] or (next(iter(shown)) if len(shown) == 1 else None)
+        order = own[index]
         if not order and dates.needs_order.any():
-            raise UserError(
-                f"{table.quote(index, dates.needs_order)}, and the file does not show whether the "
-                "day or the month comes first. Save the dates as in 2020-12-31, or list the column "
-                "under `categories` or `drop`."
-            )
+            if len(shown) != 1:
+                raise UserError(
+                    f"{table.quote(index, dates.needs_order)}, and the file does not show whether "
+                    "the day or the month comes first. Save the dates as in 2020-12-31, or list "
+                    "the column under `categories` or `drop`."
+                )
+            (order,) = shown
         has_day = bool(dates.has_day.sum() >= dates.valid.sum() / 2)
         formats[index] = DateFormat(order, has_day, bool(dates.has_zone.any()))
     return formats

@@ -139,9 +139,11 @@ def infer_schema(table: Table, asked: Columns, notes: list[str]) -> tuple[Schema
         for name, index in zip(names, table.find(names), strict=True)
         if index is not None
     }
-    may_be_dates = (
-        set() if text is not None else {*indices.values()} - {*as_categories, *table.categorical}
-    )
+    may_be_dates = set()
+    if text is None:
+        # pandas stores an index without a name in Parquet, but it is no column of the DataFrame.
+        named = {index for name, index in indices.items() if not name.startswith("__index_level")}
+        may_be_dates = named - as_categories - set(table.categorical)
     dates = _date_readings(table, may_be_dates if time is None else may_be_dates | {time})
     formats = infer_formats(table, dates)
     days = {table.names[n]: read_days(table, n, dates[n], formats[n], notes) for n in dates}
