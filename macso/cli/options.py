@@ -24,7 +24,7 @@ Calibrators = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME",
-        help="One of temperature, sms, svs, dirichlet or your own module:Class. Repeat the "
+        help="One of temperature, sms, svs, dirichlet, bcts or your own module:Class. Repeat the "
         "option or use commas for several. The default is temperature and sms.",
     ),
 ]
@@ -37,6 +37,17 @@ Metrics = Annotated[
 ]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace the output file even if macso did not write it.")
+]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Allow the model's own network to be imported.")
+]
+BaseRates = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[CLASS=]SHARE",
+        help="Correct the probabilities for this share of the event, such as 0.02. With more "
+        "classes, repeat CLASS=SHARE.",
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -74,3 +85,20 @@ def scoring_of(
             raise UserError("--metrics takes module:function=lower, or module:function=higher")
         own[name] = own_metric(name, better == "higher")
     return Scoring(bins, tuple(names), own, (Path.cwd(),))
+
+
+def base_rate_of(options: list[str] | None) -> float | dict[str, float] | None:
+    """Return the event's share, or the shares by class, that `--base-rate` options state."""
+    shares: dict[str, float] = {}
+    for option in options or ():
+        name, _, text = option.rpartition("=")
+        try:
+            share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        except ValueError:
+            raise UserError(
+                f"--base-rate takes a share such as 0.02, or CLASS=SHARE, not '{option}'"
+            ) from None
+        if name in shares or (shares and "" in (name, *shares)):
+            raise UserError("give --base-rate once as a share, or once for each CLASS=SHARE")
+        shares[name] = share
+    return shares.get("", shares or None)

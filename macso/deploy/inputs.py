@@ -1,10 +1,12 @@
 """Converts the inputs of an exported model into stored rows.
 
-It uses the same readers and the same `Writer` that prepared the training data. Throughout,
+It uses the same readers that prepared the training data. Throughout,
 ``like`` describes the training data's form, and ``out`` receives the rows.
 """
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,10 +21,11 @@ from macso.data.prepared import Array, InputKind, Prepared
 from macso.data.readers import newsgroups, unlabelled
 from macso.data.readers.unlabelled import BLOCK
 from macso.data.source import Origin
-from macso.data.tables.conversion import convert, read_later_file
+from macso.data.tables.conversion import Inputs, convert, read_later_file
 from macso.data.tables.schema import Schema
-from macso.data.tables.table import Table
+from macso.data.tables.table import Table, as_frame
 from macso.data.writer import Writer
+from macso.deploy.ordinary import FEW_ROWS, FewRows
 from macso.metrics.inputs import as_array
 from macso.system.errors import UserError
 
@@ -35,10 +38,12 @@ class RowOrigin(NamedTuple):
     Attributes:
         columns: the values that identify each row, by the name of their column.
         positions: each row's index in the input, where the empty rows are counted too.
+        table: the table that was read, in which a caller may find the rows' labels.
     """
 
     columns: dict[str, list[str]]
     positions: Array | None = None
+    table: Table | None = None
 
     def pad(self, values: Array) -> Array:
         """Return values for the rows that were read, with NaN or None for the empty rows."""
@@ -50,16 +55,90 @@ class RowOrigin(NamedTuple):
         return padded
 
 
-def add(inputs: Any, like: Prepared, out: Writer, keep: Sequence[str] = ()) -> RowOrigin:
-    """Convert a path or inputs in memory, and add the rows. ``keep`` names columns to pass on."""
+class Converted(NamedTuple):
+    """Inputs in the form that the model was trained on.
+
+    Attributes:
+        rows: the stored rows.
+        data: the prepared set that holds them, which an encoder needs. A table's rows have none.
+    """
+
+    rows: Array
+    origin: RowOrigin
+    notes: list[str]
+    data: Prepared | None = None
+
+
+class Converter:
+    """Converts any input of one model. ``keep`` names the columns of a table to pass on."""
+
+    def __init__(self, like: Prepared) -> None:
+        self.like = like
+        self._few_rows = FewRows(like.table) if like.table else None
+
+    @contextmanager
+    def converted(self, inputs: Any, keep: Sequence[str] = ()) -> Iterator[Converted]:
+        """Yield the inputs as stored rows. Images and texts lie in a temporary folder meanwhile."""
+        if self.like.kind is InputKind.TABLES:
+            yield self._table(inputs, keep)
+            return
+        with tempfile.TemporaryDirectory() as scratch, ExitStack() as closing:
+            out = Writer(Path(scratch), None, None, self.like, closing)
+            origin = _add(inputs, self.like, out, keep)
+            out.finish()
+            data = Prepared.open(out.folder)
+            assert data
+            yield Converted(data.rows(BLOCK).inputs, origin, data.notes, data)
+
+    def _table(self, inputs: Any, keep: Sequence[str]) -> Converted:
+        schema, notes = self.like.table, list[str]()
+        assert schema and self._few_rows
+        if isinstance(inputs, str | PathLike):
+            with naming(path := Path(inputs)):
+                if not path.is_file():
+                    cause = "this is a folder, but the network takes a table"
+                    raise UserError(cause if path.exists() else "no such file or folder")
+                rows, origin = _read_table(read_later_file(path, schema), schema, keep, notes)
+        elif 0 < len(frame := _as_frame(inputs, schema)) <= FEW_ROWS and not keep:
+            rows, origin = self._few_rows.convert(frame, notes), RowOrigin({})
+        else:
+            rows, origin = _read_table(Table.from_memory(frame), schema, keep, notes)
+        return Converted(np.asarray(rows), origin, notes)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Make any error name the file that could not be read."""
+    try:
+        yield
+    except Exception as error:  # each decoder has its own errors for damaged input
+        raise UserError(f"{path}: {error}") from None
+
+
+def _as_frame(inputs: Any, schema: Schema) -> pd.DataFrame:
+    """Return inputs as a DataFrame. A Series is one row, unless it is the model's only column."""
+    if isinstance(inputs, pd.Series) and [inputs.name] == schema.input_names:
+        return inputs.to_frame()
+    return as_frame(inputs)
+
+
+def _read_table(
+    table: Table, schema: Schema, keep: Sequence[str], notes: list[str]
+) -> tuple[Inputs, RowOrigin]:
+    """Return a table's rows or texts, converted by the schema of the training table."""
+    kept = {table.names[index]: table.texts(index) for index in map(table.index, keep)}
+    rows = convert(table, schema, notes)
+    notes += table.notes + _empty_row_notes(table.empty_rows)
+    return rows, RowOrigin(kept, table.positions, table)
+
+
+def _add(inputs: Any, like: Prepared, out: Writer, keep: Sequence[str]) -> RowOrigin:
+    """Add the images, feature vectors or texts at a path or in memory."""
     if isinstance(inputs, PathLike) or (isinstance(inputs, str) and not like.kind.is_text):
-        return _add_path(Path(inputs), like, out, keep)
-    is_table_of_texts = like.kind.is_text and isinstance(inputs, pd.DataFrame | dict)
-    if like.kind is InputKind.TABLES or is_table_of_texts:
-        # A Series is one row, unless it has the name of the model's only column.
-        if isinstance(inputs, pd.Series) and like.table and [inputs.name] == like.table.input_names:
-            inputs = inputs.to_frame()
-        return _add_table(Table.from_memory(inputs), like, out, keep)
+        with naming(Path(inputs)):
+            return _add_path(Path(inputs), like, out, keep)
+    if like.kind.is_text and isinstance(inputs, pd.DataFrame | dict):
+        return _add_table_of_texts(Table.from_memory(inputs), like, out, keep)
     _refuse_keep(keep)
     if isinstance(inputs, Image.Image):
         inputs = [inputs]
@@ -93,23 +172,23 @@ def _add_array(inputs: Array, like: Prepared, out: Writer) -> None:
 
 
 def _add_path(path: Path, like: Prepared, out: Writer, keep: Sequence[str]) -> RowOrigin:
-    """Add the inputs in a file or folder. Any error names the file that could not be read."""
-    members = None
+    """Add the inputs in a file or folder. An error names the member that could not be read."""
+    if not path.exists():
+        raise UserError("no such file or folder")
+    has_lines = like.kind.is_text and path.suffix.lower() == ".txt"
+    if like.kind.is_text and path.is_file() and not has_lines:
+        table = read_later_file(path, like.table or TEXT_SCHEMA)
+        return _add_table_of_texts(table, like, out, keep)
+    _refuse_keep(keep)
+    if has_lines:
+        return _add_lines(path, like, out)
+    members = Origin(f"ood-{format_of(path)}", "", "", path).members()
     try:
-        if not path.exists():
-            raise UserError("no such file or folder")
-        has_lines = like.kind.is_text and path.suffix.lower() == ".txt"
-        takes_tables = like.kind is InputKind.TABLES or like.kind.is_text
-        if takes_tables and path.is_file() and not has_lines:
-            return _add_table(read_later_file(path, like.table or TEXT_SCHEMA), like, out, keep)
-        _refuse_keep(keep)
-        if has_lines:
-            return _add_lines(path, like, out)
-        members = Origin(f"ood-{format_of(path)}", "", "", path).members()
         unlabelled.READERS[format_of(path)](members, out)
-    except Exception as error:  # each decoder has its own errors for damaged input
-        member = members.current if members and members.current != path.name else ""
-        raise UserError(f"{path}: {member}: {error}" if member else f"{path}: {error}") from None
+    except Exception as error:
+        if members.current and members.current != path.name:
+            raise UserError(f"{members.current}: {error}") from None
+        raise
     names = [name for name, _ in members if name.lower().endswith(SUFFIXES)]
     return RowOrigin({"file": names} if names else {})
 
@@ -124,17 +203,12 @@ def _add_images(images: Sequence[Any], out: Writer) -> None:
             out.add_file(BLOCK, Path(image).read_bytes(), 0)
 
 
-def _add_table(table: Table, like: Prepared, out: Writer, keep: Sequence[str]) -> RowOrigin:
-    """Add a table's rows, converted by the schema of the training table."""
-    kept = {table.names[index]: table.texts(index) for index in map(table.index, keep)}
-    rows = convert(table, like.table or TEXT_SCHEMA, out.notes)
-    if isinstance(rows, list):
-        _add_texts(rows, like, out)
-    else:
-        out.add_block(BLOCK, rows, np.zeros(len(rows), int), np.zeros(len(rows), np.int64))
-    out.notes += table.notes
-    _note_empty_rows(table.empty_rows, out)
-    return RowOrigin(kept, table.positions)
+def _add_table_of_texts(
+    table: Table, like: Prepared, out: Writer, keep: Sequence[str]
+) -> RowOrigin:
+    texts, origin = _read_table(table, like.table or TEXT_SCHEMA, keep, out.notes)
+    _add_texts(list(texts), like, out)
+    return origin
 
 
 def _add_lines(path: Path, like: Prepared, out: Writer) -> RowOrigin:
@@ -142,13 +216,14 @@ def _add_lines(path: Path, like: Prepared, out: Writer) -> RowOrigin:
     lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").split("\n")]
     positions = np.flatnonzero([bool(line) for line in lines])
     _add_texts([lines[position] for position in positions], like, out)
-    _note_empty_rows(int(positions[-1]) + 1 - len(positions), out)
+    out.notes += _empty_row_notes(int(positions[-1]) + 1 - len(positions))
     return RowOrigin({}, positions)
 
 
-def _note_empty_rows(count: int, out: Writer) -> None:
-    if count:
-        out.notes.append(f"Empty rows, which keep their place but get no prediction: {count:,}.")
+def _empty_row_notes(count: int) -> list[str]:
+    return (
+        [f"Empty rows, which keep their place but get no prediction: {count:,}."] if count else []
+    )
 
 
 def _as_texts(inputs: Any, like: Prepared) -> list[str]:

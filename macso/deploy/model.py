@@ -1,33 +1,33 @@
 """The model that `macso.load` returns. It maps raw inputs to calibrated probabilities."""
 
-import tempfile
+import shutil
 import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack
+from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from macso.data.batches import Batches
 from macso.data.encoders.encoder import encoder_for
-from macso.data.prepared import Array, Prepared, Rows
+from macso.data.prepared import Array
 from macso.data.readers.unlabelled import BLOCK
-from macso.data.writer import Writer
-from macso.deploy import inputs as raw_inputs
 from macso.deploy import network
-from macso.deploy.manifest import ENCODER, Label, Manifest
+from macso.deploy.base_rate import BaseRate, logit_shift
+from macso.deploy.inputs import Converter, RowOrigin
+from macso.deploy.manifest import ENCODER, NAME, Label, Manifest
+from macso.deploy.target import check_target, replacing
 from macso.evaluation.calibrators import CALIBRATORS, RAW
-from macso.evaluation.scores import calibrated
-from macso.predictions.base import Predictions
+from macso.metrics.inputs import softmax
 from macso.system.errors import UserError, cause_of, unknown
 from macso.system.files import write_table
 from macso.system.progress_bars import progress
-from macso.training.inference import predict
+from macso.training.inference import CPU_VALUES, GPU_VALUES
 
-VALUES_AT_A_TIME = 2**21  # the number of input values in one step of the progress bar
+CPU_ROWS = 1024  # The hidden layers of a larger batch of narrow rows would not fit the cache.
 
 
 class Prediction(NamedTuple):
@@ -63,9 +63,15 @@ class Model:
         if manifest.calibrator not in (RAW, *CALIBRATORS):
             raise UserError(f"{folder}: {unknown('calibrator', manifest.calibrator, CALIBRATORS)}")
         self.classes, self.device = manifest.classes, torch.device(device)
-        self.like = manifest.as_prepared(folder)  # the form that new inputs are given
+        self.folder = folder.absolute()
+        self.like = manifest.as_prepared(self.folder)  # the form that new inputs are given
+        self.converter = Converter(self.like)
         try:
             self.network = network.build(manifest, folder, trust_code)
+            self.calibrator = None
+            if manifest.calibrator != RAW:
+                kind = resolve_name(CALIBRATORS[manifest.calibrator].target)
+                self.calibrator = kind(**manifest.fitted or {})
         except (LookupError, TypeError, RuntimeError, SafetensorError) as error:
             raise UserError(f"{folder} is damaged ({cause_of(error)}); copy it again") from None
         self.network.to(self.device)
@@ -73,12 +79,25 @@ class Model:
         if manifest.encoder:
             self.encoder = encoder_for(manifest.encoder, folder / ENCODER, self.like, manifest.text)
 
-    def run(self, inputs: Any, keep: Sequence[str] = ()) -> Prediction:
+    @property
+    def event(self) -> Label | None:
+        """Return the class whose risk is predicted, or None unless the model has two classes."""
+        return None if self.manifest.event is None else self.classes[self.manifest.event]
+
+    @property
+    def threshold(self) -> float | None:
+        """Return the risk from which `predict` gives the event, or None for the likelier class."""
+        return self.manifest.threshold
+
+    def run(
+        self, inputs: Any, keep: Sequence[str] = (), base_rate: BaseRate | None = None
+    ) -> Prediction:
         """Predict, and return any notes about the inputs in place of warning about them.
 
         Args:
             inputs: anything that `predict_proba` takes.
             keep: the names of a table's columns to copy into the result, such as an id.
+            base_rate: as for `predict_proba`.
 
         Returns:
             A `Prediction`, with `probs`, the kept `columns`, and `notes`.
@@ -93,35 +112,11 @@ class Model:
         if clashes := set(keep) & set(self._output_columns()):
             name = min(clashes)
             raise UserError(f"the output has a column '{name}' of its own, so it cannot be kept")
-        with tempfile.TemporaryDirectory() as scratch, ExitStack() as closing:
-            out = Writer(Path(scratch), None, None, self.like, closing)
-            origin = raw_inputs.add(inputs, self.like, out, keep)
-            out.finish()
-            data = Prepared.open(out.folder)
-            assert data
-            rows = data.rows(BLOCK)
-            if self.encoder:
-                rows = rows._replace(inputs=self.encoder.encode(data, BLOCK, self.device))
-            logits = self._logits(rows)
-        name, raw = self.manifest.calibrator, Predictions.of_logits(logits, rows.labels)
-        probs = calibrated(raw, name, {name: self.manifest.fitted}).probs
+        logits, origin, notes = calibrated_logits(self, inputs, keep, base_rate)
         columns = {key: origin.pad(np.array(x, object)) for key, x in origin.columns.items()}
-        return Prediction(origin.pad(probs), columns, data.notes)
+        return Prediction(origin.pad(softmax(logits)), columns, notes)
 
-    def _logits(self, rows: Rows) -> Array:
-        """Return the network's logits for the rows, and show a progress bar meanwhile."""
-        count = min(1 + rows.inputs.size // VALUES_AT_A_TIME, len(rows.labels))
-        parts = progress(np.array_split(np.arange(len(rows.labels)), count), "Predicting")
-        outputs = [predict(self.network, Batches(rows.take(part), self.device)) for part in parts]
-        logits = torch.cat(outputs).cpu().numpy()
-        if not np.isfinite(logits).all():
-            row = np.isfinite(logits).all(1).argmin()
-            raise UserError(
-                f"row {row} lies so far from the training data that the network overflows"
-            )
-        return logits
-
-    def predict_proba(self, inputs: Any) -> Array:
+    def predict_proba(self, inputs: Any, base_rate: BaseRate | None = None) -> Array:
         """Return the calibrated probabilities of the inputs.
 
         A value that is filled in, unknown or far outside the training range causes a warning.
@@ -129,6 +124,8 @@ class Model:
         Args:
             inputs: the path of a file or folder, a DataFrame, one row as a dict, an array, or a
                 list of images or texts. A folder's images are read in the order of their names.
+            base_rate: the event's share among cases like these inputs, or a dict of shares by
+                class. The probabilities are corrected from the training data's shares to these.
 
         Returns:
             An array with a row for each input, and a column for each of `classes`. An empty row of
@@ -140,16 +137,20 @@ class Model:
             >>> model.predict_proba({"age": 42, "weight": 52, "town": "Oslo"}).round(2).tolist()
             [[0.05, 0.95]]
         """
-        result = self.run(inputs)
+        result = self.run(inputs, base_rate=base_rate)
         for note in result.notes:
             warnings.warn(note, stacklevel=2)
         return result.probs
 
-    def predict(self, inputs: Any) -> list[Label | None]:
-        """Return the most probable class of each input.
+    def predict(self, inputs: Any, base_rate: BaseRate | None = None) -> list[Label | None]:
+        """Return the class of each input.
+
+        It is the most probable class, unless the model has a `threshold`. Then it is the `event`
+        wherever the risk is at least that threshold.
 
         Args:
             inputs: anything that `predict_proba` takes.
+            base_rate: as for `predict_proba`. It is applied before the threshold.
 
         Returns:
             A list of classes, in the type of the training labels. An empty row gives None.
@@ -159,7 +160,46 @@ class Model:
             >>> macso.load("model").predict({"age": 42, "weight": 52, "town": "Oslo"})
             ['well']
         """
-        return list(_most_probable(self.predict_proba(inputs), self.classes))
+        return list(self._decisions(self.predict_proba(inputs, base_rate), self.classes))
+
+    def _decisions(self, probs: Array, classes: Sequence[Label]) -> Array:
+        """Return each row's class, or None for an empty row."""
+        event, threshold = self.manifest.event, self.threshold
+        if event is None or threshold is None:
+            chosen = probs.argmax(1)
+        else:
+            chosen = np.where(probs[:, event] >= threshold, event, 1 - event)
+        labels = np.array(classes, object)[chosen]
+        labels[np.isnan(probs[:, 0])] = None
+        return labels
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Copy the model to a folder, from which `macso.load` reads it.
+
+        Args:
+            folder: a new or empty folder, or an unchanged exported model, which is replaced.
+
+        Example:
+            >>> import macso
+            >>> macso.load("model").save("copy")
+            >>> macso.load("copy").classes
+            ['ill', 'well']
+        """
+        check_target(Path(folder))
+        with replacing(Path(folder)) as new:
+            for name in (NAME, *self.manifest.files):
+                if (self.folder / name).is_file():  # The card and model.onnx may be deleted.
+                    (new / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(self.folder / name, new / name)
+            try:
+                is_same = Manifest.load(new) == self.manifest
+            except UserError:
+                is_same = False
+            if not is_same:
+                raise UserError(
+                    f"the model cannot be saved, since {self.folder} was changed or deleted after "
+                    "the model was loaded from it"
+                )
 
     def _output_columns(self) -> list[str]:
         return ["prediction", *(f"prob_{name}" for name in self.manifest.class_names)]
@@ -178,12 +218,38 @@ class Model:
             >>> path.read_text().splitlines()[0]
             '"prediction","prob_ill","prob_well"'
         """
-        values = [_most_probable(result.probs, self.manifest.class_names), *result.probs.T]
+        values = [self._decisions(result.probs, self.manifest.class_names), *result.probs.T]
         write_table(path, result.columns | dict(zip(self._output_columns(), values, strict=True)))
 
 
-def _most_probable(probs: Array, classes: Sequence[Label]) -> Array:
-    """Return each row's class, or None for an empty row."""
-    labels = np.array(classes, object)[probs.argmax(1)]
-    labels[np.isnan(probs[:, 0])] = None
-    return labels
+def calibrated_logits(
+    model: Model, inputs: Any, keep: Sequence[str] = (), base_rate: BaseRate | None = None
+) -> tuple[Array, RowOrigin, list[str]]:
+    """Return the logits of the rows that are not empty, where those came from, and any notes."""
+    shift = None if base_rate is None else logit_shift(model.manifest, base_rate)
+    with model.converter.converted(inputs, keep) as found:
+        rows = found.rows
+        if model.encoder and found.data:
+            rows = model.encoder.encode(found.data, BLOCK, model.device)
+        logits = _network_logits(model, rows)
+    if model.calibrator:
+        # With a first logit of -1, a single row cannot be mistaken for probabilities.
+        logits = model.calibrator.transform(logits - logits[:, :1] - 1)
+    return logits if shift is None else logits + shift, found.origin, found.notes
+
+
+@torch.inference_mode()
+def _network_logits(model: Model, rows: Array) -> Array:
+    """Return the network's logits for stored rows, and show a progress bar meanwhile."""
+    if model.device.type == "cpu":
+        size = max(1, min(CPU_VALUES // rows[0].size, CPU_ROWS))
+    else:
+        size = max(1, GPU_VALUES // rows[0].size)
+    starts, logits = range(0, len(rows), size), np.empty((len(rows), len(model.classes)))
+    for start in progress(starts, "Predicting") if starts[1:] else starts:
+        batch = torch.from_numpy(np.array(rows[start : start + size], order="C"))
+        logits[start : start + size] = model.network(batch.to(model.device)).cpu().numpy()
+    if not np.isfinite(logits).all():
+        row = np.isfinite(logits).all(1).argmin()
+        raise UserError(f"row {row} lies so far from the training data that the network overflows")
+    return logits

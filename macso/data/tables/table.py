@@ -95,18 +95,8 @@ class Table:
 
     @classmethod
     def from_memory(cls, rows: Any) -> Self:
-        """Return the table of a DataFrame, or of anything that `pandas.DataFrame` accepts.
-
-        A Series, or a dict of single values, is one row.
-        """
-        if isinstance(rows, pd.Series):
-            rows = rows.to_dict()
-        if isinstance(rows, dict) and all(map(pd.api.types.is_scalar, rows.values())):
-            rows = [rows]
-        try:
-            frame = pd.DataFrame(rows)
-        except ValueError as error:
-            raise UserError(f"this is not a table: {error}") from None
+        """Return the table of anything that `as_frame` accepts."""
+        frame = as_frame(rows)
         _check_size(*frame.shape)
         return cls._from_arrow(frame.columns, [_as_arrow(cells) for _, cells in frame.items()])
 
@@ -175,6 +165,20 @@ class Table:
     def empty_rows(self) -> int:
         """Return the number of empty rows, apart from those that spreadsheets leave at the end."""
         return int(self.positions[-1]) + 1 - len(self)
+
+
+def as_frame(rows: Any) -> pd.DataFrame:
+    """Return rows as a DataFrame. A Series, or a dict of single values, is one row."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, pd.Series):
+        rows = rows.to_dict()
+    if isinstance(rows, dict) and all(map(pd.api.types.is_scalar, rows.values())):
+        rows = [rows]
+    try:
+        return pd.DataFrame(rows)
+    except ValueError as error:
+        raise UserError(f"this is not a table: {error}") from None
 
 
 def _check_size(rows: int, columns: int) -> None:
