@@ -6,15 +6,16 @@ import sys
 import numpy as np
 import pytest
 from studies import output_of
+from test_calibrator_choice import risks
 from typer.testing import CliRunner
 
 from macso.cli import app
-from macso.cli.score import describe
 from macso.evaluation.scores import score_split
 from macso.evaluation.stored import Scoring
 from macso.metrics import ece, softmax
 from macso.posthoc import TemperatureScaling
 from macso.predictions.base import Predictions
+from macso.report.score_text import describe
 from macso.system.errors import UserError
 
 
@@ -223,3 +224,53 @@ def test_saved_predictions_score_as_the_calibrated_ones(tmp_path, name):
     assert again["nll"] < found["nll"] - 0.1
     with pytest.raises(UserError, match="would overwrite"):
         score_file(*files, None, asked, save=files[0])
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, ["score", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+def test_saved_risks_have_the_right_base_rate(tmp_path):
+    for seed, split in enumerate(("val", "test")):
+        found = risks(3000, shift=2.4, seed=seed)
+        np.savez(tmp_path / split, logits=found.logits, labels=found.labels)
+    options = tmp_path / "test.npz", "--val", tmp_path / "val.npz", "--save", tmp_path / "out.npz"
+    said = command(*options)
+    assert "so its risks are too high" in said and "under bcts. It has the lowest" in said
+    assert np.load(options[-1])["probs"][:, 1].mean() == pytest.approx(found.labels.mean(), rel=0.2)
+    assert "under temperature. It is the" in command(*options, "--calibrators", "temperature")
+    assert np.load(options[-1])["probs"][:, 1].mean() > 3 * found.labels.mean()
+
+
+def test_two_classes_lead_with_the_scores_of_the_event(tmp_path):
+    pairs = zip([0.05, *np.arange(1, 10) / 10], "nnynnynyyy", strict=True)
+    rows = [f"{'yes' if y == 'y' else 'no'},{p}\n" for p, y in pairs]
+    (path := tmp_path / "mine.csv").write_text("".join(["label,prob_yes\n", *rows]))
+    view = json.loads(command(path, "--json"))["two_class"]
+    found = [view[key]["value"] for key in ("auroc", "observed_to_expected", "intercept", "slope")]
+    assert found == pytest.approx([0.84, 1.098901, 0.26478, 1.11759], abs=1e-5)
+    other = json.loads(command(path, "--json", "--positive", "NO"))["two_class"]
+    assert other["intercept"]["value"] == pytest.approx(-0.26478, abs=1e-5)
+    assert command(path).startswith("The event 'yes' occurs in 5 of 10 rows.")
+    # The validation file decides which class is the rarer one.
+    (val := tmp_path / "val.csv").write_text("".join(["label,prob_yes\n", *rows[5:]]))
+    assert command(path, "--val", val).startswith("The event 'no'")
+    with pytest.raises(UserError, match="--positive: unknown class 'maybe'"):
+        command(path, "--positive", "maybe")
+
+
+def test_subgroups_of_three_classes(tmp_path):
+    rows = ["a,North,.6,.2,.2\n"] * 9 + ["b,north ,.6,.2,.2\n"] * 3 + ["c,,.2,.2,.6\n"]
+    (path := tmp_path / "mine.csv").write_text("".join(["y,site,prob_a,prob_b,prob_c\n", *rows]))
+    found = json.loads(command(path, "--json", "--subgroups", "site"))["subgroups"]["site"]
+    assert list(found) == ["North", "(missing)"] and found["North"]["accuracy"]["value"] == 0.75
+    assert "site = (missing): There are no scores" in command(path, "--subgroups", "site")
+
+
+def test_labels_that_were_guarded_for_spreadsheets_are_read(tmp_path):
+    assert scored(tmp_path, "label,prob_+,prob_-\n'+,.9,.1\n'-,.6,.4")["accuracy"] == 0.5
+
+
+def test_a_low_threshold_on_the_first_class_is_no_contradiction(tmp_path):
+    text = "label,prediction,prob_died,prob_lived\ndied,died,.3,.7\nlived,lived,.1,.9"
+    assert scored(tmp_path, text)["accuracy"] == 0.5

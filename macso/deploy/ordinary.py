@@ -31,8 +31,8 @@ class FewRows:
     def convert(self, frame: pd.DataFrame, notes: list[str]) -> Array:
         """Return the stored rows of a frame that is not empty, and add any notes to ``notes``."""
         indices, cells = self._indices(frame), frame.to_numpy(object).T.tolist()
-        columns, rows = self.schema.columns, np.empty((len(frame), len(self._spellings)), "float32")
-        others = []
+        columns, others = self.schema.columns, []
+        rows = np.full((len(frame), len(columns)), np.nan, np.float32)
         for place, (column, spellings) in enumerate(zip(columns, self._spellings, strict=True)):
             index = indices[column.name]
             values = None if index is None else _ordinary(cells[index], column, spellings)
@@ -40,13 +40,9 @@ class FewRows:
                 others.append(place)
             else:
                 rows[:, place] = values
-        if others:
-            rest = replace(self.schema, columns=[columns[place] for place in others])
-            present = sorted({indices[name] for name in rest.input_names} - {None})  # type: ignore[type-var]
-            if present:
-                rows[:, others] = convert(Table.from_memory(frame.take(present, 1)), rest, notes)
-            else:
-                rows[:, others] = np.nan
+        rest = replace(self.schema, columns=[columns[place] for place in others])
+        if present := [index for name in rest.input_names if (index := indices[name]) is not None]:
+            rows[:, others] = convert(Table.from_memory(frame.take(present, 1)), rest, notes)
         return rows
 
     def _indices(self, frame: pd.DataFrame) -> dict[str, int | None]:
@@ -69,6 +65,7 @@ def _ordinary(cells: list[Any], column: Column, spellings: dict[str, int]) -> li
         codes = [spellings.get(str(x)) if type(x) in (str, int, bool) else None for x in cells]
         return None if None in codes else codes
     low, high = column.low, column.high
-    if column.kind != "number" or column.unit == "%" or low is None or high is None:
+    is_plain = column.kind == "number" and column.unit != "%" and not column.part
+    if not is_plain or low is None or high is None:
         return None
     return cells if all(type(x) in (float, int) and low <= x <= high for x in cells) else None

@@ -1,8 +1,8 @@
 """The `Predictions` type, which serves for a run, an ensemble and a user's file alike."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -32,6 +32,7 @@ class Predictions:
         classes: the names of the classes, if a user's file gives them.
         ids: the names of the rows, if a user's file gives them.
         groups: equal for rows that are not independent, such as the visits of one patient.
+        subgroups: by a column's name, each row's value in it, if a user asks for such columns.
     """
 
     probs: Array
@@ -40,6 +41,7 @@ class Predictions:
     classes: tuple[str, ...] = ()
     ids: Array | None = None
     groups: Array | None = None
+    subgroups: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of_logits(cls, logits: ArrayLike, labels: ArrayLike, groups: Array | None = None) -> Self:

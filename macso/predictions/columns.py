@@ -1,7 +1,7 @@
 """Recognises the names of the columns or arrays in a user's file of predictions."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from macso.metrics.inputs import Array
 
@@ -21,6 +21,17 @@ _KIND = r"(?:y_|pred_|predict_|predicted_)?(?:(logit)s?|(prob)(?:s|as?|abilit(?:
 # The class follows a separator, stands in brackets, or is a number.
 _OF_CLASS = r"(?: ?[\[(](?P<a>.+)[\])]|[_ .:-](?P<b>.+)|(?P<c>\d+))"
 VALUES, ONE_HOT = re.compile(f"{_KIND}{_OF_CLASS}?"), re.compile(f"(?:label|y_true){_OF_CLASS}")
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The columns that a user has named: that of the true classes, and those of subgroups."""
+
+    label: str | None = None
+    subgroups: tuple[str, ...] = ()
+
+
+UNASKED = Asked()
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Contents:
     bare: bool = False
     ids: Array | None = None
     groups: Array | None = None
+    subgroups: dict[str, Array] = field(default_factory=dict)
 
 
 def role_of(name: str) -> str | None:

@@ -11,25 +11,49 @@ from macso.data.tables.records import Header, possible_headers, read_text
 from macso.data.tables.spelling import TRUTH, category_key, match_categories
 from macso.data.tables.table import Table
 from macso.metrics.inputs import Array
-from macso.predictions.columns import ONE_HOT, VALUES, Contents, class_in, indices_of
+from macso.predictions.columns import (
+    ONE_HOT,
+    UNASKED,
+    VALUES,
+    Asked,
+    Contents,
+    class_in,
+    indices_of,
+)
 from macso.predictions.npz_files import from_one_hot
+from macso.predictions.subgroup_columns import subgroups_in
 from macso.system.errors import UserError
+from macso.system.files import safe_cell
 
 _TRUTH = TRUTH | {"yes": "1", "no": "0"}
 
 
-def _header(text: bytes, labelled: bool) -> Header:
+def _header(text: bytes, labelled: bool, label: str | None) -> Header:
     """Return the first line that names predictions, in lower case and without NumPy's `# `."""
     for header in possible_headers(text):
         names = [name.casefold().lstrip("# ") for name in header.names]
-        has_truth = indices_of("label", names) or indices_of("correct", names)
+        has_truth = label or indices_of("label", names) or indices_of("correct", names)
         has_numbers = any(map(VALUES.fullmatch, names)) or indices_of("confidence", names)
         if has_numbers and (has_truth or not labelled or any(map(ONE_HOT.fullmatch, names))):
             return header._replace(names=names)
     raise UserError(
         "found no header with a `label` column, and `prob_CLASS` or `logit_CLASS` columns or "
-        "`predicted` and `confidence`. The names must say which kind the numbers are."
+        "`predicted` and `confidence`. The names must say which kind the numbers are. With `macso "
+        "score`, --label names another column of labels, and --model predicts on a table of inputs."
     )
+
+
+def _name_the_label(table: Table, label: str) -> None:
+    """Rename a column to `label`, and take that role from any other column."""
+    index = table.index(label)
+    for other in indices_of("label", table.names):
+        table.names[other] = ""
+    table.names[index] = "label"
+
+
+def _unguarded(text: str) -> str:
+    """Return a cell without the apostrophe that macso writes to keep it from being a formula."""
+    return text[1:] if text and safe_cell(text[1:]) == text else text
 
 
 def _numbers(table: Table, index: int) -> Array:
@@ -52,7 +76,7 @@ def _names_in(role: str, table: Table) -> pd.Series | None:
     """Return the column that has a role, by its lines, with each name as its `category_key`."""
     columns, indices = [], indices_of(role, table.names)
     for codes, texts in map(table.cells, indices):
-        keys = np.array(list(map(category_key, texts)), object)
+        keys = np.array([category_key(_unguarded(text)) for text in texts], object)
         columns.append(pd.Series(keys[codes], table.lines, object))
     if any(not column.equals(columns[0]) for column in columns):
         found = ", ".join(table.names[index] for index in indices)
@@ -128,11 +152,14 @@ def _class_indices(names: pd.Series, classes: list[str]) -> Array:
     return np.array(match_categories(distinct.tolist(), classes))[codes]
 
 
-def from_csv(path: Path, labelled: bool = True) -> Contents:
+def from_csv(path: Path, labelled: bool = True, asked: Asked = UNASKED) -> Contents:
     """Read a CSV file. A file of predictions on an OOD set is not ``labelled``."""
     text = read_text(path)
-    table = Table.from_text(text, _header(text, labelled))
+    table = Table.from_text(text, _header(text, labelled, asked.label))
     del text
+    subgroups = subgroups_in(table, asked.subgroups)
+    if asked.label:
+        _name_the_label(table, asked.label)
     names = table.names
     if not any(map(VALUES.fullmatch, names)):
         return _top_label(table)
@@ -161,6 +188,7 @@ def from_csv(path: Path, labelled: bool = True) -> Contents:
     if predicted is not None and (predicted < 0).any():
         predicted = None  # some other use of the word, such as a score
     ids = next((np.array(table.texts(index)) for index in indices_of("id", names)), None)
+    correct, groups = _correct(table), _groups(table)
     return Contents(
-        kind, values, numbers, classes, predicted, _correct(table), bare, ids, _groups(table)
+        kind, values, numbers, classes, predicted, correct, bare, ids, groups, subgroups
     )

@@ -13,7 +13,7 @@ import numpy as np
 from macso.metrics import accuracy, softmax
 from macso.metrics.inputs import Array, TopLabel, look_like_probabilities
 from macso.predictions.base import Predictions
-from macso.predictions.columns import Contents
+from macso.predictions.columns import UNASKED, Asked, Contents
 from macso.predictions.npz_files import from_npz
 from macso.system.errors import UserError
 
@@ -44,7 +44,11 @@ def notes(predictions: Predictions, name: Path) -> Iterator[str]:
 
 def read_whole(path: Path, split: str) -> Predictions:
     """Read a file that must have the probability of every class."""
-    found = read(path, split)
+    return require_whole(read(path, split), path)
+
+
+def require_whole(found: Predictions | TopLabel, path: Path) -> Predictions:
+    """Return what a file holds, and refuse it if that is only the top confidence."""
     if isinstance(found, TopLabel):
         raise UserError(f"{path}: this needs every class's probability, not the top one alone")
     return found
@@ -53,30 +57,40 @@ def read_whole(path: Path, split: str) -> Predictions:
 def read_val(path: Path, test: Predictions, test_path: Path) -> Predictions:
     """Read validation predictions, and check that they go with the test predictions."""
     val = read_whole(path, "val")
+    check_val(val, path, test, test_path)
+    return val
+
+
+def check_val(val: Predictions, path: Path, test: Predictions, test_path: Path) -> None:
+    """Refuse validation predictions that no calibrator of the test predictions can be fitted on."""
     if val.classes != test.classes:
         raise UserError(f"{path} and {test_path} do not have the same classes")
     if np.array_equal(val.probs, test.probs):
         raise UserError(f"{path} holds the test predictions; calibrators need other rows")
     if len(val.labels) < 2:
         raise UserError(f"{path}: calibrators need at least 2 rows")
-    return val
 
 
 def read_ood(path: Path, test: Predictions, test_path: Path) -> Predictions:
     """Read predictions on an OOD set. They need no labels, and any labels are ignored."""
     found = read_whole(path, "ood")
-    one_column = len(found.classes) == 1 and found.classes == test.classes[1:]
-    if found.classes != test.classes and not one_column:
-        raise UserError(f"{path} and {test_path} do not have the same classes")
+    check_ood(found, path, test, test_path)
     return found
 
 
-def read(path: Path, split: str = "test") -> Predictions | TopLabel:
+def check_ood(found: Predictions, path: Path, test: Predictions, test_path: Path) -> None:
+    """Refuse OOD predictions that have other classes than the test predictions."""
+    one_column = len(found.classes) == 1 and found.classes == test.classes[1:]
+    if found.classes != test.classes and not one_column:
+        raise UserError(f"{path} and {test_path} do not have the same classes")
+
+
+def read(path: Path, split: str = "test", asked: Asked = UNASKED) -> Predictions | TopLabel:
     """Read a file. ``split`` chooses between the two splits that a run's own file holds."""
     if not path.is_file():
         raise UserError(f"{path}: no such file")
     try:
-        contents = _contents(path, split)
+        contents = _contents(path, split, asked)
         if contents.values.dtype.kind not in "fiub" or not contents.values.size:
             raise UserError("the predictions must be numbers, and not empty")
         return _top_label(contents) if contents.kind == "confidence" else _whole(contents)
@@ -84,7 +98,7 @@ def read(path: Path, split: str = "test") -> Predictions | TopLabel:
         raise UserError(f"{path}: {error}") from None
 
 
-def _contents(path: Path, split: str) -> Contents:
+def _contents(path: Path, split: str, asked: Asked) -> Contents:
     suffix = path.suffix.lower()
     if suffix in LOADERS:
         loaded = LOADERS[suffix].format(str(path))
@@ -95,10 +109,12 @@ def _contents(path: Path, split: str) -> Contents:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"a file may have at most {MAX_BYTES:,} bytes")
     if suffix == ".npz":
+        if asked != UNASKED:
+            raise UserError("--label and --subgroups name columns, so they need a CSV file")
         return from_npz(path, split, labelled=split != "ood")
     from macso.predictions.csv_files import from_csv  # pandas is slow to import
 
-    return from_csv(path, labelled=split != "ood")
+    return from_csv(path, labelled=split != "ood", asked=asked)
 
 
 def _within_range(probs: Array) -> Array:
@@ -137,7 +153,8 @@ def _whole(contents: Contents) -> Predictions:
         raise UserError(
             f"there are {len(labels):,} rows, but the groups have the shape {contents.groups.shape}"
         )
-    return Predictions(probs, labels, logits, tuple(classes), contents.ids, contents.groups)
+    ids, groups = contents.ids, contents.groups
+    return Predictions(probs, labels, logits, tuple(classes), ids, groups, contents.subgroups)
 
 
 def _check_agreement(contents: Contents, probs: Array, labels: Array) -> None:
@@ -153,7 +170,11 @@ def _check_agreement(contents: Contents, probs: Array, labels: Array) -> None:
             raise UserError(f"the predicted classes are not one of the classes for each row.{hint}")
         predicted = predicted.astype(np.intp)
         differs = probs[rows, predicted] < probs.max(1) - ROUNDING
-        if differs.any() and not (binary and _follow_a_threshold(probs[:, 1], predicted)):
+        # A lone column that never falls below 0.5 may hold the top class's probability.
+        is_risk = contents.values.size == probs.size or probs[:, 1].min() < 0.5
+        if differs.any() and not (
+            binary and is_risk and _follow_a_threshold(probs[:, 1], predicted)
+        ):
             raise UserError(
                 f"in {differs.sum():,} rows, the first being row {differs.argmax()}, the file's "
                 f"predicted class is not the most probable one.{hint}"
@@ -200,7 +221,7 @@ def _agree(labels: Array, predicted: Array) -> Array:
 
 def _follow_a_threshold(p: Array, predicted: Array) -> bool:
     """Return whether some threshold on ``p`` gives these binary decisions. It need not be 0.5."""
-    return p.min() < 0.5 and p[predicted == 0].max(initial=0) <= p[predicted == 1].min(initial=1)
+    return p[predicted == 0].max(initial=0) <= p[predicted == 1].min(initial=1)
 
 
 def _top_label(contents: Contents) -> TopLabel:

@@ -1,0 +1,138 @@
+"""Lays out what `macso score` found as plain text for a terminal."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from macso.evaluation.assessment import ClassScores
+from macso.evaluation.calibrators import RAW, calibrator_named
+from macso.evaluation.decisions import Decisions
+from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS, METRICS, Unit
+from macso.evaluation.single_file import Findings
+from macso.evaluation.stored import Scoring
+from macso.report.conclusions import conclusions, percent
+from macso.report.tables.formats import Number, Row, Sheet
+from macso.report.tables.risks import (
+    IDEALS,
+    count_cell,
+    note_sentences,
+    overall_sheet,
+    subgroups_sheet,
+)
+from macso.system.phrases import counted
+
+WIDTH = 100
+SUBGROUP_COLUMNS = ("Subgroup", "Rows", "Events", "O:E", "Slope", "AUROC")  # that fit the width
+DECISION_UNITS = {
+    "sensitivity": Unit("Sensitivity", "%", 100),
+    "specificity": Unit("Specificity", "%", 100),
+    "ppv": Unit("Positive predictive value", "%", 100),
+    "npv": Unit("Negative predictive value", "%", 100),
+    "net_benefit": Unit("Net benefit", "%", 100),
+}
+
+
+def heading_of(calibrator: str) -> str:
+    """Return what heads a calibrator's column, or its line in a figure."""
+    if calibrator == RAW:
+        return "raw"
+    return calibrator_named(calibrator).title if ":" in calibrator else calibrator
+
+
+def leading_sections(found: Findings) -> list[str]:
+    """Return the paragraphs and tables that come before the table of all metrics."""
+    sections = []
+    if raw := found.assessments.get(RAW):
+        sections.append(_sentences(conclusions(raw)))
+        sheet = overall_sheet({heading_of(name): x for name, x in found.assessments.items()})
+        sections.append(f"{_table(sheet)}\n{IDEALS}")
+        if found.choice and found.choice.name != RAW:
+            _, *others = conclusions(found.assessments[found.choice.name])
+            changed = [text for text in others if text not in conclusions(raw)]
+            if changed:
+                sections.append(_sentences([f"After {heading_of(found.choice.name)}:", *changed]))
+        if found.decisions:
+            sections.append(_decisions(found.decisions))
+        if raw.subgroups:
+            sheet = subgroups_sheet(raw)
+            named = [
+                (f"{column} = {value}", scores.notes)
+                for column, by_value in raw.subgroups.items()
+                for value, scores in by_value.items()
+            ]
+            table = _table(sheet, [sheet.header.index(name) for name in SUBGROUP_COLUMNS])
+            sections.append(_with_notes(table, note_sentences(named)))
+    if found.subgroups:
+        sections.append(_class_subgroups(found.subgroups))
+    return sections
+
+
+def _sentences(sentences: Sequence[str]) -> str:
+    return "\n".join(textwrap.fill(text, WIDTH, subsequent_indent="  ") for text in sentences)
+
+
+def _with_notes(table: str, notes: Sequence[str]) -> str:
+    return f"{table}\n{_sentences(notes)}" if notes else table
+
+
+def _table(sheet: Sheet, shown: Sequence[int] = ()) -> str:
+    """Return a sheet's cells in aligned columns. ``shown`` picks columns by their indices."""
+    rows = [[str(cell) or "-" for cell in row] for row in (sheet.header, *sheet.rows)]
+    rows = [[row[index] for index in shown or range(len(row))] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows)
+    return "\n".join("  ".join(cells).rstrip() for cells in lines)
+
+
+def _decisions(found: Decisions) -> str:
+    rows: list[Row] = [
+        [unit.heading, Number.estimated(getattr(found, name), unit)]
+        for name, unit in DECISION_UNITS.items()
+    ]
+    if found.treat_all is not None:
+        rows.append(["  of treating all", Number(100 * found.treat_all)])
+    title = (
+        f"At its threshold of {percent(found.threshold)}, the model predicts "
+        f"'{found.event_name}' for {counted(found.flagged, 'row')}."
+    )
+    table = _table(Sheet("", ["Score", "At the threshold"], rows))
+    return _with_notes(f"{title}\n{table}", found.notes)
+
+
+def _class_subgroups(subgroups: dict[str, dict[str, ClassScores]]) -> str:
+    named = {
+        f"{column} = {value}": scores
+        for column, by_value in subgroups.items()
+        for value, scores in by_value.items()
+    }
+    units = {name: METRICS[name].unit for name in ("accuracy", "nll", "ece")}
+    rows: list[Row] = []
+    for name, scores in named.items():
+        cells = [Number.estimated(getattr(scores, key), unit) for key, unit in units.items()]
+        floor = Number.of([] if scores.ece_floor is None else [scores.ece_floor], units["ece"])
+        rows.append([name, count_cell(scores.rows), *cells, floor])
+    header = ["Subgroup", "Rows", *(unit.heading for unit in units.values()), "Noise floor"]
+    notes = note_sentences((name, scores.notes) for name, scores in named.items())
+    return _with_notes(_table(Sheet("", header, rows)), notes)
+
+
+def describe(found: dict[str, Any], scoring: Scoring) -> str:
+    """Return the scores as a table, with a row for each metric and a column for each calibrator."""
+    columns = {RAW: found, **found.get("calibrated", {})}
+    rows = [["", *map(heading_of, columns)]]
+    for name, metric in (BUILT_IN_METRICS | scoring.own_metrics).items():
+        unit = metric.unit
+        for key, label in ((name, unit.heading), (FLOORS.get(name), "  noise floor")):
+            if key in found:
+                values, digits = (scores[key] for scores in columns.values()), unit.digits + 2
+                texts = (
+                    "undefined" if x is None else f"{x * unit.scale:.{digits}f}" for x in values
+                )
+                rows.append([label, *texts])
+    classes = f"{len(found['classwise_ece'])} classes, " if "classwise_ece" in found else ""
+    lines = [f"{found['rows']:,} rows, {classes}{found['bins']} bins"]
+    width = max(len(label) for label, *_ in rows)
+    lines += [label.ljust(width) + "".join(f" {v:>12}" for v in values) for label, *values in rows]
+    if "temperature" in found:
+        lines.append(f"The temperature is {found['temperature']:.5f}.")
+    return "\n".join(lines + found["notes"])
