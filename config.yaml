@@ -221,6 +221,10 @@ methods:
 
 # Every study makes these where they apply. Set one to null to go without it.
 tables:
+  two-class:
+    kind: two-class
+    calibrators: &every-calibrator [none, temperature, bcts, sms, svs, dirichlet]
+  subgroups: {kind: subgroups, calibrators: *every-calibrator}
   overview: {kind: overview, metrics: [accuracy, ece, brier]}
   datasets: {kind: datasets, metrics: [accuracy, ece], calibrators: [none, temperature]}
   test: {kind: metrics}
@@ -243,6 +247,7 @@ tables:
   cost: {kind: cost}
   published: {kind: published}
 figures:
+  two-class: {kind: two-class, calibrators: *every-calibrator}
   differences: {kind: differences, metrics: [ece, brier, accuracy]}
   reliability: {kind: reliability}
   risk-coverage: {kind: risk-coverage}

@@ -1,7 +1,6 @@
 """The contract of every kind of table and figure. A kind is tested as soon as it is registered."""
 
 import sys
-from dataclasses import fields
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -33,19 +32,37 @@ def views_of(kinds):
     }
 
 
+def dataset_for(kind):
+    return "risks" if kind.needs == "has_two_classes" else "toy"
+
+
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     """Return a study that has all that a kind can need, apart from published numbers."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder := tmp_path_factory.mktemp("kinds"))
         np.savez("unfamiliar.npz", images=255 - noisy_images(30, seed=1)[0])
-        study = {"datasets": ["toy", "second"], "shift": True, "sweep": {"penalty.beta": [1, 2]}}
+        rng = np.random.default_rng(0)
+        rows = [
+            f"{x:.3f},{'ab'[n % 2]},{int(x > rng.normal())}"
+            for n, x in enumerate(rng.normal(size=150))
+        ]
+        Path("risks.csv").write_text("\n".join(["x,site,label", *rows]))
+        risks = {"source": "risks.csv", "label": "label", "subgroups": "site", "epochs": 2}
+        study = {
+            "datasets": ["toy", "second", "risks"],
+            "shift": True,
+            "sweep": {"penalty.beta": [1, 2]},
+        }
         project = Project(folder).configure(
             study,
             {"ood": {"unfamiliar": "unfamiliar.npz"}},
-            datasets={"second": {"base": "toy", "lr": 0.01}},
+            datasets={"second": {"base": "toy", "lr": 0.01}, "risks": risks},
             tables=views_of(TABLES),
-            figures={name: view | {"datasets": "toy"} for name, view in views_of(FIGURES).items()},
+            figures={
+                name: view | {"datasets": dataset_for(FIGURES[view["kind"]])}
+                for name, view in views_of(FIGURES).items()
+            },
         )
         project.run()
         yield Results(folder / "results/tiny")
@@ -70,7 +87,7 @@ def test_every_table_is_written_with_a_cell_in_each_column(results, name):
 @pytest.mark.parametrize("name", views_of(FIGURES))
 def test_every_figure_is_drawn_with_its_caption(results, name):
     kind = FIGURES[results.outline.figures[name].kind]
-    stem = f"{name}-toy" if kind.per_dataset else name
+    stem = f"{name}-{dataset_for(kind)}" if kind.per_dataset else name
     assert read_json(results.folder / outputs.CAPTIONS)[stem] == kind.caption
     assert kind.caption.endswith(".")
     for suffix in outputs.FIGURE_SUFFIXES:
@@ -88,7 +105,7 @@ def test_a_kind_takes_only_the_settings_that_it_declares(view, name):
         else:
             with pytest.raises(Mistake, match=f"the kind '{name}'"):
                 check(view, {"kind": name, **setting})
-    assert kind.needs in (None, "baseline", "datasets", *(field.name for field in fields(Entry)))
+    assert kind.needs in (None, "baseline", "datasets", *vars(Entry), *Entry.__annotations__)
 
 
 def test_an_unknown_kind_is_answered_with_the_nearest():

@@ -18,6 +18,10 @@ def compare(
         str | None,
         typer.Option(help="The method that the others are compared with. The default is nll."),
     ] = None,
+    positive: Annotated[
+        str | None,
+        typer.Option(help="Which of two classes is the event. The default is the rarer class."),
+    ] = None,
     calibrators: Calibrators = None,
     metrics: Metrics = None,
     bins: Bins = 15,
@@ -25,6 +29,7 @@ def compare(
     """Make a study's report from predictions that were trained anywhere."""
     from macso.stages.compare import compare_folder
 
-    compare_folder(folder, out, baseline, scoring_of(bins, calibrators, metrics, for_verdicts=True))
+    scoring = scoring_of(bins, calibrators, metrics, for_verdicts=True)
+    compare_folder(folder, out, baseline, scoring, positive)
     print((out / "findings.txt").read_text(encoding="utf-8"))
     print(f"Report: {out.absolute() / 'report.html'}")

@@ -24,7 +24,7 @@ class Kind(NamedTuple):
         calibrators: Whether it shows "all" of the setting `calibrators`, or only the "first". If
             this is None, the setting does not apply.
         needs: What an experiment must have to appear. If no experiment has it, no file is made.
-            This is a field of `macso.summary.outline.Entry` that must be set, such as "shifted".
+            This is an attribute of `macso.summary.outline.Entry` that must hold, such as "shifted".
             It may also be "baseline", for a baseline that the experiment can be compared with, or
             "datasets", for a second data set to stand beside.
         limit_methods: Whether a figure draws only a few methods, unless its `methods` names more.
@@ -44,6 +44,12 @@ class Kind(NamedTuple):
 
 
 TABLES = {
+    "two-class": Kind(
+        "macso.report.tables.two_class:two_class", calibrators="all", needs="has_two_classes"
+    ),
+    "subgroups": Kind(
+        "macso.report.tables.two_class:subgroups", calibrators="all", needs="subgroups"
+    ),
     "metrics": Kind(
         "macso.report.tables.scores:metrics",
         splits=("test", "val", "shift"),
@@ -77,6 +83,14 @@ RISK_CAPTION = (
     "at each point, for the sampling of the rows."
 )
 FIGURES = {
+    "two-class": Kind(
+        "macso.report.figures.predictions:two_class",
+        f"{RISK_CAPTION} A row shows the model of a method's first seed, because a mean of curves "
+        "can look calibrated when no model is.",
+        calibrators="all",
+        needs="has_two_classes",
+        limit_methods=True,
+    ),
     "differences": Kind(
         "macso.report.figures.differences:differences",
         "Each point is a method's score minus the baseline's. Its line is a 95% interval over "

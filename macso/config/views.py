@@ -63,6 +63,9 @@ def own_tables(scoring: Scoring) -> dict[str, Table | None]:
         for split in ("test", "shift"):
             label = f"{split}-{calibrator_named(name).title.lower()}"
             tables[label] = Table(kind="metrics", split=split, calibrators=(name,))
+        for kind in ("two-class", "subgroups"):
+            label = f"{kind}-{calibrator_named(name).title.lower()}"
+            tables[label] = Table(kind=kind, calibrators=(name,))
     if scoring.own_metrics:
         metrics, calibrators = tuple(scoring.own_metrics), (RAW, *scoring.calibrators)
         tables["own-metrics"] = Table(kind="metrics", metrics=metrics, calibrators=calibrators)

@@ -55,8 +55,8 @@ class RiskScores:
 
     rows: int
     events: int
-    mean_risk: Estimate | None = None
     observed: Estimate | None = None
+    mean_risk: Estimate | None = None
     observed_to_expected: Estimate | None = None
     intercept: Estimate | None = None
     slope: Estimate | None = None
@@ -103,4 +103,19 @@ class ClassScores:
     brier: Estimate | None = None
     ece: Estimate | None = None
     ece_floor: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Assessments:
+    """What is found of one model as trained and under each calibrator, by the calibrator's name.
+
+    Attributes:
+        two_class: empty unless there are two classes.
+        subgroups: with more classes, the scores of each subgroup, by its column and its value.
+        notes: why something is left out.
+    """
+
+    two_class: dict[str, Assessment] = field(default_factory=dict)
+    subgroups: dict[str, dict[str, dict[str, ClassScores]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -17,7 +17,7 @@ KNOTS = {
     20: (0.1, 0.5, 0.9),
     0: (0, 1),
 }
-CURVE_POINTS, BINS = 25, 25
+CURVE_POINTS = 25
 TOPS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.75, 1)
 # Round thresholds that are densest at the low risks, where rare events are treated.
 THRESHOLDS = np.r_[0:10:2, 10:100:10, 100:1000:50, 1000:3000:100, 3000:9501:250] / 10_000
@@ -33,7 +33,8 @@ def spread(rows: Risks) -> Spread:
     outcomes = rows.risks[rows.happened], rows.risks[~rows.happened]
     highest = max(np.quantile(risks, 0.99) for risks in outcomes if len(risks))
     top = next((top for top in TOPS if highest <= top), 1)
-    edges = np.linspace(0, top, BINS + 1)
+    bins = 10 if min(map(len, outcomes)) < 200 else 25
+    edges = np.linspace(0, top, bins + 1)
     events, others = (np.histogram(np.minimum(x, top), edges)[0].tolist() for x in outcomes)
     return Spread(_stored(edges), events, others)
 

@@ -13,6 +13,8 @@ from macso.metrics.inputs import Array
 from macso.metrics.logistic import fit_intercept, fit_logistic, information, line_inputs, sigmoid
 from macso.metrics.recalibration import NO_MAXIMUM
 
+NO_SLOPE = "There is no slope, because every row has the same risk."
+
 
 def risk_scores(rows: Risks, losses: Array, sample: Sample) -> RiskScores:
     """Return the scores of some rows. ``losses`` holds each row's negative log-likelihood."""
@@ -33,7 +35,9 @@ def risk_scores(rows: Risks, losses: Array, sample: Sample) -> RiskScores:
         intercept = _intercept(rows, sample)
         slope = None if rows.constant else _slope(rows, sample)
         if not slope:
-            scores.notes.append(f"There is no slope, because {rows.constant or NO_MAXIMUM}.")
+            scores.notes.append(
+                NO_SLOPE if rows.constant else f"There is no slope, because {NO_MAXIMUM}."
+            )
     ratio = _observed_to_expected(rows, sample)
     if not ratio:
         scores.notes.append("There is no O:E, because every risk is 0.")

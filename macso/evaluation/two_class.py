@@ -10,10 +10,20 @@ import numpy as np
 
 from macso.data.tables.spelling import match_categories
 from macso.evaluation import risk_curves
-from macso.evaluation.assessment import Assessment, RiskScores
+from macso.evaluation.assessment import Assessment, Assessments, RiskScores
+from macso.evaluation.calibrators import RAW
 from macso.evaluation.intervals import Sample
+from macso.evaluation.records import Fitted
 from macso.evaluation.risk_scores import risk_scores
-from macso.evaluation.subgroups import NO_SUBGROUPS, Subgroups, groups_of, losses_of, members
+from macso.evaluation.scores import calibrated
+from macso.evaluation.subgroups import (
+    NO_SUBGROUPS,
+    Subgroups,
+    groups_of,
+    losses_of,
+    members,
+    score_subgroups,
+)
 from macso.metrics.events import Risks
 from macso.metrics.inputs import Array
 from macso.predictions.base import Predictions
@@ -78,6 +88,23 @@ def assess(predictions: Predictions, event: int, subgroups: Subgroups = NO_SUBGR
         decision=risk_curves.decision_curve(rows, sample),
         treat_all=risk_curves.treat_all(rows),
     )
+
+
+def assess_all(
+    test: Predictions, fitted: Fitted, event: int | None, subgroups: Subgroups, bins: int
+) -> Assessments:
+    """Assess predictions as trained and under each fitted calibrator.
+
+    With more than two classes, ``event`` is None, and only the subgroups are scored.
+    """
+    found = Assessments()
+    for name in (RAW, *fitted):
+        predictions = replace(calibrated(test, name, fitted), classes=test.classes)
+        if event is not None:
+            found.two_class[name] = assess(predictions, event, subgroups)
+        else:
+            found.subgroups[name] = score_subgroups(predictions, subgroups, bins)
+    return found
 
 
 def _risks(predictions: Predictions, event: int) -> tuple[Risks, list[str]]:

@@ -18,7 +18,9 @@ from macso.report.all_verdicts import all_verdicts
 from macso.report.answer import answer
 from macso.report.caveats import caveats
 from macso.report.folder import seal
+from macso.report.tables.formats import Sheet
 from macso.report.tables.kinds import sheets
+from macso.summary.outline import Outline
 from macso.summary.results import Results
 from macso.system.files import read_json, slug, write_json, write_text
 from macso.system.phrases import listed
@@ -53,6 +55,8 @@ def write_page(results: Results) -> None:
         verdicts={dataset: all_verdicts(results, dataset) for dataset in outline.datasets},
         sheets=tables,
         main_table=next(main, None),
+        risk_table=_leading("two-class", tables, outline),
+        subgroup_table=_leading("subgroups", tables, outline),
         pictures=list(_pictures(results)),
         provenance=_provenance(results),
     )
@@ -62,6 +66,12 @@ def write_page(results: Results) -> None:
     files = [folder / name for name in results.summary.files if name != outputs.SIZES]
     write_json(folder / outputs.SIZES, {str(path): path.stat().st_size for path in files})
     seal(outline, folder)
+
+
+def _leading(kind: str, tables: dict[str, Sheet], outline: Outline) -> str | None:
+    """Return the name of the longest table of a kind, which the page shows before the others."""
+    names = [name for name in tables if outline.tables[name].kind == kind]
+    return max(names, key=lambda name: len(tables[name].rows), default=None)
 
 
 def _as_text(dataset: str, paragraphs: str, notes: list[str]) -> str:

@@ -14,6 +14,7 @@ from macso.evaluation import scores
 from macso.evaluation.calibrators import usual_calibrators
 from macso.evaluation.records import Scores
 from macso.evaluation.stored import Scoring
+from macso.evaluation.two_class import assess_all, event_index
 from macso.predictions import reading
 from macso.predictions.base import Predictions
 from macso.predictions.folders import Groups, SeedFiles, check_files, find_files
@@ -30,7 +31,7 @@ BASELINES = ("nll", "baseline", "ce", "cross-entropy", "cross_entropy")
 
 
 def _scored(
-    seed: int, files: SeedFiles, scoring: Scoring, groups: Groups
+    seed: int, files: SeedFiles, scoring: Scoring, groups: Groups, event: int | None
 ) -> tuple[ScoredRun, list[Scores]]:
     """Return one seed's scores, and separately its scores on the OOD sets."""
     test = replace(reading.read_whole(files.test, "test"), groups=groups.get(None))
@@ -54,7 +55,20 @@ def _scored(
         unfamiliar = replace(reading.read_ood(path, test, files.test), groups=groups.get(name))
         rows = scores.score_ood(test, unfamiliar, evaluation.fitted)
         beyond += [replace(row, set_name=name) for row in rows]
-    return ScoredRun(seed, [files.test.parent], data, evaluation), beyond
+    run = ScoredRun(seed, [files.test.parent], data, evaluation)
+    if event is not None:
+        run = run._replace(assessed=assess_all(test, evaluation.fitted, event, {}, scoring.bins))
+    return run, beyond
+
+
+def _event(files: SeedFiles, positive: str | None) -> int:
+    """Return the event's class. By default it is the rarer class of the validation rows, if any."""
+    test = reading.read_whole(files.test, "test")
+    rows = reading.read_val(files.val, test, files.test) if files.val else test
+    try:
+        return event_index(test.classes, np.bincount(rows.labels, minlength=2).tolist(), positive)
+    except UserError as error:
+        raise UserError(f"--positive: {error}") from None
 
 
 def _usual_baseline(methods: list[str]) -> str:
@@ -63,10 +77,13 @@ def _usual_baseline(methods: list[str]) -> str:
     return next(usual, methods[0])
 
 
-def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring) -> None:
+def compare_folder(
+    root: Path, out: Path, baseline: str | None, scoring: Scoring, positive: str | None = None
+) -> None:
     """Write the report of the predictions under ``root`` to the folder ``out``.
 
     If ``scoring`` names no calibrators and there are val files, the usual calibrators are fitted.
+    With two classes, ``positive`` names the event.
     """
     found = find_files(root, out)
     check_option("baseline", "method", baseline, found)
@@ -77,14 +94,15 @@ def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring
         raise UserError("--calibrators needs val files to fit them on")
     if first.val and not scoring.calibrators:
         scoring = replace(scoring, calibrators=usual_calibrators(classes))
-    outline = _outline(root.resolve().name, baseline, found, scoring)
+    event = _event(first, positive) if classes == 2 or positive is not None else None
+    outline = _outline(root.resolve().name, baseline, found, scoring, classes)
     for note in report_folder.check(outline, out):
         print(f"Note: {note}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
         entries = [replace(e, folder=Path(scratch, str(n))) for n, e in enumerate(outline.entries)]
         for entry in progress(entries, "Scoring"):
             by_seed = found[entry.method].items()
-            scored = [_scored(seed, files, scoring, shared) for seed, files in by_seed]
+            scored = [_scored(seed, files, scoring, shared, event) for seed, files in by_seed]
             write_experiment(
                 entry.folder, [run for run, _ in scored], Search([], [], 0, 0, True, {})
             )
@@ -95,7 +113,7 @@ def compare_folder(root: Path, out: Path, baseline: str | None, scoring: Scoring
 
 
 def _outline(
-    name: str, baseline: str, found: dict[str, dict[int, SeedFiles]], scoring: Scoring
+    name: str, baseline: str, found: dict[str, dict[int, SeedFiles]], scoring: Scoring, classes: int
 ) -> Outline:
     """Describe the methods as a study of one data set, with the usual tables and figures."""
     methods = sorted(found, key=lambda method: method != baseline)
@@ -103,7 +121,8 @@ def _outline(
     has_ood = any(files.ood for files in found[baseline].values())
     tables = own_tables(scoring) | catalogue.tables
     entries = [
-        Entry(name, m, m, m, len(found[m]), Path(), has_ood=has_ood, trained=False) for m in methods
+        Entry(name, m, m, m, len(found[m]), Path(), classes=classes, has_ood=has_ood, trained=False)
+        for m in methods
     ]
     return Outline(
         name=name,

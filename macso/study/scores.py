@@ -13,6 +13,7 @@ from macso.migrations.groups import add_groups
 from macso.migrations.shifted_scores import earlier_scores
 from macso.runs import store
 from macso.runs.run import Run
+from macso.study.assessments import assessments_of, event_of
 from macso.study.experiment import Experiment, Shift
 from macso.study.selection import Selection
 from macso.summary.experiment_files import ScoredRun, write_beyond_test, write_experiment
@@ -33,7 +34,7 @@ def write_scores(
     selection: Selection, experiment: Experiment, scoring: Scoring, folder: Path
 ) -> None:
     """Write the scores of the selected runs that have finished."""
-    runs, diverged = [], 0
+    runs, diverged = list[ScoredRun](), 0
     for seed, members in selection.by_seed.items():
         folders = [run.folder for run in members]
         records = [record for record in map(store.finished, folders) if record]
@@ -41,7 +42,10 @@ def write_scores(
             diverged += 1
         elif len(records) == len(members):
             evaluation = _evaluation(folders, experiment.source, scoring)
-            runs.append(ScoredRun(seed, folders, records[0].data, evaluation, records[0]))
+            # The first seed decides the event, since another seed may train on other rows.
+            event = event_of(experiment, runs[0].data if runs else records[0].data)
+            assessed = assessments_of(experiment, scoring, folders, event)
+            runs.append(ScoredRun(seed, folders, records[0].data, evaluation, records[0], assessed))
     # A seed has no run if every setting diverged on the seeds that choose for it.
     search, without_run = selection.search, len(experiment.judged_seeds) - len(selection.by_seed)
     diverged += without_run if search.complete else min(search.diverged - diverged, without_run)

@@ -4,9 +4,11 @@ Studies and `macso compare` both write these files. The stage `aggregate` then g
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from macso.evaluation.assessment import Assessments
 from macso.evaluation.calibrators import RAW
 from macso.evaluation.records import Evaluation, Scores
 from macso.evaluation.tidy import COLUMNS, RESAMPLED_COLUMNS, tidy, tidy_resampled
@@ -24,6 +26,7 @@ class ScoredRun(NamedTuple):
     data: DataSummary
     evaluation: Evaluation
     record: RunRecord | None = None
+    assessed: Assessments = Assessments()
 
 
 def write_experiment(
@@ -33,15 +36,27 @@ def write_experiment(
     scores: list[tuple] = []
     resampled: list[tuple] = []
     summaries = []
-    for seed, folders, data, evaluation, record in runs:
+    for seed, folders, data, evaluation, record, assessed in runs:
         scores += tidy(evaluation.scores, seed, data.classes)
         resampled += tidy_resampled(evaluation.scores, seed)
         tested = evaluation.on("test")
         diagrams = {calibrator: row.reliability for calibrator, row in tested.items()}
         risks = {calibrator: row.risks for calibrator, row in tested.items()}
         warnings = evaluation.warnings + (record.warnings if record else [])
-        groups = tested[RAW].groups
-        summaries.append(RunSummary(seed, folders, data, record, diagrams, risks, warnings, groups))
+        summaries.append(
+            RunSummary(
+                seed=seed,
+                folders=folders,
+                data=replace(data, notes=data.notes + assessed.notes),
+                record=record,
+                reliability=diagrams,
+                risks=risks,
+                warnings=warnings,
+                groups=tested[RAW].groups,
+                assessments=assessed.two_class,
+                subgroups=assessed.subgroups,
+            )
+        )
     write_csv(folder / "scores.csv", COLUMNS, scores)
     write_csv(folder / "resampled.csv", RESAMPLED_COLUMNS, resampled)
     typed_json.save(folder / "runs.json", ExperimentSummary(search, summaries, diverged, reused))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from macso.config.views import Figure, Table, View
+from macso.evaluation.assessment import Assessment, ClassScores
 from macso.evaluation.metrics import BUILT_IN_METRICS, Metric
 from macso.evaluation.stored import Scoring
 from macso.runs.record import DataSummary, RunRecord
@@ -47,6 +48,10 @@ class Entry:
     def key(self) -> tuple[str, str, str]:
         """Return the three values that identify the experiment in the CSV files."""
         return self.dataset, self.method, self.variant
+
+    @property
+    def has_two_classes(self) -> bool:
+        return self.classes == 2
 
     @property
     def beyond_test(self) -> bool:
@@ -123,6 +128,9 @@ class RunSummary:
     risks: dict[str, list[float]]  # the risk at each of the usual coverages, by calibrator
     warnings: list[str]
     groups: float | None = None  # the effective number of groups, if the test rows come in groups
+    # By calibrator: the view of two classes, or with more classes the scores of each subgroup.
+    assessments: dict[str, Assessment] = field(default_factory=dict)
+    subgroups: dict[str, dict[str, dict[str, ClassScores]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

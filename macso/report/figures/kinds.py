@@ -26,7 +26,8 @@ def _write_figure(results: Results, picture: outputs.Picture) -> str | None:
     outcomes = [outcome for outcome in outcomes if outcome.runs]
     caption = kind.caption
     if kind.limit_methods and not view.methods and len(outcomes) > MAX_METHODS:
-        preferred = [outline.baseline, outline.focus, *USUAL, *outline.methods]
+        references = [entry.method for entry in entries if entry.reference]
+        preferred = [outline.baseline, outline.focus, *references, *USUAL, *outline.methods]
         outcomes.sort(key=lambda outcome: preferred.index(outcome.entry.method))
         outcomes = outcomes[:MAX_METHODS]
         caption += f" Only {MAX_METHODS} methods are drawn. Name others in the figure's `methods`."

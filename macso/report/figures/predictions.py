@@ -5,18 +5,23 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from macso.evaluation import stored
-from macso.evaluation.calibrators import RAW, SCALED, with_calibrator
+from macso.evaluation.calibrators import RAW, SCALED, calibrator_named, with_calibrator
 from macso.evaluation.metrics import CLASSWISE
 from macso.evaluation.scores import calibrated
 from macso.metrics.failures import COVERAGES
 from macso.metrics.inputs import Array
 from macso.predictions.base import Predictions
 from macso.report.figures.reliability import Diagram, grid, title
+from macso.report.figures.risks import risk_rows
 from macso.report.figures.scene import Scene
 from macso.report.figures.style import band, legend, panels
 from macso.summary.results import Outcome
 
 MAX_NAMED_CLASSES = 30  # With more classes than this, an axis shows their numbers.
+
+
+def _calibrator_label(name: str) -> str:
+    return "as trained" if name == RAW else f"with {calibrator_named(name).title}"
 
 
 def _pooled_bins(outcome: Outcome, calibrator: str) -> Array:
@@ -27,6 +32,17 @@ def _pooled_bins(outcome: Outcome, calibrator: str) -> Array:
     bins = np.array([run.reliability[calibrator] for run in outcome.runs])
     counts, means = bins[:, :1], bins[:, 1:]
     return np.vstack([counts.mean(0), (counts * means).sum(0) / counts.sum(0).clip(1)])
+
+
+def two_class(scene: Scene) -> Figure | None:
+    """Draw each method's calibration curve, spread of risks and decision curve."""
+    rows = {}
+    for outcome in scene.outcomes:
+        found = outcome.runs[0].assessments
+        if names := [name for name in scene.view.calibrators if name in found]:
+            heading = f"{outcome.title}: the risk of '{found[RAW].event_name}'"
+            rows[heading] = {_calibrator_label(name): found[name] for name in names}
+    return risk_rows(rows) if rows else None
 
 
 def reliability(scene: Scene) -> Figure:
