@@ -48,7 +48,13 @@ def results(tmp_path_factory):
             for n, x in enumerate(rng.normal(size=150))
         ]
         Path("risks.csv").write_text("\n".join(["x,site,label", *rows]))
-        risks = {"source": "risks.csv", "label": "label", "subgroups": "site", "epochs": 2}
+        risks = {
+            "source": "risks.csv",
+            "label": "label",
+            "subgroups": "site",
+            "epochs": 2,
+            "corruptions": None,
+        }
         study = {
             "datasets": ["toy", "second", "risks"],
             "shift": True,

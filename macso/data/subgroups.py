@@ -110,6 +110,10 @@ class TableCache:
         from macso.data.readers import tables
 
         origin = self.source.origins[0]
+        if not (origin.path and origin.path.exists()):
+            raise UserError(
+                f"{origin.path} is needed once more to read this, but it does not exist"
+            )
         contents = tables.load(origin.members(), self.source.table or Columns())
         if content_digest(origin.files()) != origin.content:
             raise UserError(f"{origin.path} changed after the study was started; start it again")

@@ -12,6 +12,7 @@ from macso.metrics.logistic import fit_logistic, information, sigmoid
 # By the fewest rows of the rarer outcome, the quantiles at which the spline has its knots (Harrell,
 # 2015). With two knots, the spline is a straight line.
 KNOTS = {
+    2000: (0.025, 0.1833, 0.3417, 0.5, 0.6583, 0.8167, 0.975),
     500: (0.05, 0.275, 0.5, 0.725, 0.95),
     100: (0.05, 0.35, 0.65, 0.95),
     20: (0.1, 0.5, 0.9),
