@@ -130,8 +130,9 @@ def test_the_event_of_arrays_is_checked_too(project):
 def test_compare_takes_the_rarer_validation_class_or_the_named_class(tmp_path, monkeypatch):
     monkeypatch.setattr("macso.report.outputs.figures_of", lambda _: [])
     (folder := tmp_path / "nll/0").mkdir(parents=True)
-    risks = np.linspace(0.1, 0.9, 40)
+    rng, evenly = np.random.default_rng(0), np.linspace(0.1, 0.9, 40)
     for split, labels in (("val", np.arange(40) % 4 == 3), ("test", np.arange(40) % 4 > 0)):
+        risks = rng.permutation(evenly)
         np.savez(folder / f"{split}.npz", probs=np.c_[1 - risks, risks], labels=labels.astype(int))
     shutil.copytree(tmp_path / "nll", tmp_path / "other")
     for positive, events in ((None, 30), ("0", 10)):

@@ -11,7 +11,7 @@ from macso.metrics.discrimination import Levels
 from macso.metrics.events import Risks
 from macso.metrics.inputs import Array
 from macso.metrics.logistic import fit_intercept, fit_logistic, information, line_inputs, sigmoid
-from macso.metrics.recalibration import NO_MAXIMUM
+from macso.metrics.recalibration import NEARLY_NOTHING, NO_MAXIMUM
 
 NO_SLOPE = "There is no slope, because every row has the same risk."
 
@@ -59,7 +59,7 @@ def risk_scores(rows: Risks, losses: Array, sample: Sample) -> RiskScores:
 
 def _observed_to_expected(rows: Risks, sample: Sample) -> Estimate | None:
     expected = float(rows.risks.sum())
-    if expected < 1e-100:
+    if expected < NEARLY_NOTHING:
         return None
     ratio = rows.events / expected
     influence = (rows.happened - ratio * rows.risks) / rows.events  # on the ratio's logarithm

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from macso.metrics.events import Risks, undefined
 from macso.metrics.logistic import fit_intercept, fit_logistic, line_inputs
 
+NEARLY_NOTHING = 1e-100  # a smaller sum of risks counts as 0, since dividing by it could overflow
 NO_MAXIMUM = "the risks separate the two classes almost completely"
 
 
@@ -28,9 +29,10 @@ def observed_to_expected(probs: ArrayLike, labels: ArrayLike) -> float:
         0.5
     """
     rows = Risks.of(probs, labels)
-    if rows.one_class or not rows.risks.any():
+    expected = float(rows.risks.sum())
+    if rows.one_class or expected < NEARLY_NOTHING:
         return undefined("O:E", rows.one_class or "every risk is 0")
-    return rows.events / float(rows.risks.sum())
+    return rows.events / expected
 
 
 def calibration_intercept(probs: ArrayLike, labels: ArrayLike) -> float:
