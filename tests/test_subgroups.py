@@ -138,6 +138,8 @@ def test_compare_takes_the_rarer_validation_class_or_the_named_class(tmp_path, m
     for positive, events in ((None, 30), ("0", 10)):
         compare_folder(tmp_path, tmp_path / "out", None, Scoring(15, ()), positive)
         table = pd.read_csv(tmp_path / "out/tables/two-class.csv")
-        assert table["O:E"][0] == pytest.approx(events / 20) and table.Method[1] == "nll + temperature"
+        assert (
+            table["O:E"][0] == pytest.approx(events / 20) and table.Method[1] == "nll + temperature"
+        )
     with pytest.raises(UserError, match="--positive: unknown class 'died'"):
         compare_folder(tmp_path, tmp_path / "out", None, Scoring(15, ()), "died")

@@ -140,6 +140,14 @@ def test_a_constant_guess_has_an_intercept_but_no_slope():
     assert found.intercept.value == pytest.approx(np.log(4)) and not found.slope
     assert (found.auroc.value, found.average_precision.value) == (0.5, 0.5)
     assert (found.calibration.x, found.calibration.y) == ([0.2], [0.5])
+    names = [text.get_text() for text in risk_figure({"guess": found}).legends[0].texts]
+    assert names == ["guess", "treat all", "treat none"]
+
+
+def test_a_nearly_perfect_model_has_an_nll_whose_limit_allows_for_a_few_errors():
+    labels = np.arange(1000) % 2
+    found = assess(Predictions.of_logits(np.outer(2 * labels - 1, [0, 12]), labels), 1)
+    assert 12 / 1000 < found.nll.high < 1  # one error would cost 12
 
 
 @pytest.mark.parametrize(

@@ -122,11 +122,13 @@ class Sample:
     def mean(self, values: Array, most: float = math.inf, modelled: float = 0) -> Estimate | None:
         """Return the mean of values from 0 to ``most``. One row gives no interval, and so None.
 
-        The interval is symmetric in the logarithm, since a few large values often decide the mean.
+        A few large values often decide the mean. So, as for a count, its variance is taken to grow
+        with its true value, and the interval reaches further up than down.
         """
         if self.rows < 2:
             return None
         mean = float(values.mean())
         reach = self.reach((values - mean) / self.rows, modelled)
-        factor = math.exp(min(reach / mean, 50)) if mean else 1
-        return estimate(mean, mean / factor, min(mean * factor, most))
+        pull = reach**2 / (2 * mean) if mean else 0
+        half = math.hypot(reach, pull)
+        return estimate(mean, max(mean + pull - half, 0), min(mean + pull + half, most))

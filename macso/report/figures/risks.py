@@ -56,14 +56,15 @@ def _draw_curve(ax: Axes, curve: Curve, style: dict[str, Any]) -> None:
     """Draw a curve in its band, in percent. A single point gets a bar."""
     x, y, low, high = 100 * np.array([curve.x, curve.y, curve.low, curve.high])
     if len(x) == 1:
-        ax.errorbar(x, y, [y - low, high - y], color=style["color"], marker="o", linewidth=0.8)
+        ax.plot(x, y, marker="o", color=style["color"])
+        ax.vlines(x, low, high, style["color"], linewidth=0.8)
     else:
         ax.plot(x, y, **style)
         ax.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
 
 
 def _say_undefined(ax: Axes) -> None:
-    ax.text(0.5, 0.75, "These rows\ngive no curve.", ha="center", transform=ax.transAxes)
+    ax.text(0.05, 0.8, "These rows\ngive no curve.", transform=ax.transAxes)
 
 
 def _calibration(ax: Axes, assessments: Named) -> None:
