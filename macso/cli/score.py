@@ -135,15 +135,15 @@ def _draw(path: Path, found: "Findings") -> None:
     import numpy as np
 
     from macso.report.figures import reliability, risks, style
-    from macso.report.score_text import heading_of
+    from macso.report.score_text import shown_assessments
 
-    panels = []
-    for row, colour in zip(found.evaluation.scores, cycle(style.OTHERS), strict=False):
-        name = with_calibrator("raw", row.calibrator)
-        title = reliability.title(name, row.values["ece"], row.values["ece_floor"])
-        panels.append(reliability.Diagram(title, colour, np.array(row.reliability)))
-    assessments = {heading_of(name): x for name, x in found.assessments.items()}
     with style.styled():
-        style.save(
-            risks.risk_figure(assessments) if assessments else reliability.grid(panels), path
-        )
+        if found.assessments:
+            style.save(risks.risk_figure(shown_assessments(found)), path)
+            return
+        panels = []
+        for row, colour in zip(found.evaluation.scores, cycle(style.OTHERS), strict=False):
+            name = with_calibrator("raw", row.calibrator)
+            title = reliability.title(name, row.values["ece"], row.values["ece_floor"])
+            panels.append(reliability.Diagram(title, colour, np.array(row.reliability)))
+        style.save(reliability.grid(panels), path)

@@ -18,7 +18,6 @@ from macso.deploy.model import Model, calibrated_logits
 from macso.metrics.inputs import Array
 from macso.predictions.base import Predictions
 from macso.predictions.columns import UNASKED, Asked
-from macso.predictions.subgroup_columns import subgroups_in
 from macso.system.errors import UserError
 from macso.system.files import load_arrays
 
@@ -40,7 +39,7 @@ def predict_labelled(
                 notes.append(
                     f"There is no column {schema.group}, so the rows count as independent."
                 )
-            subgroups = subgroups_in(table, asked.subgroups)
+            subgroups = asked.subgroups_in(table)
         elif asked != UNASKED:
             raise UserError("--label and --subgroups name columns, but this is not a table")
         elif path.suffix.lower() == ".npz":

@@ -2,8 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from macso.metrics.inputs import Array
+
+if TYPE_CHECKING:
+    from macso.data.tables.table import Table
 
 _TRUE = r"true|truth|actual|gold|gt|ground_?truth|real"
 _PREDICTED = r"pred|preds|predicted|predictions?"
@@ -29,6 +33,13 @@ class Asked:
 
     label: str | None = None
     subgroups: tuple[str, ...] = ()
+
+    def subgroups_in(self, table: "Table") -> dict[str, Array]:
+        """Return each row's value in each column of subgroups."""
+        from macso.data.subgroups import values_in  # its imports are slow
+
+        found = {column: values_in(table, column) for column in self.subgroups}
+        return {column: names[codes] for column, (names, codes) in found.items()}
 
 
 UNASKED = Asked()

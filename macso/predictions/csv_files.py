@@ -21,7 +21,6 @@ from macso.predictions.columns import (
     indices_of,
 )
 from macso.predictions.npz_files import from_one_hot
-from macso.predictions.subgroup_columns import subgroups_in
 from macso.system.errors import UserError
 from macso.system.files import safe_cell
 
@@ -157,7 +156,7 @@ def from_csv(path: Path, labelled: bool = True, asked: Asked = UNASKED) -> Conte
     text = read_text(path)
     table = Table.from_text(text, _header(text, labelled, asked.label))
     del text
-    subgroups = subgroups_in(table, asked.subgroups)
+    subgroups = asked.subgroups_in(table)
     if asked.label:
         _name_the_label(table, asked.label)
     names = table.names

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from macso.evaluation.assessment import ClassScores
+from macso.evaluation.assessment import Assessment, ClassScores
 from macso.evaluation.calibrators import RAW, calibrator_named
 from macso.evaluation.decisions import Decisions
 from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS, METRICS, Unit
@@ -39,12 +39,18 @@ def heading_of(calibrator: str) -> str:
     return calibrator_named(calibrator).title if ":" in calibrator else calibrator
 
 
+def shown_assessments(found: Findings) -> dict[str, Assessment]:
+    """Return the risks to show, by their headings. A chosen calibrator hides the others."""
+    names = (RAW, found.choice.name) if found.choice else found.assessments
+    return {heading_of(name): found.assessments[name] for name in names}
+
+
 def leading_sections(found: Findings) -> list[str]:
     """Return the paragraphs and tables that come before the table of all metrics."""
     sections = []
     if raw := found.assessments.get(RAW):
         sections.append(_sentences(conclusions(raw)))
-        sheet = overall_sheet({heading_of(name): x for name, x in found.assessments.items()})
+        sheet = overall_sheet(shown_assessments(found))
         sections.append(f"{_table(sheet)}\n{IDEALS}")
         if found.choice and found.choice.name != RAW:
             _, *others = conclusions(found.assessments[found.choice.name])
