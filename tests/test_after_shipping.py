@@ -1,7 +1,11 @@
 """A shipped model's threshold, base rate and copies, and `macso score --model`."""
 
 import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -234,3 +238,25 @@ def test_texts_take_their_labels_from_their_table():
     model, file = stored("0.2.0-texts/model"), STORED / "0.2.0-texts/t.csv"
     expected = log_loss(pd.read_csv(file).stars, model.predict_proba(file))
     assert scores(file, "--model", "model")["nll"] == pytest.approx(expected)
+
+
+STOPPED = """
+import os, pathlib, signal
+from macso.cli import main
+from macso.deploy import model
+
+def stop(*_):
+    assert list(pathlib.Path("scratch").glob("tmp*"))
+    os.kill(os.getpid(), signal.SIGTERM)
+
+model._network_logits = stop
+main()
+"""
+
+
+def test_sigterm_leaves_no_temporary_images():
+    Path("scratch").mkdir()
+    folder, variables = STORED / "0.2.0-images", os.environ | {"TMPDIR": os.path.abspath("scratch")}
+    arguments = "predict", folder / "model", folder / "dark.npz", "--out", "out.csv"
+    process = subprocess.run([sys.executable, "-c", STOPPED, *arguments], env=variables)
+    assert process.returncode == 128 + signal.SIGTERM and not list(Path("scratch").glob("tmp*"))
