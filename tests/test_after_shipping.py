@@ -256,7 +256,10 @@ main()
 
 def test_sigterm_leaves_no_temporary_images():
     Path("scratch").mkdir()
-    folder, variables = STORED / "0.2.0-images", os.environ | {"TMPDIR": os.path.abspath("scratch")}
+    folder, variables = (
+        STORED / "0.2.0-images",
+        os.environ | {"TMPDIR": str(Path("scratch").resolve())},
+    )
     arguments = "predict", folder / "model", folder / "dark.npz", "--out", "out.csv"
     process = subprocess.run([sys.executable, "-c", STOPPED, *arguments], env=variables)
     assert process.returncode == 128 + signal.SIGTERM and not list(Path("scratch").glob("tmp*"))
