@@ -67,6 +67,7 @@ def test_a_full_disk_is_explained_and_the_run_goes_on_later(project, monkeypatch
     _, mine = job_commands(project.configure(toy={"epochs": 3}), "train")
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="the disk is full"):
         patch.setattr(os, "fsync", fsync)
+        patch.setattr("macso.training.run.SECONDS_BETWEEN_CHECKPOINTS", 0)
         do_job(mine)
     (failed,) = project.status()["runs"]
     assert failed["state"] == "failed" and "the disk is full" in failed["cause"]

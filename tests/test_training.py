@@ -258,6 +258,8 @@ def test_resuming_changes_nothing(
             row["loss"] for row in json.loads((tmp_path / folder / "history.json").read_text())
         ]
 
+    monkeypatch.setattr(run, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+
     def save_then_stop(folder, state, save=checkpoint.save):
         save(folder, state)
         if state["trainer"]["epoch"] == 2:
@@ -311,6 +313,7 @@ def kill_at(target, call):
         return real(*args, **kwargs)
     setattr(owner, name, deadly)
 
+run.SECONDS_BETWEEN_CHECKPOINTS = 0
 data, folder = Prepared.open(pathlib.Path(sys.argv[1])), pathlib.Path(sys.argv[2])
 for name, (spec, points) in KILLED_RUNS.items():
     for point in [*points, "end", "alone"]:

@@ -16,6 +16,10 @@ from macso.data.prepared import Array, Rows
 from macso.data.tables.schema import Column
 
 Numbers = Sequence[float]
+SAMPLED_ROWS = 50_000  # Quantiles are taken from at most this many training rows.
+NORMAL_IQR = 1.35  # the interquartile range of a normal distribution, in standard deviations
+LIMIT = 3.0  # of a robustly scaled number
+NARROWEST_RAMP = 1e-3  # in units of the column's spread; a narrower ramp would magnify rounding
 
 
 def _chunks(rows: Rows) -> Iterator[Array]:
@@ -69,20 +73,54 @@ class Standardiser(nn.Module):
         return (inputs - self.mean) / self.std
 
 
+def _softly_clipped(z: Tensor, limit: float) -> Tensor:
+    """Return numbers that follow z near 0, and never pass the limit."""
+    z = z.clamp(-1e6, 1e6)  # A larger number's square could overflow.
+    return z * torch.rsqrt(1 + (z / limit).square())
+
+
+def _ramps_of(values: Array, count: int) -> list[list[float]]:
+    """Return the start, the end and the mean of each ramp between the quantiles of some values."""
+    edges = np.quantile(values, np.linspace(0, 1, count + 1))
+    edges = edges[np.diff(edges, prepend=-np.inf) > NARROWEST_RAMP]
+    if len(edges) < 3:  # A single ramp would only repeat the number.
+        return []
+    means = ((values - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1).mean(1)
+    return np.column_stack([edges[:-1], edges[1:], means]).tolist()
+
+
+class _Ramps(nn.Module):
+    """Computes the ramps of a `Tabulator` from its standardised numbers."""
+
+    def __init__(self, ramps: Sequence[Numbers]) -> None:
+        super().__init__()
+        index, start, end, mean = torch.tensor(ramps, dtype=torch.float32).T.contiguous()
+        self.index, self.start, self.mean = (nn.Buffer(x) for x in (index.long(), start, mean))
+        self.slope = nn.Buffer(1 / (end - start))
+
+    def forward(self, values: Tensor) -> Tensor:
+        chosen = values.gather(1, self.index.expand(values.shape[0], -1))
+        return chosen.sub_(self.start).mul_(self.slope).clamp_(0, 1).sub_(self.mean)
+
+
 class Tabulator(nn.Module):
     """Turns table rows into standardised numbers, missing-value flags and one-hot categories.
 
-    A missing number becomes 0, which is the training mean.
+    A missing number becomes 0, which is the training rows' centre.
 
     Args:
         numbers: the indices of the numeric columns.
-        mean: the mean of each numeric column.
-        std: the standard deviation of each numeric column.
+        mean: the centre of each numeric column, which is its mean or its median.
+        std: the spread of each numeric column.
         gaps: the indices of the columns that had missing values in training. Each gets a flag.
         categories: pairs of a column index and a category index, one for each one-hot output. A
             category that is not listed gives all zeros.
         always_one: the outputs that were 1 in every training row, such as the flag of an empty
             column. They stay 1, so that a column that never varied has no effect.
+        limit: if given, a standardised number z is softly clipped, to z / sqrt(1 + (z / limit)²).
+        ramps: further outputs, each of which rises by 1 while a standardised number goes from one
+            value to another (Gorishniy et al., 2022). Each is given as the index into ``numbers``,
+            those two values, and the ramp's mean over the training rows, which is subtracted.
     """
 
     def __init__(
@@ -93,11 +131,16 @@ class Tabulator(nn.Module):
         gaps: list[int],
         categories: list,
         always_one: Sequence[int] = (),
+        limit: float | None = None,
+        ramps: Sequence[Numbers] = (),
     ) -> None:
         super().__init__()
-        self.standardiser, self.width = Standardiser(mean, std), len(numbers + gaps + categories)
+        self.standardiser, self.limit = Standardiser(mean, std), limit
+        self.width = len(numbers + gaps + categories) + len(ramps)
         places = {"numbers": numbers, "gaps": gaps, "categories": categories}
         self.settings = self.standardiser.settings | places | {"always_one": list(always_one)}
+        self.settings |= {"limit": limit, "ramps": list(ramps)}
+        self.ramps = _Ramps(ramps) if ramps else None
         self.numbers = nn.Buffer(torch.tensor(numbers, dtype=torch.long))
         self.gaps = nn.Buffer(torch.tensor(gaps, dtype=torch.long))
         self.columns = nn.Buffer(torch.tensor([c for c, _ in categories], dtype=torch.long))
@@ -106,8 +149,18 @@ class Tabulator(nn.Module):
         self.has_ones = bool(always_one)
 
     @classmethod
-    def fitted(cls, training: Rows, columns: Sequence[Column]) -> Self:
-        """Return a tabulator for the numbers, missing values and categories of these rows."""
+    def fitted(
+        cls,
+        training: Rows,
+        columns: Sequence[Column],
+        robust: bool = False,
+        ramps: int | None = None,
+    ) -> Self:
+        """Return a tabulator for the numbers, missing values and categories of these rows.
+
+        With ``robust``, numbers are scaled by their median and interquartile range, and softly
+        clipped. Each number also gets up to ``ramps`` ramps, which lie between its quantiles.
+        """
         is_number = np.array([column.kind != "category" for column in columns])
         centre, spread, missing = _moments(training)
         seen = [
@@ -120,16 +173,39 @@ class Tabulator(nn.Module):
         constant += [spread[column] == 0 for column, _ in seen]
         always_one = (len(numbers) + np.flatnonzero(constant)).tolist()
         mean, std = centre[is_number].tolist(), spread[is_number].tolist()
-        return cls(numbers, mean, std, gaps, seen, always_one)
+        sample = training.inputs[training.places[:: 1 + len(training.places) // SAMPLED_ROWS]]
+        found = []
+        for index, values in enumerate(np.array(sample[:, numbers].T, np.float64)):
+            present = np.sort(values[~np.isnan(values)])
+            if not (std[index] and len(present)):
+                continue
+            if robust:
+                low, mean[index], high = np.quantile(present, [0.25, 0.5, 0.75]).tolist()
+                std[index] = (high - low) / NORMAL_IQR or std[index]
+            if ramps:
+                z = (present - mean[index]) / std[index]
+                found += [[index, *ramp] for ramp in _ramps_of(z, ramps)]
+        return cls(numbers, mean, std, gaps, seen, always_one, LIMIT if robust else None, found)
+
+    def encoded(self, rows: Rows) -> Rows:
+        """Return the rows with the network's inputs in place of their stored inputs."""
+        inputs = np.empty((len(rows.places), self.width), np.float32)
+        for part in np.array_split(np.arange(len(inputs)), 1 + inputs.size // 2**18):
+            stored = np.asarray(rows.inputs[rows.places[part]])
+            inputs[part] = self(torch.from_numpy(stored)).numpy()
+        return rows._replace(inputs=inputs, places=np.arange(len(inputs)))
 
     def forward(self, rows: Tensor) -> Tensor:
         parts = []  # some ONNX runtimes cannot concatenate a part that has no columns
         if len(self.numbers):
             values = self.standardiser(rows[:, self.numbers])
-            parts.append(torch.where(values.isnan(), 0, values))
+            values = torch.where(values.isnan(), 0, values)
+            parts.append(_softly_clipped(values, self.limit) if self.limit else values)
         if len(self.gaps):
             parts.append(rows[:, self.gaps].isnan().float())
         if len(self.columns):
             parts.append((rows[:, self.columns] == self.codes).float())
+        if self.ramps:
+            parts.append(self.ramps(values))
         joined = torch.cat(parts, 1)
         return torch.where(self.is_one, 1, joined) if self.has_ones else joined

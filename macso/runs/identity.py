@@ -45,6 +45,7 @@ NEUTRAL = (
     "macso.system",
     "macso.runs.store",
     # Logs and descriptions of a run.
+    "macso.runs.description",
     "macso.runs.record",
     "macso.training.history",
     "macso.training.record",

@@ -1,6 +1,6 @@
 """The typed content of `run.json`, which describes a run that has finished or diverged.
 
-`macso.training.record` writes the file, and `store.finished` reads it. docs/stored-results.md
+`macso.runs.description` writes the file, and `store.finished` reads it. docs/stored-results.md
 describes the format.
 """
 
@@ -23,6 +23,8 @@ class DataSummary:
         name: the name of the prepared data set's folder.
         official: whether it is a whole published data set.
         also_in_train: for `val` and `test`, the number of inputs that are training inputs too.
+        out_of_fold: whether the training rows are the validation rows too, each predicted by the
+            fold that did not train on it.
     """
 
     classes: list[str]
@@ -31,6 +33,7 @@ class DataSummary:
     name: str = ""
     official: bool = False
     also_in_train: dict[str, int] = field(default_factory=dict)
+    out_of_fold: bool = False
 
     def rows(self, split: str) -> int:
         """Return the number of rows in a split."""
@@ -69,7 +72,7 @@ class RunRecord:
         warnings: the warnings that the losses gave during training.
         versions: the versions of macso, Python and the libraries.
         files: the size of each of the run's other files, by which a damaged file is noticed.
-        epoch: the epoch whose weights were kept, counted from 1.
+        epoch: the epoch whose weights were kept, counted from 1. With folds, it is their mean.
         cause: why the run diverged. Such a run has no `epoch` and no `val_nll`.
     """
 

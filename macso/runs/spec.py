@@ -62,6 +62,21 @@ class Recipe:
     nesterov: bool | None = None
     clip: float | None = None  # the largest norm that the gradient may have
     imbalance: float | None = None
+    folds: int | None = None
+    patience: int | None = None  # the epochs without a better validation score that end a training
+    dropout: float | None = None
+    scaling: Literal["robust"] | None = None  # None scales a table by mean and standard deviation
+    ramps: int | None = None  # the piecewise-linear inputs that each number of a table gets
+
+    @property
+    def networks(self) -> int:
+        """Return the number of networks that a run trains, which is one for each fold."""
+        return self.folds or 1
+
+    @property
+    def total_epochs(self) -> int:
+        """Return the most epochs that a run trains, over all of its folds."""
+        return self.epochs * self.networks
 
     def as_named(self) -> dict[str, Any]:
         """Return the recipe's values, in the form that is hashed into a run's name."""
@@ -84,9 +99,14 @@ class RunSpec:
     member: int | None = None  # an ensemble's first member is the plain run; the others are 1, 2...
 
     @property
+    def is_reference(self) -> bool:
+        """Return whether the run fits a model of scikit-learn, and no network."""
+        return self.model.module.startswith("macso.references.")
+
+    @property
     def losses(self) -> list[Part]:
         """Return the task loss, followed by the penalty if the run has a penalty."""
-        return [part for part in (self.loss, self.penalty) if part]
+        return [] if self.is_reference else [part for part in (self.loss, self.penalty) if part]
 
     @property
     def parts(self) -> list[Part]:

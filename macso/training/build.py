@@ -1,5 +1,6 @@
 """Builds a run's data splits, network, losses and optimiser from their settings."""
 
+import copy
 import inspect
 import math
 from pathlib import Path
@@ -12,7 +13,7 @@ from torch import nn
 from macso.data.batches import Transform
 from macso.data.features import Standardiser, Tabulator
 from macso.data.prepared import InputKind, Prepared
-from macso.data.splits import Splits, split
+from macso.runs.folds import splits_for
 from macso.runs.spec import Part, Recipe, RunSpec
 from macso.system.errors import UserError
 
@@ -32,10 +33,15 @@ def instantiate(part: Part, **context: Any) -> Any:
     return builder(**given | part.settings)
 
 
-def splits_for(spec: RunSpec, data: Prepared) -> Splits:
-    """Return a run's training, validation and test rows."""
-    recipe = spec.recipe
-    return split(data, spec.seed, recipe.train_size, recipe.val_share, recipe.imbalance)
+def _dropout_argument(spec: RunSpec) -> dict[str, float]:
+    """Return the recipe's dropout as an argument of the network's builder, which must take it."""
+    if spec.recipe.dropout is None:
+        return {}
+    if "dropout" not in inspect.signature(resolve_name(spec.model.target)).parameters:
+        raise UserError(
+            f"dropout does not apply to {spec.model.target}, which has no argument of that name"
+        )
+    return {"dropout": spec.recipe.dropout}
 
 
 def _check_recipe(recipe: Recipe, data: Prepared) -> None:
@@ -44,6 +50,8 @@ def _check_recipe(recipe: Recipe, data: Prepared) -> None:
     unusable = [] if is_images else ["crop", "flip", "turn"]
     if data.kind not in (InputKind.IMAGES, InputKind.FEATURES):
         unusable += ["mean", "std"]
+    if data.kind is not InputKind.TABLES:
+        unusable += ["scaling", "ramps"]
     for name in unusable:
         if getattr(recipe, name):
             raise UserError(f"{name} does not apply to {data.kind.noun}. Remove that setting.")
@@ -54,6 +62,22 @@ def _check_recipe(recipe: Recipe, data: Prepared) -> None:
         raise UserError(f"mean and std need one value, or one for each of {count} {noun}.")
     if "val" in data.blocks and recipe.val_share != type(recipe).val_share:
         raise UserError("val_share does not apply, since the data has its own validation split.")
+
+
+class Folds(nn.ModuleList):
+    """The models of a run's folds as one model, whose logits are the mean of theirs.
+
+    The mean of the logits, unlike that of the probabilities, is about as confident as one model.
+    So a calibrator that was fitted on out-of-fold predictions suits it too.
+    """
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return torch.stack([model(inputs) for model in self]).mean(0)
+
+
+def for_folds(model: nn.Module, folds: int | None) -> nn.Module:
+    """Return a module that a run's stored weights fit: the model, or a copy for each fold."""
+    return Folds(copy.deepcopy(model) for _ in range(folds)) if folds else model
 
 
 class Network(nn.Module):
@@ -76,7 +100,8 @@ class Network(nn.Module):
         _check_recipe(recipe, data)
         self.standardiser: nn.Module = nn.Identity()
         if data.table:
-            self.standardiser = Tabulator.fitted(splits_for(spec, data).train, data.table.columns)
+            rows, is_robust = splits_for(spec, data).train, recipe.scaling == "robust"
+            self.standardiser = Tabulator.fitted(rows, data.table.columns, is_robust, recipe.ramps)
             width = self.standardiser.width
         elif data.dtype == "float32":
             rows, is_encoded = splits_for(spec, data).train, bool(data.weights)
@@ -88,6 +113,7 @@ class Network(nn.Module):
             embeddings=None if embeddings is None else torch.from_numpy(embeddings),
             weights=weights,
             **self.sizes,
+            **_dropout_argument(spec),
         )
         # A pretrained timm model knows the mean and std that it was trained with.
         usual = getattr(self.model, "pretrained_cfg", {}) if weights and channels == 3 else {}

@@ -1,10 +1,11 @@
-"""Saves an unfinished run after each epoch, and loads it to resume.
+"""Saves an unfinished run between epochs, and loads it to resume.
 
 The previous checkpoint is kept too, in case the newest is damaged.
 """
 
 import io
 import pickle
+import shutil
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,11 @@ import torch
 from macso.migrations.checkpoints import upgraded_checkpoint
 from macso.runs.store import CHECKPOINTS
 from macso.system.files import atomic
+
+
+def folder_of_fold(folder: Path, fold: int) -> Path:
+    """Return the folder for the checkpoints of one fold of a run. ``fold`` counts from 0."""
+    return folder / f"fold-{fold + 1}"
 
 
 def save(folder: Path, state: dict[str, Any]) -> None:
@@ -44,3 +50,5 @@ def delete(folder: Path) -> None:
     """Delete a finished run's checkpoints, and any file that a killed job left half written."""
     for path in [*(folder / name for name in CHECKPOINTS), *folder.glob("*.partial")]:
         path.unlink(missing_ok=True)
+    for of_fold in folder.glob("fold-*"):
+        shutil.rmtree(of_fold)

@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from macso.data.prepared import Prepared
+from macso.runs.folds import splits_for
 from macso.runs.spec import Part, RunSpec
 from macso.system.phrases import in_time
 from macso.system.subprocesses import Failed, in_subprocess
 from macso.training import selfcheck
-from macso.training.build import splits_for
 from macso.training.device import Execution, set_up
 from macso.training.selfcheck import Comparison
 

@@ -58,10 +58,16 @@ def set_up(name: str, threads: int, sharing: int = 1) -> torch.device:
 
 
 def build_trainer(
-    spec: RunSpec, data: Prepared, device: torch.device, weights: Path | None, execution: Execution
+    spec: RunSpec,
+    data: Prepared,
+    device: torch.device,
+    weights: Path | None,
+    execution: Execution,
+    fold: int = 0,
 ) -> Trainer:
-    """Return a run's trainer, whose step is compiled if ``execution`` says so."""
-    trainer = Trainer(spec, data, device, weights, execution.compiled, execution.channels_last)
+    """Return the trainer of a run's network, whose step is compiled if ``execution`` says so."""
+    compiled, channels_last = execution.compiled, execution.channels_last
+    trainer = Trainer(spec, data, device, weights, compiled, channels_last, fold)
     if execution.compiled:
         compile_step(trainer)
     return trainer

@@ -24,6 +24,7 @@ class EpochRow(TypedDict):
 
     Attributes:
         epoch: counted from 1.
+        fold: counted from 1, if the run has folds.
         loss: the mean of the task loss over the epoch's steps.
         penalty: the mean of the penalty before it is weighted, if the method has a penalty.
         batch_ece: the ECE of each class on one training batch.
@@ -32,6 +33,7 @@ class EpochRow(TypedDict):
     """
 
     epoch: int
+    fold: NotRequired[int]
     loss: float
     penalty: NotRequired[float]
     val_accuracy: float
@@ -62,15 +64,18 @@ class History:
             val_sce=metrics.sce(probs, labels),
             seconds=seconds,
         )
+        if trainer.recipe.folds:
+            row["fold"] = trainer.fold + 1
         if trainer.spec.penalty:
             row["penalty"] = terms[1]
         _add_per_class_values(row, trainer)
         self.rows.append(row)
         epochs, now = trainer.recipe.epochs, time.perf_counter()
-        if trainer.epoch == epochs or now - self.last_printed > SECONDS_BETWEEN_LINES:
+        if trainer.is_done or now - self.last_printed > SECONDS_BETWEEN_LINES:
             self.last_printed, seed = now, trainer.spec.seed
+            fold = f", fold {row['fold']}" if "fold" in row else ""
             print(
-                f"{self.folder.parent.name} seed {seed}: epoch {trainer.epoch}/{epochs}, "
+                f"{self.folder.parent.name} seed {seed}{fold}: epoch {trainer.epoch}/{epochs}, "
                 f"loss {row['loss']:.3f}, validation accuracy {row['val_accuracy']:.1%} and ECE "
                 f"{row['val_ece']:.1%}, {seconds:.2g} s an epoch",
                 flush=True,

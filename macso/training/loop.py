@@ -16,7 +16,10 @@ import torch
 from torch import Tensor
 
 from macso.data.batches import Batches
+from macso.data.features import Tabulator
 from macso.data.prepared import Prepared
+from macso.data.splits import Splits
+from macso.runs.folds import folds_of, splits_for
 from macso.runs.spec import RunSpec
 from macso.training import build
 from macso.training.inference import predict
@@ -25,6 +28,7 @@ from macso.training.objective import Objective
 
 # A network that initialises itself from data (`start_from`) gets about this many input values.
 STARTING_VALUES = 2**22
+MOST_ENCODED_VALUES = 2**27  # 512 MiB
 # The inputs, the labels, the row indices, the augmentation's random draws, and perhaps the
 # algorithm's random draws.
 Batch = tuple[Tensor, ...]
@@ -42,7 +46,9 @@ class KeptEpoch(TypedDict, total=False):
     weights: dict[str, Tensor]
 
 
-def _seed(spec: RunSpec, epoch: int, device: torch.device) -> tuple[torch.Generator, ...]:
+def _seed(
+    spec: RunSpec, fold: int, epoch: int, device: torch.device
+) -> tuple[torch.Generator, ...]:
     """Seed Python, NumPy and torch for an epoch, so that a checkpoint needs no random state.
 
     Epochs count from 1 here, and 0 stands for building the network.
@@ -53,20 +59,37 @@ def _seed(spec: RunSpec, epoch: int, device: torch.device) -> tuple[torch.Genera
         one seed, and their runs can be compared in pairs.
     """
     entropy = [spec.seed, epoch, spec.member] if spec.member else [spec.seed, epoch]
+    if fold:
+        entropy = [spec.seed, epoch, spec.member or 0, fold]
     shared, batches, algorithm = map(int, np.random.SeedSequence(entropy).generate_state(3))
     random.seed(shared)
     np.random.seed(shared)
-    torch.manual_seed(shared)
+    torch.default_generator.manual_seed(shared)
+    if device.type != "cpu":  # Seeding GPUs that are not in use would take a millisecond.
+        torch.manual_seed(shared)
     return torch.Generator().manual_seed(batches), torch.Generator(device).manual_seed(algorithm)
 
 
+def _encoded_once(splits: Splits, network: build.Network) -> Splits:
+    """Encode a small table's rows now, and take that step out of the network.
+
+    Encoding every batch anew would take as long as the rest of a small network's step.
+    """
+    encode, rows = network.standardiser, sum(len(rows.labels) for rows in splits)
+    if not isinstance(encode, Tabulator) or rows * encode.width > MOST_ENCODED_VALUES:
+        return splits
+    network.standardiser = torch.nn.Identity()
+    return Splits(*map(encode.encoded, splits))
+
+
 class Trainer:
-    """Trains one run, an epoch for each call of `run_epoch`.
+    """Trains one network of a run, an epoch for each call of `run_epoch`.
 
     Args:
         weights: the file of pretrained weights that the network starts from.
         capturable: whether the optimiser must work inside a CUDA graph.
         channels_last: whether a built-in network uses that memory format.
+        fold: which of the run's folds to train, counted from 0.
 
     Attributes:
         epoch: the number of finished epochs.
@@ -82,16 +105,18 @@ class Trainer:
         weights: Path | None = None,
         capturable: bool = False,
         channels_last: bool = True,
+        fold: int = 0,
     ) -> None:
-        self.spec, self.recipe, self.device = spec, spec.recipe, device
-        splits = build.splits_for(spec, data)
-        self.train, self.val, self.test = (Batches(rows, device) for rows in splits)
-        batch_size, num_samples = self.recipe.batch_size, len(self.train)
+        self.spec, self.recipe, self.device, self.fold = spec, spec.recipe, device, fold
+        splits = folds_of(spec, data, splits_for(spec, data))[fold]
+        batch_size, num_samples = self.recipe.batch_size, len(splits.train.labels)
         # A last batch of one row is dropped, because batch norm needs two.
         self.rows_per_epoch = num_samples - 1 if num_samples % batch_size == 1 else num_samples
         self.steps_per_epoch = math.ceil(self.rows_per_epoch / batch_size)
-        _seed(spec, 0, device)
+        _seed(spec, fold, 0, device)
         self.network = build.Network(spec, data, weights, channels_last)
+        splits = _encoded_once(splits, self.network)
+        self.train, self.val, self.test = (Batches(rows, device) for rows in splits)
         if start_from := getattr(self.network.model, "start_from", None):
             inputs, places = splits.train.inputs, splits.train.places
             sample = inputs[places[:: 1 + num_samples * inputs[0].size // STARTING_VALUES]]
@@ -110,6 +135,12 @@ class Trainer:
         self.step: Callable[..., Tensor] = self.plain_step
         self.epoch = 0
         self.kept = KeptEpoch(merit=-math.inf)
+
+    @property
+    def is_done(self) -> bool:
+        """Return whether all epochs are trained, or the recipe's `patience` has run out."""
+        since_best = self.epoch - self.kept.get("epoch", self.epoch)
+        return self.epoch >= self.recipe.epochs or since_best >= (self.recipe.patience or math.inf)
 
     def run_epoch(self) -> tuple[list[float], Tensor]:
         """Train and validate an epoch. Return each loss term's mean, and the validation logits."""
@@ -133,7 +164,7 @@ class Trainer:
 
     def start_epoch(self) -> Iterator[Batch]:
         """Set the seeds, the losses and the learning rate for an epoch, and return its batches."""
-        for_batches, for_algorithm = _seed(self.spec, self.epoch + 1, self.device)
+        for_batches, for_algorithm = _seed(self.spec, self.fold, self.epoch + 1, self.device)
         self.objective.start_epoch(self.epoch, for_algorithm)
         self._set_learning_rate(0)
         draw = getattr(self.objective.algorithm, "draw", None)

@@ -77,6 +77,11 @@ class Objective(nn.Module):
             self.frozen.eval().load_state_dict(self.network.state_dict())
             self.has_previous.fill_(epoch > 0)
 
+    @property
+    def warnings(self) -> list[str]:
+        """Return the warnings that the losses have given so far."""
+        return [text for loss in self.losses.modules() for text in getattr(loss, "warned", ())]
+
     def hooks(self, name: str) -> list[Any]:
         """Return every method of this name that the losses and the algorithm have."""
         owners = (*self.losses, self.algorithm)

@@ -131,9 +131,8 @@ def load(members: Members, asked: Columns, like: Schema | None = None) -> Conten
         return _load(files, members, asked, like)
     stats = {path: path.stat() for path in files.values()}
     state = asked, *((path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items())
-    if state in loaded:
-        return loaded.pop(state)  # this is its last use, so its memory can be freed
-    loaded[state] = _load(files, members, asked, like)
+    if state not in loaded:
+        loaded[state] = _load(files, members, asked, like)
     return loaded[state]
 
 

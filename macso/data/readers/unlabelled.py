@@ -77,7 +77,7 @@ def read_table(members: Members, out: Writer) -> None:
         raise UserError("a table can stand only beside another table")
     table = conversion.read_later_file(members.source, out.table)
     inputs, labels = conversion.convert(table, out.table, out.notes), np.zeros(len(table), int)
-    keys = copies.copy_keys(inputs, labels)
+    keys = copies.copy_keys(inputs, labels, out.table.columns)
     tables.add_rows(BLOCK, inputs, labels, keys, out)
     if out.clean.grouped:
         groups = tables.groups_in(table, out.table, out.notes, required=False)
