@@ -114,6 +114,7 @@ datasets:
     corruptions: null
     encoder: hf/sentence-transformers/all-MiniLM-L6-v2
     seeds: 10
+    folds: 1
     batch_size: 128
   fashion-mnist: &fashion
     format: fashion-mnist
@@ -445,6 +446,7 @@ studies:
   evidence-newsgroups:
     <<: *evidence
     datasets: [20newsgroups-minilm]
+    references: false
     methods: [nll, ls, fl, brier, mmce, flsd, nll+mdca, fl+mdca, nll+mbls, fl+mbls,
               nll+macso, fl+macso, nll-soft, fl-soft,
               dca, acls, dual-focal, adafocal, bsce-gra, ps-kd, crl, confidence, cals, logit-norm,

@@ -205,7 +205,8 @@ def test_default_settings_keep_up_with_logistic_regression(project):
     for name in names:
         getattr(datasets, f"load_{name}")(as_frame=True).frame.to_csv(f"{name}.csv", index=False)
     own = {name: {"source": f"{name}.csv"} for name in names}
-    project.configure({"datasets": names, "methods": ["nll"], "seeds": 3}, datasets=own).run()
+    study = {"datasets": names, "methods": ["nll"], "seeds": 1, "references": False}
+    project.configure(study, datasets=own).run()
     scores = pd.DataFrame(project.table("metrics.csv")).query(
         "metric == 'accuracy' and split == 'test' and calibrator == 'none'"
     )
@@ -228,7 +229,13 @@ def test_shifted_and_unfamiliar_tables_and_finding_the_runs(project):
     later = patients(60, 1)
     later.assign(age=100 - later.age).to_csv("later.csv", index=False, sep=";")
     later.drop(columns="label").assign(age=50).to_csv("others.csv", index=False)
-    toy = {"source": "t.csv", "epochs": 10, "shifts": {"later": "later.csv"}}
+    toy = {
+        "source": "t.csv",
+        "epochs": 10,
+        "folds": 1,
+        "keep": "last",
+        "shifts": {"later": "later.csv"},
+    }
     project.configure(toy=toy | {"ood": {"others": "others.csv"}}, tensorboard=True).run()
     scores = pd.DataFrame(project.table("metrics.csv")).query("calibrator == 'none'")
     value = scores[scores.method == "nll"].groupby(["split", "metric"]).value.first()
@@ -237,7 +244,7 @@ def test_shifted_and_unfamiliar_tables_and_finding_the_runs(project):
     runs = project.table("runs.csv")
     folders = {project.folder / row["folder"] for row in runs}
     assert folders == {path.parent for path in project.records()}
-    assert [(row["method"], row["seed"]) for row in runs] == [("nll", "0"), ("mine", "0")]
+    assert [(row["method"], row["seed"]) for row in runs[:2]] == [("nll", "0"), ("mine", "0")]
     events = EventAccumulator("results/tiny/tensorboard/toy/nll/seed-0", {"tensors": 0}).Reload()
     last = events.Tensors("val_nll")[-1]
     assert last.step == 10

@@ -20,10 +20,29 @@ from macso.config.settings import (
     Share,
     Whole,
 )
+from macso.config.table_recipe import (
+    FEWEST_EPOCHS,
+    batch_size_for,
+    default_folds,
+    epochs_for,
+    with_table_recipe,
+)
 from macso.data.formats import Columns, format_of
 from macso.runs.spec import KeptEpoch, Optimizer, Precision, Recipe, Schedule
 
 ADAM_LR = 1e-3  # the default learning rate of Adam and AdamW
+# The settings that a `Recipe` has as None while they have these values.
+OPTIONS = {
+    "warmup": 0,
+    "nesterov": False,
+    "imbalance": 1,
+    "folds": 1,
+    "dropout": 0,
+    "scaling": "standard",
+    "ramps": 0,
+}
+
+CountOrAuto = Count | Literal["auto"]
 Corruptions = Literal["generated", "cifar10-c", "cifar100-c", "tiny-imagenet-c", None]
 DataFormat = Literal[
     "images",
@@ -96,8 +115,8 @@ class Dataset(Settings):
 
     # The fields of `Recipe`, as users write them. `Recipe` may not import pydantic, so only the
     # bounds are added here. `recipe` resolves the defaults that differ from `Recipe`'s.
-    epochs: Count = Recipe.epochs
-    batch_size: Count = Recipe.batch_size
+    epochs: CountOrAuto = Recipe.epochs
+    batch_size: CountOrAuto = Recipe.batch_size
     optimizer: Optimizer = Recipe.optimizer
     lr: Positive | None = None
     momentum: Share = Recipe.momentum
@@ -118,19 +137,26 @@ class Dataset(Settings):
     nesterov: bool = False
     clip: Positive | None = None
     imbalance: Annotated[Number, Field(ge=1)] | None = None
+    folds: Annotated[Count, Field(le=100)] = 1
+    patience: Count | None = None
+    dropout: Annotated[Share, Field(lt=1)] = 0
+    scaling: Literal["standard", "robust"] = "standard"
+    ramps: Annotated[Whole, Field(le=100)] = 0
 
     @model_validator(mode="before")
     @classmethod
     def _fill_in_defaults(cls, values: Any) -> Any:
-        """Recognise a table, and make "mlp" the default network of tables and of encoded data."""
+        """Recognise a table and give it its recipe. Give encoded data an MLP, and folds."""
         if not isinstance(values, dict):
             return values
         source = Path(str(values.get("source") or ""))
         if not values.get("format") and (values.get("label") or format_of(source) == "table"):
             values = values | {"format": "table"}
+        if values.get("format") == "table" and not values.get("text"):
+            return with_table_recipe(values)
         model = values.get("model", {})
-        if (values.get("format") == "table" or values.get("encoder")) and isinstance(model, dict):
-            values = values | {"model": {"name": "mlp"} | model}
+        if values.get("encoder") and isinstance(model, dict):
+            values = default_folds(values) | values | {"model": {"name": "mlp"} | model}
         return values
 
     @field_validator("shifts", "ood", mode="before")
@@ -168,8 +194,11 @@ class Dataset(Settings):
         """Refuse a missing source, and a setting that another setting would leave unused."""
         if self.source is None and self.format in (None, "images", "arrays", "table"):
             raise ValueError("needs a `source` (your own data) or a `base` (a catalogue entry)")
-        if late := [epoch for epoch in self.milestones or () if epoch > self.epochs]:
-            raise ValueError(f"the milestone {late[0]} lies beyond the {self.epochs} epochs")
+        if "auto" in (self.epochs, self.batch_size) and self.format != "table":
+            raise ValueError("`auto` epochs and batch sizes apply to tables only")
+        epochs = FEWEST_EPOCHS if self.epochs == "auto" else self.epochs
+        if late := [epoch for epoch in self.milestones or () if epoch > epochs]:
+            raise ValueError(f"the milestone {late[0]} lies beyond the {epochs} epochs")
         if self.corruptions_source and self.corruptions in ("generated", None):
             raise ValueError("corruptions_source needs a published set as `corruptions`")
         if self.glove_source and self.format != "20newsgroups":
@@ -178,8 +207,12 @@ class Dataset(Settings):
             raise ValueError(f"momentum does not apply to {self.optimizer}")
         if self.nesterov and not (self.optimizer == "sgd" and self.momentum):
             raise ValueError("nesterov applies to sgd with momentum only")
-        if self.warmup >= self.epochs:
-            raise ValueError(f"warmup counts in epochs, and must end within the {self.epochs}")
+        if self.warmup >= epochs:
+            raise ValueError(f"warmup counts in epochs, and must end within the {epochs}")
+        if self.patience and self.keep == "last":
+            raise ValueError("patience needs a validation score to watch, such as `keep: nll`")
+        if self.folds > 1 and self.val_share != Recipe.val_share and not self.time:
+            raise ValueError("val_share does not apply, since each fold holds out its own rows")
         if self.schedule != "step" and (self.milestones or self.decay != Recipe.decay):
             raise ValueError(f"milestones and decay do not apply to a {self.schedule} schedule")
         if self.milestones == () and self.decay != Recipe.decay:
@@ -191,13 +224,20 @@ class Dataset(Settings):
         given = {field.name: getattr(self, field.name) for field in fields(Columns)}
         return Columns(**given) if self.format == "table" else None
 
-    def recipe(self) -> Recipe:
-        """Return the recipe, with every default filled in, and None for an option that is off."""
+    def recipe(self, rows: int = 0) -> Recipe:
+        """Return the recipe, with every default filled in, and None for an option that is off.
+
+        ``rows`` is a table's number of rows, on which the settings that are `auto` depend.
+        """
         values = {field.name: getattr(self, field.name) for field in fields(Recipe)}
         values["lr"] = self.lr or (Recipe.lr if self.optimizer == "sgd" else ADAM_LR)
-        usual = [epoch for epoch in (self.epochs // 2, self.epochs * 3 // 4) if epoch > 0]
+        rows = self.train_size or rows
+        values["epochs"] = epochs = epochs_for(rows) if self.epochs == "auto" else self.epochs
+        if self.batch_size == "auto":
+            values["batch_size"] = batch_size_for(rows)
+        usual = [epoch for epoch in (epochs // 2, epochs * 3 // 4) if epoch > 0]
         milestones = usual if self.milestones is None else self.milestones
         values["milestones"] = tuple(sorted(milestones)) if self.schedule == "step" else ()
-        values["warmup"], values["nesterov"] = self.warmup or None, self.nesterov or None
-        values["imbalance"] = None if self.imbalance == 1 else self.imbalance
+        for name, when_off in OPTIONS.items():
+            values[name] = None if values[name] == when_off else values[name]
         return Recipe(**values)

@@ -133,6 +133,7 @@ BUILT_IN: dict[str, dict[str, Entry]] = {
     "model": {
         "linear": ("macso.models.linear:linear", Settings),
         "mlp": _part("macso.models.mlp:mlp"),
+        "table-mlp": _part("macso.models.table_mlp:table_mlp"),
         "cnn": _part("macso.models.cnn:cnn"),
         **{name: (f"macso.models.resnet:{name.replace('-', '_')}", Settings) for name in _RESNETS},
         "whitened": _part("macso.models.whitened:Whitened", stride=Literal[1, 2]),

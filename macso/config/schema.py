@@ -81,6 +81,7 @@ class Study(Settings):
     select: Criterion | None = None
     margins: dict[Metric, NonNegative] = Field({})
     shift: bool | None = None
+    references: bool | None = None  # None means true, unless an including study says otherwise
     sweep: dict[str, Values] = Field({})
     grids: dict[str, Values] | None = None
     baseline: str | None = None
