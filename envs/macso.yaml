@@ -19,9 +19,11 @@ dependencies:
       - pygments==2.21.1
       - pyyaml==6.0.5
       - safetensors==0.8.0
+      - scikit-learn==1.9.1
       - scipy==1.17.1
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
+      - threadpoolctl==3.8.0
       - timm==1.0.32
       - torch==2.14.1
       - torchvision==0.29.1

@@ -34,8 +34,11 @@ from macso.evaluation.metrics import METRICS
 from macso.metrics import softmax
 from macso.metrics.resampled import weightings
 from macso.predictions.base import Predictions, pooled
+from macso.references import run as reference_run
 from macso.runs.identity import TRAINING
 from macso.runs.spec import Part, Recipe, RunSpec
+from macso.study.references import LOG_LOSS, MODELS
+from macso.study.references import REFERENCES as SKLEARN
 from macso.system.files import digest
 from macso.training import shift
 from macso.training.build import Network, instantiate
@@ -187,6 +190,12 @@ def loop_references():
         "images",
     )
     cases["a table"] = BASE, "table"
+    folded = {"folds": 3, "scaling": "robust", "ramps": 4, "val_share": Recipe.val_share}
+    cases["folds of a table"] = with_recipe(**folded), "table"
+    cases["patience"] = (
+        with_recipe(keep="nll", patience=2, epochs=12, train_size=30, lr=0.3),
+        "images",
+    )
     cases["long tail"] = with_recipe(imbalance=3), "images"
     cases["a later member"] = replace(BASE, member=2), "images"
     cases["an algorithm"] = replace(cases["hooks"][0], algorithm=Part("references:Noisy")), "images"
@@ -461,11 +470,27 @@ def score_references():
     yield "shift", Reference(shift.__name__, partial(shifted))
 
 
+def fitted_reference(function):
+    """Fit a reference model of scikit-learn on a table, and return a few of its numbers."""
+    spec = RunSpec(Part(f"{MODELS}:{function}"), Recipe(folds=2), LOG_LOSS)
+    record = reference_run.train(spec, data("table"), folder := scratch())
+    return {
+        "val_nll": record.val_nll,
+        "logits": np.load(folder / "predictions.npz")["test_logits"][0],
+    }
+
+
+def sklearn_references():
+    for function, _ in SKLEARN.values():
+        compute = partial(fitted_reference, function)
+        yield f"reference: {function}", Reference(reference_run.__name__, compute, 1e-2)
+
+
 REFERENCES = {
     name: reference
     for group in (
         *(loop_references, loss_references, algorithm_references),
-        *(network_references, reader_references, score_references),
+        *(network_references, reader_references, score_references, sklearn_references),
     )
     for name, reference in group()
 }

@@ -50,7 +50,7 @@ def differences(name, found, recorded):
 def code_behind(name):
     """Return the syntax hashes of all the modules that a reference runs."""
     kind = name.partition(":")[0]
-    needed_by = {"reader": ["macso.data.prepare"], "metric": [], "calibrator": []}
+    needed_by = {"reader": ["macso.data.prepare"], "metric": [], "calibrator": [], "reference": []}
     usual = [identity.TRAINING, "macso.metrics", "macso.posthoc"]
     return identity.syntax_of(REFERENCES[name].module, *needed_by.get(kind, usual))
 

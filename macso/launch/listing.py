@@ -108,7 +108,9 @@ class Listing:
     def _add_trial(self, dataset: str) -> None:
         """Add a job that tries each network and recipe once, and each setting of users' code."""
         trials: dict[tuple[str, Recipe], tuple[str, Run]] = {}
-        for experiment in (e for e in self.plan.experiments if e.dataset == dataset):
+        for experiment in (
+            e for e in self.plan.experiments if e.dataset == dataset and not e.reference
+        ):
             for run in self.progress.left_of(experiment):
                 spec = run.spec
                 own = [part for part in spec.parts if not part.built_in]
@@ -128,7 +130,8 @@ class Listing:
         arguments |= {"machine": self._machine(experiment), "criteria": self.plan.criteria}
         if not left:
             return JobSpec(arguments, resources=READ_ONLY_JOB)
-        inputs = _data_inputs(experiment.first_runs) | {"trial": [self._trials[experiment.dataset]]}
+        trials = [] if experiment.reference else [self._trials[experiment.dataset]]
+        inputs = _data_inputs(experiment.first_runs) | {"trial": trials}
         minutes = left * minutes_per_run(experiment)
         return JobSpec(arguments, inputs, self._resources(experiment, minutes))
 

@@ -103,7 +103,9 @@ class Launch:
             for run in self.progress.left_of(experiment):
                 folder = run.folder if decided or run.place not in experiment.later else None
                 work = rough_seconds(run.spec, experiment.source)
-                pending = PendingRun(folder, selection, run.place, run.spec.recipe.epochs, work)
+                pending = PendingRun(
+                    folder, selection, run.place, run.spec.recipe.total_epochs, work
+                )
                 runs[folder or (selection, run.place)] = pending
         return list(runs.values())
 

@@ -29,6 +29,7 @@ def time_epochs(progress: Progress) -> dict[str, Cost]:
         kind_of(run): (run, experiment.resources)
         for experiment in progress.plan.experiments
         for run in progress.left_of(experiment)
+        if not experiment.reference  # They have no epochs to time.
     }
     import_module("torch._dynamo")  # once here, or else each forked process would load it
     machine, timings = machine_of(progress), {}
@@ -65,4 +66,6 @@ def _time_epoch(run: Run, machine: Machine) -> Cost:
     predictions = (rows["val"] + rows["test"]) * (4 * len(data.classes) + 8)  # logits and labels
     weights = sum(tensor.nbytes for tensor in trainer.network.model.state_dict().values())
     basis = f"a timing of {samples:,} training samples on {describe(device)}"
-    return Cost(seconds, predictions + weights, basis, rows, len(data.classes))
+    return Cost(
+        seconds, predictions + run.spec.recipe.networks * weights, basis, rows, len(data.classes)
+    )

@@ -24,7 +24,9 @@ def _run_counts(outcome: Outcome) -> dict[str, int]:
     unscored = finished - len(outcome.by_seed("nll", "shift")) if entry.shifted else 0
     if entry.has_ood:
         unscored = max(unscored, finished - len(outcome.by_seed("ood_auroc", "ood")))
-    kept_early = sum(10 * (r.epoch or 0) <= r.training.recipe.epochs for r in outcome.records)
+    # With `patience`, a training is meant to end early.
+    records = [r for r in outcome.records if r.epoch and not r.training.recipe.patience]
+    kept_early = sum(10 * (r.epoch or 0) <= r.training.recipe.epochs for r in records)
     return {
         "Runs that are missing": entry.seeds - finished - summary.diverged,
         "Runs that diverged, and are left out of the means": summary.diverged,
@@ -60,7 +62,7 @@ def caveats(results: Results, dataset: str) -> Iterator[str]:
     for what, flags in pd.DataFrame(map(_search_flags, outcomes), titles).items():
         if flags.any():
             yield f"{what}. This applies to {listed(flags.index[flags])}."
-    runs = [run for outcome in outcomes for run in outcome.runs]
+    runs = [run for outcome in outcomes if not outcome.entry.reference for run in outcome.runs]
     for text, count in Counter(text for run in runs for text in run.warnings).items():
         yield f"In {counted(count, 'run')}, {text}."
     if any(name.startswith("generated_") for o in outcomes for name in o.corruptions):

@@ -16,7 +16,9 @@ def tensorboard(folder: Path) -> None:
 
     results, files = Results(folder), []
     for outcome in (outcome for outcome in results.outcomes.values() if outcome.runs):
-        for seed, history in outcome.history.groupby("seed"):
+        if outcome.entry.reference:
+            continue
+        for seed, history in outcome.curves.groupby("seed"):
             files.append(outputs.curve_file(outcome.entry, seed))
             # The writer puts the time in its file's name, but macso must know the name in advance.
             with tempfile.TemporaryDirectory() as scratch:

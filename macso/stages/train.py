@@ -34,7 +34,8 @@ def train(runs: list[Run], criteria: list[str], machine: Machine, output: Path) 
     """
     if waiting := [run for run in runs if not store.finished(run.folder)]:
         with machine.claimed() as gpu:
-            import_module("torch._dynamo")  # Otherwise each run's optimiser would load it again.
+            if not all(run.spec.is_reference for run in waiting):
+                import_module("torch._dynamo")  # Or else each run's optimiser would load it again.
             for run in waiting:
                 import_macso_code(run)
             outcomes = [_train_in_subprocess(run, machine, gpu) for run in waiting]
@@ -77,16 +78,30 @@ def _train_in_subprocess(run: Run, machine: Machine, gpu: "Gpu | None") -> str |
 
 def _train(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
     """Train a run while holding its lock, unless another process has finished it meanwhile."""
-    from macso.stages.selfchecks import execution_of
-    from macso.training.run import train
-
     with locked(run.folder / store.LOCK):
         if store.finished(run.folder):
             return
         if store.state(run.folder) == "damaged":
             store.set_aside(run.folder)
         (run.folder / store.FAILURE).unlink(missing_ok=True)
-        # The self-check forks, so it must come before anything starts CUDA, as users' code may.
-        execution = execution_of(run, machine, gpu)
-        import_code(run)
-        train(run.spec, data_of(run), run.folder, machine.set_up(gpu), run.weights, execution)
+        if run.spec.is_reference:
+            _fit_reference(run, machine)
+        else:
+            _train_network(run, machine, gpu)
+
+
+def _fit_reference(run: Run, machine: Machine) -> None:
+    from macso.references.run import train
+
+    import_code(run)
+    train(run.spec, data_of(run), run.folder, machine.threads)
+
+
+def _train_network(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
+    from macso.stages.selfchecks import execution_of
+    from macso.training.run import train
+
+    # The self-check forks, so it must come before anything starts CUDA, as users' code may.
+    execution = execution_of(run, machine, gpu)
+    import_code(run)
+    train(run.spec, data_of(run), run.folder, machine.set_up(gpu), run.weights, execution)

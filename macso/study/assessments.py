@@ -10,7 +10,6 @@ from macso.config.settings import Mistake
 from macso.data.subgroups import TableCache
 from macso.evaluation import stored
 from macso.evaluation.assessment import Assessment, Assessments
-from macso.evaluation.calibrators import RAW
 from macso.evaluation.records import Fitted
 from macso.evaluation.scores import calibrated
 from macso.evaluation.stored import Scoring
@@ -126,15 +125,14 @@ def assessments_of(
 
 def assessment_of(
     experiment: Experiment,
-    scoring: Scoring,
     folders: Sequence[Path],
-    calibrator: str = RAW,
-    fitted: Fitted | None = None,
+    calibrator: str,
+    fitted: Fitted,
 ) -> Assessment | None:
     """Return the assessment of one seed's runs on the test rows, with its subgroups.
 
     It is None unless there are two classes, and if the rows form groups that are no longer known.
-    ``fitted`` gives the parameters of a calibrator that the study has not fitted.
+    ``fitted`` has the calibrator's parameters.
     """
     event = event_of(experiment, store.record_of(folders[0]).data)
     if event is None or (
@@ -142,6 +140,6 @@ def assessment_of(
     ):
         return None
     test, subgroups, notes = _test_rows(experiment, folders)
-    predictions = calibrated(test, calibrator, fitted or scoring.fitted(*folders))
+    predictions = calibrated(test, calibrator, fitted)
     found = assess(replace(predictions, classes=test.classes), event, subgroups)
     return replace(found, notes=found.notes + notes)

@@ -7,7 +7,7 @@ samples. Planning imports no user code, so `macso.training.objective` checks a u
 from macso.config.parts import BUILT_IN, FollowsSamples, MixesRows, Own
 from macso.data.source import Source
 from macso.runs.spec import RunSpec
-from macso.study.survey import FEATURES
+from macso.study.references import has_vectors
 
 NAMES = {target: name for parts in BUILT_IN.values() for name, (target, _) in parts.items()}
 SETTINGS = {target: kind for parts in BUILT_IN.values() for target, kind in parts.values()}
@@ -27,7 +27,6 @@ def why_incompatible(spec: RunSpec, source: Source) -> str | None:
             )
     if origin.format == "20newsgroups" and not source.encoding:
         return f"{algorithm} cannot mix texts, because their inputs are the indices of words"
-    has_features = str(origin.decoding_variant).startswith(FEATURES)
-    if algorithm == "cutmix" and (has_features or source.table or source.encoding):
+    if algorithm == "cutmix" and has_vectors(source):
         return "cutmix cuts boxes from images, but these are feature vectors. Use mixup."
     return None

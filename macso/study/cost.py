@@ -14,6 +14,7 @@ from statistics import fmean, median
 from macso.data.formats import FORMATS
 from macso.data.source import Source
 from macso.runs import store
+from macso.runs.record import RunRecord
 from macso.runs.run import Run
 from macso.runs.spec import RunSpec
 from macso.system.files import digest
@@ -59,6 +60,7 @@ class Network:
 MLP = "macso.models.mlp:mlp"
 NETWORKS = {
     MLP: Network(seconds=1.5e-8),  # at a width of 128
+    "macso.models.table_mlp:table_mlp": Network(seconds=1.5e-7, parameters=0.05e6),
     "macso.models.linear:linear": Network(seconds=1e-8),
     "macso.models.cnn:cnn": Network(seconds=2e-7),
     "macso.models.whitened:Whitened": Network(seconds=1.5e-7),
@@ -83,12 +85,16 @@ def guess(spec: RunSpec, source: Source) -> Cost:
     logits = 0.0
     if extent:
         logits = extent.classes * (extent.test + (extent.rows - extent.test) * recipe.val_share)
-    return Cost(values * network.seconds * widening, 4 * (network.parameters + logits), "a guess")
+    return Cost(
+        values * network.seconds * widening,
+        4 * (recipe.networks * network.parameters + logits),
+        "a guess",
+    )
 
 
 def rough_seconds(spec: RunSpec, source: Source) -> float:
     """Return the guessed time of a whole run on one CPU core."""
-    return START_SECONDS + spec.recipe.epochs * guess(spec, source).epoch_seconds
+    return START_SECONDS + spec.recipe.total_epochs * guess(spec, source).epoch_seconds
 
 
 def kind_of(run: Run) -> str:
@@ -102,6 +108,12 @@ def kind_of(run: Run) -> str:
     return digest(run.data.name, repr(run.spec.model), sizes, extra_passes)
 
 
+def _epoch_seconds(record: RunRecord) -> float:
+    """Return the time of an epoch. For a reference model, fitting one fold counts as an epoch."""
+    cost = record.cost
+    return cost.epoch_seconds or (cost.training_seconds or 0) / record.training.recipe.total_epochs
+
+
 def measured(runs: Iterable[Run]) -> dict[str, Cost]:
     """Return the typical cost of the finished runs among ``runs``, keyed by `kind_of`."""
     by_kind = defaultdict(list)
@@ -110,7 +122,7 @@ def measured(runs: Iterable[Run]) -> dict[str, Cost]:
             by_kind[kind_of(run)].append(record)
     return {
         kind: Cost(
-            epoch_seconds=median(record.cost.epoch_seconds or 0 for record in records),
+            epoch_seconds=median(map(_epoch_seconds, records)),
             bytes=fmean(sum(record.files.values()) for record in records),
             basis=f"{counted(len(records), 'finished run')} on {records[0].cost.device}",
             rows={split: sum(counts) for split, counts in records[0].data.counts.items()},

@@ -84,7 +84,7 @@ def estimate(progress: Progress, timings: dict[str, Cost]) -> Estimate:
     costs = measured(progress.runs.values()) | timings
     known = [(run, costs[kind]) for run in progress.left if (kind := kind_of(run)) in costs]
     training = sum(
-        cost.epoch_seconds * (run.spec.recipe.epochs - store.epochs_done(run.folder))
+        cost.epoch_seconds * (run.spec.recipe.total_epochs - store.epochs_done(run.folder))
         for run, cost in known
     )
     scoring = [

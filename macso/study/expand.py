@@ -25,6 +25,7 @@ from macso.runs.spec import Recipe, RunSpec
 from macso.study import grids
 from macso.study.compatibility import why_incompatible
 from macso.study.experiment import Candidate, Experiment
+from macso.study.references import references_beside
 from macso.study.sources import Sources
 from macso.system.errors import UserError
 from macso.system.files import digest, slug
@@ -39,7 +40,10 @@ def expand(config: Config, sources: Sources, name: str, study: Study) -> Iterato
         for point in grids.sweep_points(config, study, method):
             # The data set and the method are valid, so a mistake now lies in the sweep or grids.
             place = "studies", name, "sweep" if point else "grids"
-            yield _Expansion(config, sources, study, dataset, point, place).experiment(method)
+            expansion = _Expansion(config, sources, study, dataset, point, place)
+            yield (experiment := expansion.experiment(method))
+            if study.references is not False:
+                yield from expansion.references(experiment)
 
 
 def _show(value: object) -> str:
@@ -96,6 +100,22 @@ class _Expansion:
             subgroups=dataset.subgroups,
         )
 
+    def references(self, beside: Experiment) -> Iterator[Experiment]:
+        """Yield the reference models for an experiment. A sweep of a loss does not repeat them."""
+        point = {k: x for k, x in self.point.items() if k.partition(".")[0] not in ROLES}
+        variant, select = (
+            ", ".join(map(_show, point.values())),
+            self.study.select or USUAL_CRITERION,
+        )
+        plain = replace(
+            beside, sweep=", ".join(point), variant=variant, select=cast(Criterion, select)
+        )
+        data = check(Dataset, self._swept_dataset(), *self.place)
+        return references_beside(plain, self._recipe(data))
+
+    def _recipe(self, data: Dataset) -> Recipe:
+        return data.recipe(self.sources.clean(self.dataset).raw.origins[0].rows)
+
     def _swept_dataset(self) -> dict[str, Any]:
         """Return the data set's entry in the config, with the sweep's values in it."""
         return inherit(self.config.entry("datasets", self.dataset), grids.of_dataset(self.point))
@@ -105,7 +125,7 @@ class _Expansion:
         source = self.sources.clean(self.dataset)
         data = check(Dataset, self._swept_dataset(), *self.place)
         models = {
-            digest(asdict(model.part), data.recipe().as_named(), model.pretrained)
+            digest(asdict(model.part), self._recipe(data).as_named(), model.pretrained)
             for model in grid("model", data.model, *self.place, "model")
         }
         return digest(source.origins[0].format, source.image_size, source.channels, sorted(models))
@@ -150,7 +170,7 @@ class _Expansion:
                 axes[role] = self._choices(role, part, self.place, ("methods", name))
         for choices in product(*axes.values()):
             chosen = dict(zip(axes, choices, strict=True))
-            run = self._run(source, data.recipe(), chosen)
+            run = self._run(source, self._recipe(data), chosen)
             if cause := why_incompatible(run.spec, source):
                 raise Mistake(("methods", name), f"on {self.dataset}: {cause}")
             yield run, chosen

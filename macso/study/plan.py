@@ -18,16 +18,25 @@ from macso.evaluation.metrics import own_metric
 from macso.evaluation.stored import Scoring, scaled_nll_code
 from macso.runs import identity
 from macso.runs.run import readable
+from macso.study.assessments import check_positive_and_subgroups
 from macso.study.expand import check_module, expand
 from macso.study.experiment import Experiment
 from macso.study.grids import check_grids, count_runs, searched_grids
+from macso.study.references import REFERENCES
 from macso.study.sources import Sources
 from macso.system.errors import unknown
 from macso.system.files import digest, slug
 from macso.system.user_code import is_user_code
 
 MAX_RUNS = 100_000
-INHERITED = ("seeds", "search_seeds", "shift", "grids", "select")  # by an included study
+INHERITED = (
+    "seeds",
+    "search_seeds",
+    "shift",
+    "grids",
+    "select",
+    "references",
+)  # by an included study
 SCOPE = ("datasets", "methods")  # the settings that limit what a table or figure shows
 
 
@@ -61,10 +70,14 @@ class Plan:
             for name in self.parts:
                 check_grids(config, name, self._methods_below(name))
             self.experiments = self._experiments()
+            for experiment in {e.dataset: e for e in self.experiments}.values():
+                check_positive_and_subgroups(experiment)
             self.source_at = {e.source.folder: e.source for e in self.experiments}
             self.scoring = self._scoring()
             self.criteria = sorted({experiment.select for experiment in self.experiments})
-            self.methods = list(dict.fromkeys(e.method for e in self.experiments))
+            self.methods = list(
+                dict.fromkeys(e.method for e in self.experiments if not e.reference)
+            )
             self.datasets = list(dict.fromkeys(e.dataset for e in self.experiments))
             self._check_titles()
             self.baseline = self._method_for("baseline", "nll") or self.methods[0]
@@ -122,6 +135,8 @@ class Plan:
 
     def title_of(self, method: str) -> str:
         """Return the name under which the report shows a method."""
+        if method in REFERENCES and method not in self.methods:
+            return REFERENCES[method][1]
         return self.config.methods[method].title or method
 
     def _check_titles(self) -> None:
@@ -187,6 +202,9 @@ class Plan:
         for name, part in self.parts.items():
             for new in expand(self.config, self.sources, name, part):
                 old = found.setdefault(new.key, new)
+                if old.reference and new.reference:  # Studies may differ in their seeds.
+                    found[new.key] = max(old, new, key=lambda e: (e.seeds, len(e.shifts)))
+                    continue
                 if old.grid != new.grid or _design(old) != _design(new):
                     cause = f"runs {new.label} on {new.dataset} in two ways; give one another name"
                     raise Mistake(("studies", name), cause)
@@ -195,7 +213,8 @@ class Plan:
         fewest_seeds: dict[str, int] = {}
         for e in found.values():
             fewest_seeds[e.dataset] = min(fewest_seeds.get(e.dataset, e.seeds), e.search_seeds)
-        return [replace(e, compared_seeds=fewest_seeds[e.dataset]) for e in found.values()]
+        ordered = sorted(found.values(), key=lambda e: e.reference)
+        return [replace(e, compared_seeds=fewest_seeds[e.dataset]) for e in ordered]
 
     def views(self, section: str, scoring: Scoring) -> dict[str, Any]:
         """Return the tables or the figures to make, by name. ``section`` says which of the two.

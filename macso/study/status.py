@@ -94,8 +94,9 @@ def preparation_failure(source: Source, study: Path) -> str:
 def _problem(run: Run, state: str) -> RunProblem:
     """Return why a run is in this state, and its log if it failed."""
     stored = read_json(run.folder / (store.FAILURE if state == "failed" else store.RECORD)) or {}
+    epochs = run.spec.recipe.total_epochs
     causes = {
-        "partial": f"{store.epochs_done(run.folder)} of {run.spec.recipe.epochs} epochs are done",
+        "partial": f"{store.epochs_done(run.folder)} of {epochs} epochs are done",
         "damaged": "a file is cut short or missing, so it will be trained anew",
     }
     cause = causes.get(state) or stored.get("cause", "not recorded")

@@ -76,9 +76,15 @@ class Outcome:
 
     @cached_property
     def history(self) -> pd.DataFrame:
-        """Return the training history, with a row for each seed and epoch."""
+        """Return the training history, with a row for each seed, fold and epoch."""
         logs = {run.seed: read_json(run.folders[0] / store.HISTORY) for run in self.runs}
         return pd.concat(pd.DataFrame(rows).assign(seed=seed) for seed, rows in logs.items())
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Return the history with a row for each seed and epoch. With folds, it is the first's."""
+        history = self.history
+        return history[history.fold == 1] if "fold" in history else history
 
     @cached_property
     def resampled(self) -> dict[tuple[str, str, str, int], np.ndarray]:
@@ -185,7 +191,9 @@ class Outcome:
     @cached_property
     def passes(self) -> float:
         """Return the forward passes in one prediction, or NaN if the runs were made elsewhere."""
-        return len(self.runs[0].folders) if self.records else math.nan
+        if not self.records:
+            return math.nan
+        return len(self.runs[0].folders) * self.records[0].training.recipe.networks
 
     @cached_property
     def training_seconds(self) -> float:
@@ -193,9 +201,12 @@ class Outcome:
 
         Each epoch counts with its fastest seed, because other work on a machine can only slow it.
         """
+        if self.entry.reference and self.runs:
+            return float(self.cost("training_seconds").min())
         if self.cost("epoch_seconds").empty:
             return math.nan
-        return float(self.history.groupby("epoch").seconds.min().sum()) * self.passes
+        fastest = self.history.groupby("epoch").seconds.transform("min")
+        return float(fastest.sum()) / len(self.runs) * len(self.runs[0].folders)
 
     def by_class(self, calibrator: str) -> pd.DataFrame:
         """Return the class-wise test ECE, with a row for each seed and a column for each class."""

@@ -71,7 +71,7 @@ def _family(
         family[ours, theirs] = paired(by_seed, table, ours.data.rows("test"), ours.groups)
     verdicts = judge(list(family.values()), thresholds)
     for ((ours, theirs), difference), tested in zip(family.items(), verdicts, strict=True):
-        verdict = _qualified(tested, ours, theirs)
+        verdict = _qualified(tested, ours, theirs, metric)
         if difference.mean == 0 and _are_identical(ours, theirs, question):
             verdict = Verdict("equivalent", "the predictions are identical", tested.p_adjusted)
         yield (
@@ -101,12 +101,17 @@ def _are_identical(ours: Outcome, theirs: Outcome, question: Question) -> bool:
     return all(set(gaps.values()) == {0} for gaps in by_metric)
 
 
-def _qualified(verdict: Verdict, ours: Outcome, theirs: Outcome) -> Verdict:
+def _qualified(verdict: Verdict, ours: Outcome, theirs: Outcome, metric: str) -> Verdict:
     """Return the verdict, withdrawn or annotated for what the statistical test cannot see."""
     if ours.groups and ours.groups < MIN_GROUPS:
         verdict = Verdict("unresolved", f"the test rows are of fewer than {MIN_GROUPS} groups")
     ahead = {"better": ours, "worse": theirs}.get(verdict.word)
-    if ahead and ahead.learnt_nothing:
+    # A constant guess can be well calibrated for nothing, but a win in a proper score is real.
+    if (
+        ahead
+        and ahead.learnt_nothing
+        and not (ahead.entry.reference and metric in ("nll", "brier"))
+    ):
         reason = "the side that is ahead learnt nothing"
         verdict = replace(verdict, word="unresolved", reason=reason)
     if ours.summary.diverged or theirs.summary.diverged:

@@ -36,6 +36,8 @@ def questions(outline: Outline, dataset: str) -> Iterator[Question]:
     entries = [entry for entry in outline.entries if entry.dataset == dataset]
     pairs = [(a, b) for a, b in permutations(entries, 2) if comparable(a, b)]
     pairs = [(a, b) for a, b in pairs if a.method != b.method]
+    of_references = [(a, b) for a, b in pairs if a.reference and b.method == outline.baseline]
+    pairs = [(a, b) for a, b in pairs if not (a.reference or b.reference)]
     against_baseline = [(a, b) for a, b in pairs if b.method == outline.baseline]
     baselines = [(entry, entry) for entry in entries if entry.method == outline.baseline]
     yield Question(RAW, RAW, against_baseline)
@@ -44,6 +46,11 @@ def questions(outline: Outline, dataset: str) -> Iterator[Question]:
         yield Question(RAW, SCALED, against_baseline)
     for calibrator in outline.calibrators:
         yield Question(calibrator, calibrator, against_baseline)
+    # The references have families of their own, so that they change no verdict on a method.
+    if SCALED in outline.calibrators:
+        yield Question(RAW, SCALED, of_references)
+    for calibrator in (RAW, *outline.calibrators):
+        yield Question(calibrator, calibrator, of_references)
     if outline.focus != outline.baseline:
         pairs = [(a, b) for a, b in pairs if a.method == outline.focus and b.sweep in ("", a.sweep)]
         yield Question(RAW, RAW, [(a, b) for a, b in pairs if b.method != outline.baseline])

@@ -14,7 +14,7 @@ from macso.summary.results import Outcome
 
 def _by_epoch(ax: Axes, scene: Scene, outcome: Outcome, column: str, scale: float = 1) -> None:
     """Draw one column of an experiment's history against the epoch."""
-    by_seed = outcome.history.pivot(index="seed", columns="epoch", values=column)
+    by_seed = outcome.curves.pivot(index="seed", columns="epoch", values=column)
     band(ax, scale * by_seed, scene.look(outcome)._replace(marker=""))
     ax.set_xlabel("Epoch")
     ax.locator_params(axis="x", integer=True)
@@ -22,7 +22,8 @@ def _by_epoch(ax: Axes, scene: Scene, outcome: Outcome, column: str, scale: floa
 
 def convergence(scene: Scene) -> Figure | None:
     """Draw a panel for each validation metric that was logged, and for each method's penalty."""
-    logged = {column for outcome in scene.outcomes for column in outcome.history}
+    networks = [outcome for outcome in scene.outcomes if not outcome.entry.reference]
+    logged = {column for outcome in networks for column in outcome.history}
     metrics = [name for name in scene.view.metrics if f"val_{name}" in logged]
     penalised = [outcome for outcome in scene.outcomes if "penalty" in outcome.history]
     if not (metrics or penalised):
@@ -30,11 +31,11 @@ def convergence(scene: Scene) -> Figure | None:
     figure, axes = panels(len(metrics) + len(penalised), 1.7)
     for ax, metric in zip(axes, metrics, strict=False):
         unit = METRICS[metric].unit
-        for outcome in scene.outcomes:
+        for outcome in networks:
             _by_epoch(ax, scene, outcome, f"val_{metric}", unit.scale)
             if metric in FLOORS:
                 floor = unit.scale * outcome.mean(FLOORS[metric], "val")
-                last_epoch = outcome.history.epoch.max()
+                last_epoch = outcome.curves.epoch.max()
                 floor_line(ax, [1, last_epoch], [floor, floor], scene.look(outcome).colour)
         ax.set_ylabel(f"Validation {unit.heading}")
     for ax, outcome in zip(axes[len(metrics) :], penalised, strict=True):

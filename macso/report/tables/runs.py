@@ -71,7 +71,7 @@ def _search_cells(outcome: Outcome, usual_criterion: str | None) -> Row:
 def selection(results: Results, view: View) -> Sheet:
     """Return a table of the hyperparameters that each experiment's search selected."""
     criterion, rows = results.outline.select, []
-    for outcome in outcomes_of(results, view):
+    for outcome in (o for o in outcomes_of(results, view) if not o.entry.reference):
         rows.append([outcome.entry.dataset, name_of(outcome), *_search_cells(outcome, criterion)])
     header = ["Data set", "Method", "Selected", CRITERIA[str(criterion)], "Settings ranked"]
     caption = (

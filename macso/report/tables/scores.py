@@ -78,7 +78,7 @@ def _caption(results: Results, view: View, notes: list[str]) -> str:
         corruptions = ", ".join(max(outcome.corruptions for outcome in outcomes))
         if view.split == "shift" and corruptions:
             sentences.append(f"On {dataset}, values average all severities of {corruptions}.")
-        if useless := [outcome.title for outcome in outcomes if outcome.learnt_nothing]:
+        if useless := [o.title for o in outcomes if o.learnt_nothing and not o.entry.reference]:
             sentences.append(f"On {dataset}, runs of {listed(useless)} learnt nothing.")
     return " ".join(sentences)
 
