@@ -50,7 +50,9 @@ def shipped(project, *options, calibrator="temperature"):
     Return the indices of the test rows, and the study's calibrated probabilities for them.
     """
     project.run()
-    command("export", "mine.yaml", "--out", "model", "--calibrator", calibrator, *options)
+    command(
+        "export", "mine.yaml", "--out", "model", "--calibrator", calibrator, "--anyway", *options
+    )
     progress = project.progress()
     choice, scoring = choose(progress, None, None, calibrator), progress.plan.scoring
     folders = [run.folder for run in choice.runs]
@@ -175,9 +177,10 @@ def test_the_choice_is_made_on_validation_data_and_no_file_is_lost(project):
     with pytest.raises(UserError, match="must finish training first"):
         command("export", "mine.yaml", "--out", "model")
     project.run()
-    assert "nll, the best of 2" in command("export", "mine.yaml", "--out", "model")
+    said = command("export", "mine.yaml", "--out", "model")
+    assert "Exported Cross-entropy with temperature scaling. It is the baseline" in said
     assert f"{100 * project.value('nll', 'accuracy')[0]:.2f}" in Path("model/README.md").read_text()
-    assert "SMS" not in Path("model/README.md").read_text()
+    assert "+ SMS" not in Path("model/README.md").read_text()
     assert "learnt nothing" in command("export", "mine.yaml", "--out", "model", "--method", "lame")
     Path("model/notes.txt").write_text("mine")
     with pytest.raises(UserError, match="holds notes.txt, which macso did not write"):

@@ -232,18 +232,15 @@ def wait(*_, **__):
     pathlib.Path("waiting").touch()
     time.sleep(60)
 
-if sys.argv[1] == "export":
-    model.Model.__init__ = wait
-model.predict = wait
+model.Model.__init__ = wait
 main()
 """
 
 
-@pytest.mark.parametrize("name", ["export", "predict"])
-def test_sigterm_leaves_no_temporary_file(made, name):
+def test_sigterm_leaves_no_temporary_file(made):
     Path("scratch").mkdir()
     before, variables = contents("out"), os.environ | {"TMPDIR": str(made.folder / "scratch")}
-    process = subprocess.Popen([sys.executable, "-c", WAITING, *COMMANDS[name]], env=variables)
+    process = subprocess.Popen([sys.executable, "-c", WAITING, *COMMANDS["export"]], env=variables)
     wait_for(lambda: Path("waiting").exists() or process.poll() is not None)
     assert list(Path("scratch").glob("tmp*"))
     process.send_signal(signal.SIGTERM)

@@ -57,7 +57,7 @@ def test_other_types_of_label(project, labels, suffix):
     table = patients(60).assign(label=np.resize(labels, 60))
     getattr(table, f"to_{suffix}")(f"t.{suffix}", index=False)
     project.configure({"methods": "nll"}, {"source": f"t.{suffix}"}).run("--until", "train")
-    command("export", "mine.yaml", "--out", "model")
+    command("export", "mine.yaml", "--out", "model", "--anyway")
     assert list(map(repr, macso.load("model").classes)) == sorted(map(repr, labels))
 
 

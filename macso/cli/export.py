@@ -3,7 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,7 +12,20 @@ from macso.cli.options import (
     Target,
     progress_of,
 )
-from macso.system.errors import require
+from macso.system.errors import UserError, require
+
+if TYPE_CHECKING:
+    from macso.deploy.choice import Choice
+    from macso.study.progress import Progress
+
+Threshold = Annotated[
+    float | None,
+    typer.Option(metavar="RISK", help="With two classes, predict the event from this risk on."),
+]
+Onnx = Annotated[bool, typer.Option("--onnx", help="Also write model.onnx.")]
+Anyway = Annotated[
+    bool, typer.Option("--anyway", help="Export the model even if it has learnt nothing.")
+]
 
 
 def export(
@@ -20,30 +33,57 @@ def export(
     out: Annotated[Path, typer.Option(help="The folder to write the model to.")],
     dataset: Annotated[str | None, typer.Option(help="Needed if the study has several.")] = None,
     method: Annotated[
-        str | None, typer.Option(help="The default is the method with the lowest validation NLL.")
+        str | None,
+        typer.Option(
+            help="The default is the baseline, unless validation data shows a clear gain."
+        ),
     ] = None,
     calibrator: Annotated[
         str | None,
-        typer.Option(help="One of the study's calibrators, or none. The default is temperature."),
+        typer.Option(help="A built-in calibrator, or none. By default, cross-validation chooses."),
     ] = None,
-    onnx: Annotated[bool, typer.Option("--onnx", help="Also write model.onnx.")] = False,
+    threshold: Threshold = None,
+    onnx: Onnx = False,
+    anyway: Anyway = False,
     config: Options = None,
 ) -> None:
     """Write a trained, calibrated model to a folder that needs nothing else of the study."""
-    from macso.deploy.choice import choose
     from macso.deploy.target import check_target
 
     if onnx:
         require("onnx", "onnx", "onnxscript")
     check_target(out)
     progress = progress_of(target, config)
+    from macso.deploy.choice import choose
+
     choice = choose(progress, dataset, method, calibrator)
-    from macso.deploy.card import warnings_of
+    ship(progress, choice, out, threshold, onnx, anyway or method is not None)
+
+
+def ship(
+    progress: "Progress",
+    choice: "Choice",
+    out: Path,
+    threshold: float | None,
+    onnx: bool,
+    anyway: bool,
+) -> None:
+    """Judge the chosen model, write it unless it has learnt nothing, and print the judgement."""
+    from macso.deploy.choice import check_threshold
+    from macso.deploy.judgement import judge
+    from macso.report.shipping import name_of
+
+    check_threshold(threshold, len(choice.data.classes))
+    judgement = judge(choice, progress.plan.scoring.bins)
+    if choice.shipping.learnt_nothing and not anyway:
+        print(judgement, flush=True)
+        raise UserError(
+            "the model has learnt nothing, so it was not exported. Check the label and the inputs, "
+            "or add --anyway."
+        )
     from macso.deploy.export import export as write_model
 
     with redirect_stdout(sys.stderr):
-        write_model(progress, choice, out, onnx)
-    for text in warnings_of(progress, choice):
-        print(f"Note: {text}")
-    why = f", the best of {len(choice.ranking)} on validation data" if choice.ranking[1:] else ""
-    print(f"Exported {choice.experiment.label}{why}. Its scores: {out.absolute() / 'README.md'}")
+        write_model(progress, choice, judgement, out, onnx, threshold)
+    print(f"Exported {name_of(choice.shipping)}. {choice.shipping.why_method}".strip())
+    print(f"Its card is {out.absolute() / 'README.md'}\n\n{judgement}")

@@ -1,23 +1,33 @@
 """Writes the model card: the README.md that tells what an exported model is, and how good."""
 
+from pathlib import Path
+
 from macso import __version__
+from macso.config.view_kinds import RISK_CAPTION
 from macso.data.prepared import InputKind
 from macso.data.tables.schema import Schema
-from macso.deploy.choice import Choice, scores_of
-from macso.deploy.manifest import Manifest, OnnxInterface, Step
-from macso.evaluation.calibrators import RAW, with_calibrator
-from macso.evaluation.constant_baseline import scores_to_beat
+from macso.deploy.choice import Choice
+from macso.deploy.judgement import Judgement
+from macso.deploy.manifest import FIGURE, Manifest, OnnxInterface, Step
+from macso.evaluation.assessment import Assessment
+from macso.evaluation.calibrators import RAW, calibrator_named, with_calibrator
 from macso.evaluation.metrics import METRICS
-from macso.evaluation.scores import fit
-from macso.evaluation.stored import predictions
+from macso.evaluation.scores import value_of
 from macso.report.tables.formats import Number, Row, Sheet, markdown, markdown_text
-from macso.runs import store
+from macso.report.tables.risks import overall_sheet, subgroups_sheet
 from macso.study.progress import Progress
 from macso.system.phrases import listed
+from macso.verdicts.shipping import Calibrated
 
 SHOWN = ("accuracy", "nll", "brier", "ece", "aurc")
 MOST_NAMES = 30  # longer lists of classes or methods are cut
 USAGE = "    macso predict THIS_FOLDER INPUT --out predictions.csv\n"
+DATES = (
+    " A column of dates gives several of these columns. Let t be its time in days since 1970-01-01 "
+    "00:00, as a 64-bit number with a fraction, and in UTC if it has a zone. A time of day alone "
+    "is a fraction of a day. Compute each column by its formula, under `dates` in this step in "
+    "model.json. A missing date gives NaN in all of them."
+)
 STEPS = {
     "prepend": "Put '{text}' before each text.",
     "tokenize": "Encode the texts with {file}. It pads them, and keeps {max_tokens} tokens.",
@@ -57,10 +67,12 @@ def _describe_step(step: Step) -> str:
         sizes = (f"{key.replace('_', ' ')} {x}" for key, x in list(step.items())[2:])
         return f"Resize each image with Pillow's {step['interpolation']} filter: {listed(sizes)}."
     if name == "arrange_columns":
+        dates = DATES if "dates" in step else ""
         return (
             f"Put the columns in this order: {', '.join(step['names'])}. A missing number is NaN, "
             "and 12% is 0.12. A category is its index in the column's `categories` in model.json, "
             "counted from 0 and whatever its letter case, or -1 if it is not there."
+            f"{dates}"
         )
     return STEPS[name].format(**step)
 
@@ -76,67 +88,103 @@ def _onnx_section(onnx: OnnxInterface) -> str:
     return f"\n## Preparing inputs for ONNX\n\n{markdown_text(opening)}\n\n{numbered}"
 
 
-def warnings_of(progress: Progress, choice: Choice) -> list[str]:
-    """Return the warnings that a user must read before shipping the model."""
-    folders, scoring = [run.folder for run in choice.runs], progress.plan.scoring
-    data, warnings = store.record_of(folders[0]).data, []
-    scores = scores_of(choice.runs, scoring, "test", choice.calibrator)
-    limits = scores_to_beat(data.counts["train"], data.counts["test"])
-    if all(scores[metric] >= limit for metric, limit in limits.items()):
-        warnings.append("This model has learnt nothing: it is no better than a constant guess.")
-    # The stored warnings may come from another calibrator, so the chosen calibrator is refitted.
-    if choice.calibrator != RAW and scoring.of(*folders).warnings:
-        val, _ = predictions(*folders)
-        _, messages = fit([choice.calibrator], val.logits, val.labels)
-        warnings += [f"{text[0].upper()}{text[1:]}." for text in messages]
-    return warnings + data.notes
-
-
-def _scores_table(progress: Progress, choice: Choice, test_rows: int) -> str:
+def _scores_table(progress: Progress, choice: Choice) -> str:
     """Return a table of the test scores of this model and of all seeds, calibrated and raw."""
-    scoring, groups = progress.plan.scoring, {"this model": [choice.runs]}
+    bins, groups = progress.plan.scoring.bins, {"this model": [choice.runs]}
     if len(all_seeds := progress.selections[choice.experiment.key].finished()) != 1:
         groups["all seeds"] = all_seeds
     rows: list[Row] = []
     for calibrator in dict.fromkeys((choice.calibrator, RAW)):
         for title, seeds in groups.items():
-            scores = [scores_of(runs, scoring, "test", calibrator) for runs in seeds]
+            tests = (Calibrated.of([r.folder for r in runs], calibrator).test for runs in seeds)
+            scores = [{name: value_of(name, test, bins) for name in SHOWN} for test in tests]
             cells = [Number.of([s[name] for s in scores], METRICS[name].unit) for name in SHOWN]
             rows.append([with_calibrator(title, calibrator), *cells])
     caption = (
-        f"Measured on {test_rows:,} test rows, which chose nothing. ± is the standard "
-        "deviation over seeds. Calibration holds only for inputs like these."
+        f"Measured on {choice.data.rows('test'):,} test rows, which chose nothing. ± is the "
+        "standard deviation over seeds. Calibration holds only for inputs like these."
     )
     return markdown(Sheet(caption, ["", *(METRICS[name].unit.heading for name in SHOWN)], rows))
 
 
-def card(progress: Progress, choice: Choice, manifest: Manifest, kind: InputKind) -> str:
-    """Return the text of the model card, in Markdown."""
+def _risks_section(assessment: Assessment, folder: Path) -> str:
+    """Return the section on a model of two classes, and save its figure in the model's folder."""
+    from macso.report.figures import risks, style  # Only this section needs matplotlib.
+
+    named = {"this model": assessment}
+    with style.styled():
+        style.save(risks.risk_figure(named), folder / FIGURE)
+    text = f"\n## As a risk model\n\n{markdown(overall_sheet(named))}"
+    text += (
+        f"\n![The calibration curve, the spread of the risks and the decision curve]({FIGURE})\n"
+    )
+    text += f"\n{markdown_text(RISK_CAPTION)}\n"
+    return text + (f"\n{markdown(subgroups_sheet(assessment))}" if assessment.subgroups else "")
+
+
+def _training_sentence(choice: Choice) -> str:
+    data, spec = choice.data, choice.runs[0].spec
+    calibrated_on = (
+        "their out-of-fold predictions" if data.out_of_fold else f"{data.rows('val'):,} others"
+    )
+    return (
+        f"Trained on {data.rows('train'):,} rows with seed {spec.seed}, and calibrated on "
+        f"{calibrated_on}, by macso {__version__}."
+    )
+
+
+def _description(
+    progress: Progress, choice: Choice, manifest: Manifest, kind: InputKind
+) -> list[str]:
+    """Return the sentences that say what the model is, and why it was chosen."""
     selection, spec = progress.selections[choice.experiment.key], choice.runs[0].spec
-    data = store.record_of(choice.runs[0].folder).data
     settings, _ = selection.search.ranking[0]
     if choice.runs in selection.finished():  # a seed may have been trained with other settings
         settings = selection.search.otherwise.get(spec.seed, settings)
-    method = progress.plan.title_of(choice.experiment.method)
+    method = progress.plan.title_of(choice.experiment.method) + (
+        f" ({settings})" if settings else ""
+    )
     network = spec.model.target.rpartition(":")[2]
+    if spec.recipe.folds:
+        network += f", averaged over {spec.recipe.folds} folds"
     if manifest.members > 1:
         network += f", as an ensemble of {manifest.members}"
     if manifest.encoder:
         network += f", on the frozen encoder {manifest.encoder}, whose licence applies"
-    ranking = listed(f"{title} {score:.4f}" for title, score in choice.ranking[:MOST_NAMES])
-    facts = [
+    shipping, calibrator = choice.shipping, calibrator_named(choice.calibrator).title
+    sentences = [
         f"It takes {_describe_inputs(manifest, kind)}, and gives the probabilities of "
         f"{_shortened_list(manifest.class_names)}.",
-        f"Method: {method} ({settings})." if settings else f"Method: {method}.",
+        f"Method: {method}. {shipping.why_method}".strip(),
         f"Network: {network}.",
-        f"Trained on {data.rows('train'):,} rows with seed {spec.seed}, and calibrated on "
-        f"{data.rows('val'):,} others, by macso {__version__}.",
-        f"Mean validation NLL of the methods that were considered: {ranking}.",
-        *warnings_of(progress, choice),
+        f"Calibrator: {calibrator}. {shipping.why_calibrator}".strip(),
+        _training_sentence(choice),
     ]
+    if shipping.ranking[1:]:
+        ranking = listed(f"{label} {nll:.4f}" for label, nll in shipping.ranking[:MOST_NAMES])
+        sentences.append(f"Mean validation NLL of the methods that were considered: {ranking}.")
+    if manifest.threshold is not None and manifest.event is not None:
+        event = manifest.class_names[manifest.event]
+        sentences.append(f"It predicts '{event}' from a risk of {manifest.threshold:g}.")
+    return sentences
+
+
+def _bullets(sentences: list[str]) -> str:
+    return "".join(f"- {markdown_text(sentence)}\n" for sentence in sentences)
+
+
+def card(
+    progress: Progress, choice: Choice, judgement: Judgement, manifest: Manifest, folder: Path
+) -> str:
+    """Return the text of the model card in Markdown, and save any figure in the model's folder."""
+    kind = manifest.as_prepared(folder).kind
     text = f"# A classifier for {markdown_text(choice.experiment.dataset)}\n\n"
-    text += "".join(f"- {markdown_text(fact)}\n" for fact in facts)
-    text += f"\n{_scores_table(progress, choice, data.rows('test'))}\n{USAGE}"
+    text += f"**Can I ship this?** {markdown_text(judgement.answer)}\n\n"
+    text += _bullets(judgement.facts + judgement.warnings)
+    if judgement.assessment:
+        text += _risks_section(judgement.assessment, folder)
+    text += f"\n## Test scores\n\n{_scores_table(progress, choice)}"
+    text += f"\n## The model\n\n{_bullets(_description(progress, choice, manifest, kind))}\n{USAGE}"
     if manifest.inputs.table:
         text += _columns_section(manifest.inputs.table)
     if manifest.onnx:

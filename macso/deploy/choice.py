@@ -1,92 +1,105 @@
 """Chooses which of a study's networks to export. Test data plays no part in the choice."""
 
-from statistics import fmean
 from typing import NamedTuple
 
-from macso.evaluation.calibrators import CALIBRATORS, RAW, SCALED
-from macso.evaluation.records import Split
-from macso.evaluation.stored import Scoring
+from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.runs import store
+from macso.runs.record import DataSummary
 from macso.runs.run import Run
 from macso.study.experiment import Experiment
 from macso.study.progress import Progress
+from macso.summary.shipping import Shipping
 from macso.system.errors import UserError, check_option
 from macso.system.phrases import listed
+from macso.verdicts.shipping import Calibrated, Contender, decide
 
 
 class Choice(NamedTuple):
-    """The networks and the calibrator to export, and the ranking that led to them."""
+    """The networks to export, with the decision behind them and their calibrated predictions."""
 
     experiment: Experiment
-    runs: list[Run]  # the runs of one seed: a single network, or the members of an ensemble
-    calibrator: str
-    ranking: list[tuple[str, float]]  # each method's validation NLL, best first
+    runs: list[Run]  # the runs of one seed: a single run, or the members of an ensemble
+    shipping: Shipping
+    calibrated: Calibrated
 
+    @property
+    def calibrator(self) -> str:
+        return self.shipping.calibrator
 
-def scores_of(runs: list[Run], scoring: Scoring, split: Split, calibrator: str) -> dict[str, float]:
-    """Return the value of each metric for one seed's runs, on a split and under a calibrator."""
-    return scoring.of(*(run.folder for run in runs)).on(split)[calibrator].values
+    @property
+    def data(self) -> DataSummary:
+        return store.record_of(self.runs[0].folder).data
 
 
 def _candidates(progress: Progress, dataset: str | None, method: str | None) -> list[Experiment]:
-    """Return the experiments that match the options and have a finished run.
+    """Return the methods that match the options, and the references, that have a finished run.
 
-    None of the matching experiments may have training left to do.
+    None of the matching methods may have training left to do.
     """
     plan = progress.plan
     check_option("dataset", "dataset", dataset, plan.datasets)
     if dataset is None and len(plan.datasets) > 1:
         raise UserError(f"say which --dataset: {listed(plan.datasets, 'or')}")
     on_dataset = [e for e in plan.experiments if e.dataset == (dataset or plan.datasets[0])]
-    check_option("method", "method", method, list(dict.fromkeys(e.method for e in on_dataset)))
-    matching = [e for e in on_dataset if method in (None, e.method)]
+    references = [e for e in on_dataset if e.reference]
+    if any(e.method == method for e in references):
+        raise UserError(f"{method} is only a reference, and could be stored only as a pickle")
+    methods = [e for e in on_dataset if not e.reference]
+    check_option("method", "method", method, list(dict.fromkeys(e.method for e in methods)))
+    matching = [e for e in methods if method in (None, e.method)]
     if waiting := [e.label for e in matching if progress.left_of(e)]:
         raise UserError(f"{listed(waiting)} must finish training first; see `macso plan`")
-    finished = [e for e in matching if progress.selections[e.key].finished()]
-    if not finished:
+    finished = [e for e in matching + references if progress.selections[e.key].finished()]
+    if all(e.reference for e in finished):
         raise UserError("every run diverged, so there is nothing to export")
     return finished
 
 
-def _runs_of(progress: Progress, experiment: Experiment) -> list[Run]:
-    """Return the runs of the first seed that has the settings which were best in the whole search.
+def _contender(progress: Progress, experiment: Experiment) -> Contender:
+    selection, method, label = (
+        progress.selections[experiment.key],
+        experiment.method,
+        experiment.label,
+    )
+    title = progress.plan.title_of(method) + label.removeprefix(method)
+    folders = {runs[0].spec.seed: [run.folder for run in runs] for runs in selection.finished()}
+    others = list(selection.search.otherwise)
+    return Contender(method, label, title, experiment.reference, folders, others)
 
-    Taking the first seed, and not the best seed, avoids choosing a network for its luck.
-    """
-    selection = progress.selections[experiment.key]
-    seeds = selection.finished()
-    with_best = [runs for runs in seeds if runs[0].spec.seed not in selection.search.otherwise]
+
+def _runs_of(progress: Progress, experiment: Experiment) -> list[Run]:
+    """Return the runs of the first seed that has the settings which won the whole search."""
+    selection, seed = progress.selections[experiment.key], _contender(progress, experiment).seed
     # Even if every seed reports other settings, the search has trained networks with the best.
-    if experiment.members == 1:
+    if seed in selection.search.otherwise and experiment.members == 1:
         best, _ = selection.search.ranking[0]
         labels = [candidate.label for candidate in experiment.candidates]
-        searched = experiment.search[labels.index(best)]
-        with_best += [[run] for run in searched if store.state(run.folder) == "finished"]
-    return (with_best or seeds)[0]
+        for run in experiment.search[labels.index(best)]:
+            if store.state(run.folder) == "finished":
+                return [run]
+    return selection.by_seed[seed]
 
 
 def choose(
     progress: Progress, dataset: str | None, method: str | None, calibrator: str | None
 ) -> Choice:
-    """Return the method with the lowest validation NLL, among the methods that the options allow.
-
-    Methods are ranked after temperature scaling, which cannot overfit the validation rows.
-    """
-    scoring = progress.plan.scoring
-    default = SCALED if SCALED in scoring.calibrators else RAW
-    check_option("calibrator", "calibrator", calibrator, [RAW, *scoring.calibrators])
-    if calibrator not in (None, RAW, *CALIBRATORS):
+    """Return what the study's report names for export, as far as the options leave that open."""
+    plan = progress.plan
+    if calibrator in plan.scoring.own:
         raise UserError(f"{calibrator} is your own, and could be stored only as a pickle")
-
+    check_option("calibrator", "calibrator", calibrator, [RAW, *CALIBRATORS])
     experiments = _candidates(progress, dataset, method)
-    finished = {e.key: progress.selections[e.key].finished() for e in experiments}
-    # Each seed has its own validation rows, so methods are compared on the seeds that they share.
-    shared = set.intersection(*({runs[0].spec.seed for runs in x} for x in finished.values()))
+    contenders = [_contender(progress, experiment) for experiment in experiments]
+    shipping = decide(contenders, plan.baseline, plan.scoring.calibrators, calibrator)
+    experiment = next(e for e in experiments if e.label == shipping.label)
+    runs = _runs_of(progress, experiment)
+    calibrated = Calibrated.of([run.folder for run in runs], shipping.calibrator)
+    return Choice(experiment, runs, shipping, calibrated)
 
-    def validation_nll(experiment: Experiment) -> float:
-        seeds = [x for x in finished[experiment.key] if x[0].spec.seed in shared or not shared]
-        return fmean(scores_of(runs, scoring, "val", default)["nll"] for runs in seeds)
 
-    scored = sorted(((e, validation_nll(e)) for e in experiments), key=lambda pair: pair[1])
-    best, ranking = scored[0][0], [(experiment.label, nll) for experiment, nll in scored]
-    return Choice(best, _runs_of(progress, best), calibrator or default, ranking)
+def check_threshold(threshold: float | None, classes: int) -> None:
+    """Refuse a decision threshold that is no risk, or a model that does not predict one risk."""
+    if threshold is not None and not 0 < threshold < 1:
+        raise UserError(f"--threshold is a risk between 0 and 1, such as 0.2, not {threshold:g}")
+    if threshold is not None and classes > 2:
+        raise UserError(f"--threshold needs two classes, but there are {classes}")

@@ -24,14 +24,18 @@ from macso.data.tables.spelling import category_key
 from macso.deploy import manifest as records
 from macso.deploy.card import card
 from macso.deploy.choice import Choice
+from macso.deploy.judgement import Judgement
 from macso.deploy.manifest import CARD, CODE, ENCODER, NAME, ONNX, WEIGHTS, Label, Manifest
 from macso.deploy.model import Model
 from macso.deploy.target import replacing
+from macso.evaluation.calibrators import RAW, SCALED
 from macso.runs import identity
+from macso.runs.folds import splits_for
+from macso.study.assessments import event_of
 from macso.study.progress import Progress
 from macso.system.errors import UserError
 from macso.system.files import file_digest, write_json, write_text
-from macso.training.build import Network, splits_for
+from macso.training.build import Network
 from macso.training.restoring import restored
 
 
@@ -118,7 +122,9 @@ def _write_files(progress: Progress, choice: Choice, source: Source, folder: Pat
     if schema and isinstance(normaliser, Tabulator):
         schema, settings = _as_trained(schema, settings, splits_for(first.spec, data).train)
     model, dataset, method = first.spec.model, choice.experiment.dataset, choice.experiment.label
-    fitted = progress.plan.scoring.of(*(run.folder for run in choice.runs)).fitted
+    recipe = first.spec.recipe
+    # A calibrator with a bias sets the model's base rate to that of the validation rows.
+    counts = choice.data.counts["train" if choice.calibrator in (RAW, SCALED) else "val"]
     return Manifest(
         classes=_typed_classes(raw, source),
         class_names=data.classes,
@@ -126,25 +132,40 @@ def _write_files(progress: Progress, choice: Choice, source: Source, folder: Pat
         encoder=encoding.name if encoding else None,
         text=text,
         preparation=records.Preparation(type(normaliser).__name__, settings),
-        network=records.Architecture(model.target, model.settings, sizes=networks[0].sizes),
+        network=records.Architecture(
+            model.target,
+            model.settings,
+            sizes=networks[0].sizes,
+            dropout=recipe.dropout,
+            folds=recipe.folds,
+        ),
         members=len(networks),
         calibrator=choice.calibrator,
-        fitted=fitted.get(choice.calibrator),
+        fitted=choice.calibrated.fitted.get(choice.calibrator),
         origin=records.Provenance(
             progress.plan.name, dataset, method, first.spec.seed, __version__
         ),
         onnx=None,
         files={},
+        class_shares=[count / sum(counts) for count in counts],
+        event=event_of(choice.experiment, choice.data),
     )
 
 
-def export(progress: Progress, choice: Choice, out: Path, onnx: bool) -> None:
+def export(
+    progress: Progress,
+    choice: Choice,
+    judgement: Judgement,
+    out: Path,
+    onnx: bool = False,
+    threshold: float | None = None,
+) -> None:
     """Write the chosen model to ``out``, with its card and, if ``onnx`` is true, model.onnx."""
     with replacing(out) as folder, tempfile.TemporaryDirectory() as scratch:
         source = choice.experiment.source
         if not _can_be_prepared(source):
             source = source.under(Path(scratch))
-        manifest = _write_files(progress, choice, source, folder)
+        manifest = replace(_write_files(progress, choice, source, folder), threshold=threshold)
         manifest.save(folder)
         model = Model(folder, trust_code=True)  # this also checks that the folder loads
         if isinstance(model.encoder, TextEncoder):
@@ -154,7 +175,7 @@ def export(progress: Progress, choice: Choice, out: Path, onnx: bool) -> None:
 
             write_onnx(model, folder / ONNX)
             manifest = replace(manifest, onnx=describe_onnx(model))
-        write_text(folder / CARD, card(progress, choice, manifest, model.like.kind))
+        write_text(folder / CARD, card(progress, choice, judgement, manifest, folder))
         paths = (path for path in folder.rglob("*") if path.is_file() and path != folder / NAME)
         files = {path.relative_to(folder).as_posix(): file_digest(path) for path in sorted(paths)}
         replace(manifest, files=files).save(folder)

@@ -21,7 +21,7 @@ from macso.system.ownership import is_within
 
 FORMAT = 2
 NAME, WEIGHTS, ENCODER, CODE = "model.json", "weights.safetensors", "encoder", "code"
-CARD, ONNX = "README.md", "model.onnx"
+CARD, FIGURE, ONNX = "README.md", "risks.png", "model.onnx"
 Label = str | int | bool
 Step = dict[str, Any]  # a step's name under "step", and its arguments; see docs/shipping.md
 
@@ -50,6 +50,8 @@ class Architecture(Part):
     """The network's builder and its settings, with the sizes of its input."""
 
     sizes: dict[str, int | tuple[int, int]]  # the builder's `in_channels` and `image_size`
+    dropout: float | None = None
+    folds: int | None = None  # the number of networks in each member, whose logits are averaged
 
 
 @dataclass(frozen=True)
@@ -162,12 +164,12 @@ class Manifest:
     def load(cls, folder: Path) -> Self:
         """Read model.json, and check the other files against their checksums.
 
-        Users may edit the model card and delete model.onnx.
+        Users may edit the model card and delete its figure and model.onnx.
         """
         manifest = cls.read(folder)
         for name, checksum in manifest.files.items():
             path = folder / name
-            if name == CARD or (name == ONNX and not path.exists()):
+            if name == CARD or (name in (FIGURE, ONNX) and not path.exists()):
                 continue
             if not path.is_file() or file_digest(path) != checksum:
                 raise UserError(

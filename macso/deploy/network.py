@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import invalidate_caches
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -20,7 +21,7 @@ from macso.deploy.manifest import CODE, WEIGHTS, Manifest
 from macso.runs.spec import Part
 from macso.system.errors import UserError
 from macso.system.user_code import make_importable, user_errors_of
-from macso.training.build import instantiate
+from macso.training.build import for_folds, instantiate
 from macso.training.shift import Ensemble
 
 PREPARATIONS = {kind.__name__: kind for kind in (Transform, Standardiser, Tabulator)}
@@ -77,9 +78,16 @@ def build(manifest: Manifest, folder: Path, trust_code: bool) -> nn.Module:
     _check_trust(part, folder, trust_code)
     tensors = safetensors.torch.load_file(folder / WEIGHTS)
     classes, embeddings = len(manifest.classes), tensors.pop("embeddings", None)
-    context = {"num_classes": classes, "embeddings": embeddings, "weights": None, **part.sizes}
+    context: dict[str, Any] = {
+        "num_classes": classes,
+        "embeddings": embeddings,
+        "weights": None,
+        **part.sizes,
+    }
+    context |= {} if part.dropout is None else {"dropout": part.dropout}
     with _own_code(part, folder), user_errors_of(part.target), torch.random.fork_rng([]):
-        members = Ensemble(instantiate(part, **context) for _ in range(manifest.members))
+        models = (instantiate(part, **context) for _ in range(manifest.members))
+        members = Ensemble(for_folds(model, part.folds) for model in models)
     members.load_state_dict(tensors)
     preparation = PREPARATIONS[manifest.preparation.kind](**manifest.preparation.settings)
     if part.built_in:  # built-in networks were trained with this memory format

@@ -6,7 +6,7 @@ A model that has learnt nothing can be perfectly calibrated, and yet useless.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.metrics.inputs import SMALLEST_LOG
+from macso.metrics.inputs import SMALLEST_LOG, Array
 
 LEAST_GAIN = 0.01  # as a share of the constant prediction's score
 
@@ -23,3 +23,10 @@ def scores_to_beat(train_counts: ArrayLike, test_counts: ArrayLike) -> dict[str,
     nll = -np.log(constants.clip(np.exp(SMALLEST_LOG))) @ test
     brier = 1 - 2 * constants @ test + np.square(constants).sum(1)
     return {"nll": (1 - LEAST_GAIN) * nll.min(), "brier": (1 - LEAST_GAIN) * brier.min()}
+
+
+def constant_losses(train_counts: ArrayLike, labels: Array) -> Array:
+    """Return each row's NLL under the better of the two constant guesses of `scores_to_beat`."""
+    shares = np.divide(train_counts, np.sum(train_counts))
+    by_shares = -np.log(shares.clip(np.exp(SMALLEST_LOG)))[labels]
+    return min(by_shares, np.full(len(labels), np.log(len(shares))), key=np.sum)

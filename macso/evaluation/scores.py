@@ -50,19 +50,26 @@ def _given(predictions: Predictions, metric: Metric) -> Any:
     return predictions.top if metric.top_label else predictions.probs
 
 
+def value_of(name: str, predictions: Predictions, bins: int, own: Own = NONE) -> float:
+    """Return one metric's value."""
+    metric, labels, logits = (
+        own.get(name) or METRICS[name],
+        predictions.labels,
+        predictions.stored_logits,
+    )
+    with user_errors_of(name):
+        if metric.from_logits and logits is not None:
+            return float(_function(metric.from_logits, bins)(logits, labels))
+        return float(_function(metric.target, bins)(_given(predictions, metric), labels))
+
+
 def score(
     predictions: Predictions, bins: int, draws: int | None = None, own: Own = NONE
 ) -> dict[str, float]:
     """Return every metric, and the noise floors of ECE and SCE from ``draws`` simulations."""
-    labels, logits = predictions.labels, predictions.stored_logits
     floor, scores = metrics.noise_floor(predictions.probs, bins, draws), {}
-    for name, metric in {**METRICS, **own}.items():
-        with user_errors_of(name):
-            if metric.from_logits and logits is not None:
-                value = _function(metric.from_logits, bins)(logits, labels)
-            else:
-                value = _function(metric.target, bins)(_given(predictions, metric), labels)
-            scores[name] = float(value)
+    for name in (*METRICS, *own):
+        scores[name] = value_of(name, predictions, bins, own)
         if name in FLOORS:
             scores[FLOORS[name]] = getattr(floor, name)
     return scores

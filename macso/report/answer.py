@@ -10,6 +10,8 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from macso.evaluation.metrics import METRICS
+from macso.report import shipping
+from macso.report.conclusions import conclusions
 from macso.summary.results import Results
 from macso.system.phrases import listed
 from macso.verdicts.recommendation import Cost, recommend
@@ -28,7 +30,20 @@ def answer(results: Results, dataset: str) -> str:
     jinja.filters.update(listed=listed, prices=prices, nouns=lambda names: _nouns(results, names))
     template = jinja.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     found, outcomes = recommend(results, dataset), results.of(dataset)
-    return template.render(found=found, results=results, outcomes=outcomes, MIN_SEEDS=MIN_SEEDS)
+    shipped = results.summary.shipping.get(dataset)
+    risks = shipped.risks if shipped else None
+    if found.baseline and not shipped:
+        risks = found.baseline.runs[0].assessments.get(found.calibrator)
+    return template.render(
+        found=found,
+        results=results,
+        outcomes=[outcome for outcome in outcomes if not outcome.entry.reference],
+        shipped=shipped,
+        risks=risks,
+        conclusions=conclusions,
+        words=shipping,
+        MIN_SEEDS=MIN_SEEDS,
+    )
 
 
 def _nouns(results: Results, names: Iterable[str]) -> str:

@@ -22,7 +22,8 @@ def _with_interval(estimate: Estimate) -> str:
     return f"{estimate.value:.3g}, 95% interval {estimate.low:.3g} to {estimate.high:.3g}"
 
 
-def _is_close(estimate: Estimate) -> bool:
+def is_close(estimate: Estimate) -> bool:
+    """Return whether an O:E or a slope is shown to be so near 1 that the rest hardly matters."""
     return estimate.low >= 1 / CLOSE and estimate.high <= CLOSE
 
 
@@ -48,9 +49,9 @@ def _level(scores: RiskScores) -> Iterator[str]:
         return
     predicted, observed = percent(scores.mean_risk.value), percent(scores.observed.value)
     if ratio.excludes(1):
-        degree = "slightly " if _is_close(ratio) else ""
+        degree = "slightly " if is_close(ratio) else ""
         verdict = f"so its risks are {degree}too {'low' if ratio.value > 1 else 'high'}"
-    elif _is_close(ratio):
+    elif is_close(ratio):
         verdict = "so its risks are right on average"
     else:
         verdict = "a gap that chance can explain"
@@ -63,7 +64,7 @@ def _level(scores: RiskScores) -> Iterator[str]:
 def _slope(scores: RiskScores) -> Iterator[str]:
     slope = scores.slope
     if slope and slope.excludes(1) and slope.value > 0:
-        degree = "slightly " if _is_close(slope) else ""
+        degree = "slightly " if is_close(slope) else ""
         fault = "too extreme" if slope.value < 1 else "too close to their mean"
         yield f"Its risks are {degree}{fault} (slope {_with_interval(slope)})."
 

@@ -11,13 +11,17 @@ from pathlib import Path
 import pandas as pd
 
 from macso.evaluation import tidy
+from macso.evaluation.calibrators import RAW
+from macso.evaluation.two_class import assess
 from macso.report import outputs
 from macso.summary.outline import Entry, ExperimentSummary, Outline, Summary
 from macso.summary.results import NAMES, Results
+from macso.summary.shipping import Shipping
 from macso.system import typed_json
 from macso.system.errors import UserError
 from macso.system.files import atomic, read_json, safe_cell, write_csv
 from macso.verdicts import comparisons
+from macso.verdicts.shipping import Calibrated, Contender, decide
 
 RUN_COLUMNS = (*NAMES, "seed", "member", "settings", "folder")
 
@@ -47,6 +51,31 @@ def _runs(summary: Summary) -> Iterator[tuple]:
                 yield *entry.key, run.seed, member, settings, str(folder)
 
 
+def _shipping(summary: Summary, dataset: str) -> Shipping | None:
+    """Return what `macso export` would ship on a data set, or None if it has nothing to export."""
+    outline = summary.outline
+    pairs = zip(outline.entries, summary.experiments, strict=True)
+    finished = {e.label: (e, x) for e, x in pairs if e.dataset == dataset and e.trained and x.runs}
+    contenders = {
+        label: Contender(
+            *(entry.method, label, entry.title, entry.reference),
+            folders={run.seed: run.folders for run in experiment.runs},
+            other_settings=list(experiment.search.otherwise),
+        )
+        for label, (entry, experiment) in finished.items()
+    }
+    if all(contender.reference for contender in contenders.values()):
+        return None
+    shipping = decide(list(contenders.values()), outline.baseline, outline.calibrators)
+    seed, (_, experiment) = contenders[shipping.label].seed, finished[shipping.label]
+    run = next(run for run in experiment.runs if run.seed == seed)
+    risks = run.assessments.get(shipping.calibrator)
+    if run.assessments and not risks:  # The chosen calibrator need not be one of the study's.
+        test = Calibrated.of(run.folders, shipping.calibrator).test
+        risks = assess(replace(test, classes=tuple(run.data.classes)), run.assessments[RAW].event)
+    return replace(shipping, risks=risks)
+
+
 def aggregate(
     outline: Outline, folder: Path, unfinished: bool = False, check_plan: bool = False
 ) -> None:
@@ -70,6 +99,9 @@ def aggregate(
         files=outputs.all_files(outline),
         sizes={},
     )
+    for dataset in outline.datasets:
+        if shipping := _shipping(summary, dataset):
+            summary.shipping[dataset] = shipping
     write_csv(folder / "runs.csv", RUN_COLUMNS, _runs(summary))
     rows = comparisons.compare(Results(folder, summary))
     write_csv(folder / "comparisons.csv", comparisons.COLUMNS, rows)

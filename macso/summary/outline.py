@@ -12,6 +12,7 @@ from macso.evaluation.assessment import Assessment, ClassScores
 from macso.evaluation.metrics import BUILT_IN_METRICS, Metric
 from macso.evaluation.stored import Scoring
 from macso.runs.record import DataSummary, RunRecord
+from macso.summary.shipping import Shipping
 
 
 @dataclass(frozen=True)
@@ -165,3 +166,5 @@ class Summary:
     unfinished: bool
     files: list[str]  # every file of the report, relative to the study's folder
     sizes: dict[str, int]  # the size of each CSV file behind the report, to notice a truncated file
+    # What `macso export` ships, for each data set with a finished run that was trained here.
+    shipping: dict[str, Shipping] = field(default_factory=dict)

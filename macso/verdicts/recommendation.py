@@ -18,7 +18,8 @@ from macso.verdicts.statistics import MIN_SEEDS
 
 # Only a win in these metrics is a reason to change method. Each further metric would be one more
 # chance of a false win, so wins in the other metrics are reported but not acted on.
-DECISIVE = ("ece", "brier")
+# The first of them leads the findings. With two classes, top-label ECE hides errors in small risks.
+DECISIVE, DECISIVE_FOR_RISKS = ("ece", "brier"), ("nll", "brier")
 REALISTIC_SEEDS = 50  # the most seeds that are ever advised
 Row = Any  # a row of comparisons.csv, as a named tuple whose `ours` and `theirs` are Outcomes
 
@@ -58,50 +59,58 @@ class Recommendation:
     """
 
     action: str
+    metric: str = DECISIVE[0]  # the leading metric, which the findings are mainly about
     baseline: Outcome | None = None  # at the first value of its sweep, if it has a sweep
     calibrator: str = RAW  # of the fair baseline; RAW if the study has no temperature scaling
-    scaling_verdict: str | None = None  # on the baseline's ECE with scaling, against without
+    scaling_verdict: str | None = None  # on the baseline with scaling, against without
     choice: Gain | None = None
-    ece_gain: Gain | None = None  # the best win in test ECE
+    leading_gain: Gain | None = None  # the best win in the leading metric on the test set
     small_gain: Gain | None = None  # the largest win that is real, but smaller than the margin
-    other_wins: Sequence[Row] = ()  # every win but those in test ECE, on any split
-    ece: Sequence[Row] = ()  # each method's comparison in test ECE, with the baseline's calibrator
-    to_settle: Sequence[Row] = ()  # the unresolved rows of `ece` that a realistic study can settle
-    hopeless: Sequence[Row] = ()  # the unresolved rows of `ece` that need too many seeds
+    other_wins: Sequence[Row] = ()  # every win but those, on any split
+    leading: Sequence[Row] = ()  # each method's comparison in it, with the baseline's calibrator
+    to_settle: Sequence[Row] = ()  # the unresolved rows of those that a realistic study can settle
+    hopeless: Sequence[Row] = ()  # the unresolved rows of those that need too many seeds
 
 
 def recommend(results: Results, dataset: str) -> Recommendation:
     """Return the recommendation for a data set."""
-    outcomes = [outcome for outcome in results.of(dataset) if outcome.runs]
+    outcomes = [o for o in results.of(dataset) if o.runs and not o.entry.reference]
     if all(outcome.learnt_nothing for outcome in outcomes):
         return Recommendation("nothing learnt" if outcomes else "no runs")
     baselines = [o for o in outcomes if o.entry.method == results.outline.baseline]
     if not baselines:
         return Recommendation("no baseline")
     calibrator = SCALED if SCALED in results.outline.calibrators else RAW
-    own = results.compared(baselines[:1]).itertuples()
-    scaling = next((row.verdict for row in own if row.against_baseline and _is_ece(row)), None)
-    about_baseline = baselines[0], calibrator, scaling
-    rows = _fair_comparisons(results, [o for o in outcomes if o not in baselines], calibrator)
+    decisive = DECISIVE_FOR_RISKS if len(baselines[0].data.classes) == 2 else DECISIVE
+    own = _marked(results.compared(baselines[:1]), decisive).itertuples()
+    scaling = next((row.verdict for row in own if row.against_baseline and row.leads), None)
+    about_baseline = decisive[0], baselines[0], calibrator, scaling
+    others = _marked(results.compared([o for o in outcomes if o not in baselines]), decisive)
+    rows = _fair_comparisons(results, others, calibrator)
     seeds = [row.seeds for row in rows if row.split == "test"]
     if max(seeds, default=0) < MIN_SEEDS:
         return Recommendation("few seeds" if seeds else "no comparison", *about_baseline)
 
     action, choice = _choose(rows, usable=not any(o.learnt_nothing for o in baselines))
     test_choice = None if action == "keep" else choice
-    gains = choice, _ece_gain(rows, test_choice), _small_gain(rows, test_choice)
-    other_wins = [row for row in rows if row.verdict == "better" and not _is_ece(row)]
-    ece = [row for row in rows if _is_ece(row) and row.calibrator == calibrator]
+    gains = choice, _leading_gain(rows, test_choice), _small_gain(rows, test_choice)
+    other_wins = [row for row in rows if row.verdict == "better" and not row.leads]
+    leading = [row for row in rows if row.leads and row.calibrator == calibrator]
     # Only an unresolved comparison says what would settle it.
-    unresolved = [row for row in ece if not math.isnan(row.test_data_factor)]
+    unresolved = [row for row in leading if not math.isnan(row.test_data_factor)]
     hopeless = [row for row in unresolved if row.seeds_needed > max(REALISTIC_SEEDS, row.seeds)]
     to_settle = [row for row in unresolved if row not in hopeless]
-    return Recommendation(action, *about_baseline, *gains, other_wins, ece, to_settle, hopeless)
+    return Recommendation(action, *about_baseline, *gains, other_wins, leading, to_settle, hopeless)
 
 
-def _fair_comparisons(results: Results, outcomes: list[Outcome], calibrator: str) -> list[Row]:
-    """Return the comparisons of some experiments with the fair baseline."""
-    rows = results.compared(outcomes)
+def _marked(rows: pd.DataFrame, decisive: Sequence[str]) -> pd.DataFrame:
+    """Add the columns `decides`, and `leads` for the leading metric on the test set."""
+    leads = (rows.metric == decisive[0]) & (rows.split == "test")
+    return rows.assign(decides=rows.metric.isin(decisive), leads=leads)
+
+
+def _fair_comparisons(results: Results, rows: pd.DataFrame, calibrator: str) -> list[Row]:
+    """Return those of some comparisons that are with the fair baseline."""
     # A metric that scaling cannot change is compared only once, as trained.
     unmoved = [results.ignores_scaling(row.metric, row.split) for row in rows.itertuples()]
     rows["unmoved"] = pd.Series(unmoved, rows.index, dtype=bool)
@@ -111,15 +120,10 @@ def _fair_comparisons(results: Results, outcomes: list[Outcome], calibrator: str
     return list(rows[is_fair & rows.calibrator.isin([RAW, calibrator])].itertuples())
 
 
-def _is_ece(row: Row) -> bool:
-    """Return whether a comparison is of the ECE on the test set."""
-    return bool(row.split == "test" and row.metric == "ece")
-
-
 def _wins(rows: list[Row], split: str, small: bool = False) -> list[Row]:
     """Return the wins in a decisive metric that reach the margin, or with ``small`` the rest."""
     wins = [row for row in rows if row.verdict == "better" and row.split == split]
-    return [w for w in wins if w.metric in DECISIVE and (abs(w.difference) < w.margin) == small]
+    return [w for w in wins if w.decides and (abs(w.difference) < w.margin) == small]
 
 
 def _choose(rows: list[Row], usable: bool) -> tuple[str, Gain | None]:
@@ -129,18 +133,18 @@ def _choose(rows: list[Row], usable: bool) -> tuple[str, Gain | None]:
     return ("keep", _best_gain(_wins(rows, "shift"), rows)) if usable else ("mend", None)
 
 
-def _ece_gain(rows: list[Row], choice: Gain | None) -> Gain | None:
-    """Return the best win in test ECE. That is the choice itself, if the choice wins in ECE."""
-    if choice and _is_ece(choice.win):
+def _leading_gain(rows: list[Row], choice: Gain | None) -> Gain | None:
+    """Return the best win in the leading metric. That is the choice, if the choice wins in it."""
+    if choice and choice.win.leads:
         return choice
-    return _best_gain([win for win in _wins(rows, "test") if _is_ece(win)], rows)
+    return _best_gain([win for win in _wins(rows, "test") if win.leads], rows)
 
 
 def _small_gain(rows: list[Row], choice: Gain | None) -> Gain | None:
     """Return the largest win below the margin. The Brier score counts only if nothing else wins."""
     wins = _wins(rows, "test", small=True)
-    if choice or any(map(_is_ece, wins)):
-        wins = [win for win in wins if _is_ece(win)]
+    if choice or any(win.leads for win in wins):
+        wins = [win for win in wins if win.leads]
     return _gain(max(wins, key=lambda win: abs(win.difference)), wins, rows) if wins else None
 
 
@@ -154,7 +158,7 @@ def _best_gain(wins: list[Row], rows: list[Row]) -> Gain | None:
     def rank(gain: Gain) -> tuple[bool, float, bool]:
         nlls = gain.win.ours.by_seed("nll", "val", gain.win.calibrator)
         nll = fmean([nlls[seed] for seed in shared] or [0])
-        return "test" in gain.losses, nll, gain.win.metric != "ece"
+        return "test" in gain.losses, nll, gain.win.metric == "brier"
 
     gains = (_gain(win, [row for row in wins if row.metric == win.metric], rows) for win in wins)
     return min(gains, key=rank)
