@@ -1,11 +1,57 @@
 """Train-time calibration of classifiers: losses, metrics, calibrators and a benchmark."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 __version__ = "0.3.0.dev0"
+
+
+def fit(
+    frame: Any,
+    label: str,
+    *,
+    group: str | None = None,
+    time: str | None = None,
+    positive: object = None,
+    text: str | None = None,
+    drop: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    subgroups: Sequence[str] = (),
+    threshold: float | None = None,
+    anyway: bool = False,
+) -> Any:
+    """Train a calibrated model of a DataFrame, as `macso fit` does of a file.
+
+    A fifth of the rows is held out to judge the model, and the judgement is printed.
+
+    Args:
+        frame: a pandas DataFrame, with a row for each sample.
+        label: the column of classes.
+        group: a column, such as the patient, whose equal values stay in one split.
+        time: a column of dates or numbers. The validation and test rows are then the latest.
+        positive: with two classes, the event. The default is the rarer class.
+        text: a column of texts to learn from, in place of the other columns.
+        drop: columns to leave out.
+        categories: columns whose numbers are codes.
+        subgroups: columns whose groups are also judged by themselves.
+        threshold: with two classes, the risk from which `predict` gives the event.
+        anyway: whether to return a model that has learnt nothing. Otherwise that is an error.
+
+    Returns:
+        A model as `load` returns it. Its `save` method writes its folder, with the model card.
+
+    Example:
+        >>> import macso, pandas
+        >>> ages = list(range(20, 80)) * 5
+        >>> frame = pandas.DataFrame({"age": ages, "ill": [age > 60 for age in ages]})
+        >>> model = macso.fit(frame, label="ill")  # doctest: +SKIP
+        >>> model.predict({"age": 75})  # doctest: +SKIP
+        [True]
+    """
+    return import_module("macso.deploy.frames").fit_frame(**locals())
 
 
 def load(folder: str | PathLike[str], trust_code: bool = False, device: str = "cpu") -> Any:

@@ -4,6 +4,7 @@ A subcommand imports large libraries inside its function, so that the others sta
 """
 
 import gc
+import io
 import signal
 import sys
 from typing import Annotated
@@ -11,7 +12,7 @@ from typing import Annotated
 import typer
 
 from macso import __version__
-from macso.cli import check, compare, export, plan, predict, report, run, score
+from macso.cli import check, compare, export, fit, plan, predict, report, run, score
 from macso.system.allocator import keep_freed_memory
 from macso.system.errors import exit_on_user_error
 
@@ -28,6 +29,7 @@ for command in (
     report.report,
     score.score,
     compare.compare,
+    fit.fit,
     export.export,
     predict.predict,
 ):
@@ -53,6 +55,8 @@ def _options(_: Annotated[bool, VERSION] = False) -> None:
 def main() -> None:
     """Run the command line. A user's mistake ends it with one message, and no traceback."""
     keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A user's names may not fit its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As an exception, a signal lets temporary files be removed.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:

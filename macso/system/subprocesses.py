@@ -5,7 +5,9 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
@@ -13,7 +15,7 @@ from macso.system.errors import UserError, cause_of
 from macso.system.phrases import in_time
 
 Result = TypeVar("Result")
-_TASKS: list[Callable[[], Any]] = []  # filled in each subprocess of `in_parallel`
+_TASKS: list[Callable[[], Any]] = []  # filled in each subprocess of `started`
 
 
 class Failed(UserError):
@@ -46,9 +48,26 @@ def in_parallel(tasks: Sequence[Callable[[], Result]], processes: int) -> Iterat
     if min(processes, len(tasks)) < 2:
         yield from (task() for task in tasks)
         return
-    forking = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(min(processes, len(tasks)), forking, _TASKS.extend, (tasks,)) as pool:
-        yield from pool.map(_do_task, range(len(tasks)))
+    with started(tasks, processes) as futures:
+        yield from (future.result() for future in futures)
+
+
+@contextmanager
+def started(
+    tasks: Sequence[Callable[[], Result]], processes: int
+) -> Iterator[list[Future[Result]]]:
+    """Start the tasks in parallel, and yield their futures. An error ends all of the tasks."""
+    forking, others = multiprocessing.get_context("fork"), multiprocessing.active_children()
+    workers = max(1, min(processes, len(tasks)))
+    with ProcessPoolExecutor(workers, forking, _TASKS.extend, (tasks,)) as pool:
+        try:
+            yield [pool.submit(_do_task, number) for number in range(len(tasks))]
+        except BaseException as error:
+            for worker in set(multiprocessing.active_children()) - set(others):
+                worker.kill()
+            if isinstance(error, BrokenProcessPool):
+                raise Failed(_ending(-signal.SIGKILL)) from None
+            raise
 
 
 def _do_task(number: int) -> Any:
