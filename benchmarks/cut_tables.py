@@ -78,6 +78,4 @@ if __name__ == "__main__":
     out.mkdir(parents=True, exist_ok=True)
     for name, table in tables(unpacked).items():
         table.to_csv(out / f"{name}.csv", index=False)
-        print(
-            f"{name}: {len(table):,} rows, {table.shape[1] - 1} inputs, {table.label.nunique()} classes"
-        )
+        print(f"{name}: {len(table):,} rows, {table.shape[1] - 1} inputs")
