@@ -1,12 +1,14 @@
 """Tests that the results of earlier releases still open. Never regenerate their fixtures."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from safetensors.numpy import load_file
 from test_tables import patients
 
@@ -97,9 +99,18 @@ def test_stale_scores_of_format_1_are_not_served(project):
     assert "dark.npz does not exist" in project.macso("plan", "mine.yaml", fails=True)
 
 
-def unpack_as_it_is(project, name):
-    """Copy a study of release 0.2.0 into the project. Its config needs no upgrade."""
+def unpack_upgraded(project, name):
+    """Copy a study of release 0.2.0 into the project, and take the step that CHANGELOG.md gives."""
     shutil.copytree(STORED / f"0.2.0-{name}", project.folder, dirs_exist_ok=True)
+    changelog = (STORED.parents[1] / "CHANGELOG.md").read_text()
+    step = yaml.safe_load(re.findall(r"(?s)```yaml\n(.*?)```", changelog)[0])
+    config = yaml.safe_load(project.file.read_text())
+    if name == "table":
+        config["datasets"]["toy"] = step["datasets"]["patients"] | config["datasets"]["toy"]
+    if name == "texts":
+        config["datasets"]["toy"]["folds"] = 1
+    config["studies"]["tiny"] |= step["studies"]["patients"]
+    project.file.write_text(yaml.safe_dump(config, sort_keys=False))
     return project
 
 
@@ -109,14 +120,14 @@ def assert_same_file(name):
 
 
 def test_a_study_of_images_of_0_2_0_has_the_same_scores_and_verdicts(project):
-    assert unpack_as_it_is(project, "images").run() == 0 and "prepare" not in project.jobs
+    assert unpack_upgraded(project, "images").run() == 0 and "prepare" not in project.jobs
     assert_same_file("metrics.csv"), assert_same_file("comparisons.csv")
 
 
 def test_a_study_with_groups_of_0_2_0_is_scored_again_without_training(project):
     before = {
         p: p.read_bytes()
-        for p in unpack_as_it_is(project, "table").folder.glob("results/runs/*/*/*/*")
+        for p in unpack_upgraded(project, "table").folder.glob("results/runs/*/*/*/*")
     }
     assert project.run() == 0
     assert_same_file("metrics.csv")
@@ -131,7 +142,7 @@ def test_a_study_with_groups_of_0_2_0_is_scored_again_without_training(project):
 
 @pytest.mark.parametrize("deleted", ["t.csv", "results/runs/*/*/*/weights.safetensors"])
 def test_without_its_data_or_weights_it_gives_no_interval_that_ignores_groups(project, deleted):
-    for path in unpack_as_it_is(project, "table").folder.glob(deleted):
+    for path in unpack_upgraded(project, "table").folder.glob(deleted):
         path.unlink()
     assert project.run() == 0
     assert_same_file("metrics.csv")
@@ -141,7 +152,7 @@ def test_without_its_data_or_weights_it_gives_no_interval_that_ignores_groups(pr
 
 @pytest.mark.parametrize(("name", "wrong"), [("averages", ["tied"]), ("texts", ["nll"])])
 def test_only_the_runs_of_0_2_0_that_were_wrong_train_anew(project, name, wrong):
-    progress = unpack_as_it_is(project, name).progress()
+    progress = unpack_upgraded(project, name).progress()
     assert [e.method for e in progress.plan.experiments if progress.left_of(e)] == wrong
     assert project.run() == 1 and project.run() == 0
 
