@@ -38,10 +38,23 @@ def test_with_two_classes_bcts_is_logistic_regression_on_the_logit():
     np.testing.assert_allclose(found, platt.predict_proba(val.logits[:, 1:]), atol=2e-3)
 
 
-def test_noise_seldom_displaces_a_temperature_that_is_enough():
-    sets = (risks(300, scale=2, base=0, seed=seed) for seed in range(20))
+def test_noise_seldom_moves_the_choice_and_one_wild_row_does_little_harm():
+    sets = [risks(300, scale=2, base=0, seed=seed) for seed in range(20)]
     names = [preferred_calibrator(val, USUAL).name for val in sets]
-    assert names.count("temperature") >= 17 and "none" not in names
+    assert names.count("bcts") >= 18 and "none" not in names
+    fitted = BiasCorrectedTemperatureScaling().fit(sets[0].logits, sets[0].labels)
+    assert fitted.predict_proba([[0, -90]])[0, 1] == pytest.approx(1 / (4 * 300) / 2)
+
+
+def test_a_calibrator_that_is_clearly_better_is_chosen():
+    """Class 2 is confused with class 0, which only a matrix can mend."""
+    rng = np.random.default_rng(0)
+    true = 2 * rng.normal(size=(3000, 3))
+    labels = (true + rng.gumbel(size=true.shape)).argmax(1)
+    mixed = Predictions.of_logits(true @ [[1, 0, 0.8], [0, 1, 0], [0, 0, 1]], labels)
+    assert preferred_calibrator(mixed, ("temperature", "svs", "sms")).name == "sms"
+    shifted = Predictions.of_logits(true + np.array([2, 0, 0]), labels)
+    assert preferred_calibrator(shifted, ("temperature",)).name == "bcts"
 
 
 def test_the_nll_of_no_calibrator_is_that_of_the_rows():
@@ -66,4 +79,4 @@ def test_tiny_sets_and_single_classes_give_a_choice(labels, groups):
     val = Predictions.of_logits(logits, labels, groups and np.arange(len(labels)) % groups)
     choice = preferred_calibrator(val, USUAL)
     assert np.isfinite(list(choice.nlls.values())).all()
-    assert choice.name in choice.nlls or choice.name == "temperature"
+    assert choice.name in choice.nlls or choice.name == "sms"

@@ -9,13 +9,15 @@ import numpy as np
 from macso.evaluation import scores
 from macso.evaluation.calibrators import RAW, SCALED, WITH_BIAS, calibrator_named
 from macso.metrics.inputs import SMALLEST_LOG, Array, log_softmax
+from macso.posthoc.structured import FEWEST_ROWS
 from macso.predictions.base import Predictions
 
 FOLDS = 5
 MOST_ROWS, MOST_VALUES = 20_000, 4_000_000  # more would rarely change the choice
 # With fewer errors, both made and expected, the rows favour whichever calibrator is the boldest.
 FEWEST_ERRORS = 10
-STANDARD_ERRORS = 1.0  # by which a calibrator must beat the simpler choice
+# A clear gain in the summed NLL exceeds its standard error by this much, as in Akaike's criterion.
+LEAST_GAIN = 2.0
 
 
 class CalibratorChoice(NamedTuple):
@@ -45,10 +47,11 @@ def preferred_calibrator(val: Predictions, names: Sequence[str]) -> CalibratorCh
     """Return the calibrator that cross-validation inside the validation rows prefers.
 
     The candidates are ``names``, no calibrator, and the calibrator that mends a wrong base rate.
-    The choice starts at temperature scaling. It moves to BCTS if that is clearly better, and then
-    to the best of the candidates that are clearly better still.
+    The choice starts at a calibrator that keeps probabilities away from 0, since the validation
+    rows seldom include the rare row on which a network is sure and wrong. It then moves to the best
+    of the candidates that are clearly better, if there are any.
     """
-    default = SCALED if SCALED in names else RAW
+    default = next((name for name in ("sms", "svs", SCALED) if name in names), RAW)
     candidates = list(dict.fromkeys([*names, WITH_BIAS, RAW]))
     rows = _some_rows(val)
     logits, labels = val.logits[rows], val.labels[rows]
@@ -59,11 +62,10 @@ def preferred_calibrator(val: Predictions, names: Sequence[str]) -> CalibratorCh
         return CalibratorChoice(default, {})
     losses = _held_out_losses(candidates, logits, labels, _folds(labels, groups))
     nlls = {name: float(loss.mean()) for name, loss in losses.items()}
-    choice = default
-    for challengers in ([WITH_BIAS], candidates):
-        better = [name for name in challengers if _is_clear(losses[choice] - losses[name], groups)]
-        choice = min(better, key=nlls.__getitem__, default=choice)
-    return CalibratorChoice(choice, nlls)
+    # With more classes, their many free biases would overfit.
+    start = WITH_BIAS if logits.shape[1] == 2 and len(rows) >= FEWEST_ROWS else default
+    better = [name for name in candidates if _is_clear(losses[start] - losses[name], groups)]
+    return CalibratorChoice(min(better, key=nlls.__getitem__, default=start), nlls)
 
 
 def _some_rows(val: Predictions) -> Array:
@@ -104,7 +106,7 @@ def _held_out_losses(
 
 
 def _is_clear(gains: Array, groups: Array) -> bool:
-    """Return whether the rows' total gain exceeds its standard error, with groups as the units."""
+    """Return whether the rows' total gain is clear, with groups as the units."""
     deviations = np.bincount(groups, gains - gains.mean())
     variance = deviations @ deviations * len(deviations) / (len(deviations) - 1)
-    return bool(gains.sum() > STANDARD_ERRORS * math.sqrt(variance) + 1e-6 * len(gains))
+    return bool(gains.sum() > math.sqrt(variance) + LEAST_GAIN)

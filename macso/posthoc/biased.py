@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,9 +31,14 @@ class BiasCorrectedTemperatureScaling(AffineCalibrator):
     50 rows, or if over a tenth of the classes are absent from the labels, `fit` warns and the
     result is temperature scaling.
 
+    Last, the probabilities are mixed with equal probabilities, which get the weight ``1 / (4 n)``
+    for n validation rows. So few rows cannot show that anything is impossible, and one row that a
+    network wrongly rules out would otherwise dominate the NLL.
+
     Args:
-        temperature: T, a number above 0. `fit` sets both arguments.
+        temperature: T, a number above 0. `fit` sets all three arguments.
         bias: b, of shape (classes,).
+        smoothing: the weight of the equal probabilities.
 
     Example:
         A model gives every row a risk of 50%, where 10% of the rows are events:
@@ -46,9 +52,11 @@ class BiasCorrectedTemperatureScaling(AffineCalibrator):
 
     temperature: float = 1.0
     bias: ArrayLike | None = None
+    smoothing: float = 0.0
 
     def _fit(self, z: Array, y: Array) -> None:
         self.temperature, self.bias = best_temperature(z, y), np.zeros(z.shape[1])
+        self.smoothing = 0.0
         if len(y) < FEWEST_ROWS or len(np.unique(y)) < (1 - MOST_ABSENT) * z.shape[1]:
             warnings.warn(
                 f"a bias needs {FEWEST_ROWS} validation rows and nine in ten of the classes among "
@@ -59,11 +67,20 @@ class BiasCorrectedTemperatureScaling(AffineCalibrator):
         # A wrong base rate can make the best plain temperature huge, which would be a poor start.
         start = min(self.temperature, max(1.0, _spread(z)))
         ratio, self.bias = _solve(blocks_of(z, y, lambda block: block / start))
-        self.temperature = start / ratio
+        self.temperature, self.smoothing = start / ratio, 1 / (4 * len(y))
+
+    def _features(self, z: Array, library: ModuleType) -> Array:
+        """Return the calibrated logits, which the affine map then leaves as they are."""
+        x = z / self.temperature + library.asarray(fitted_array(self.bias), dtype=z.dtype)
+        if not self.smoothing:
+            return x
+        p = library.exp(x)
+        p *= (1 - self.smoothing) / library.einsum("ij->i", p)[:, None]
+        return library.log(p + self.smoothing / p.shape[1])
 
     def affine_map(self) -> AffineMap:
-        bias = fitted_array(self.bias)
-        return AffineMap(lambda z, _: z, np.full(len(bias), 1 / self.temperature), bias)
+        classes = len(fitted_array(self.bias))
+        return AffineMap(self._features, np.ones(classes), np.zeros(classes))
 
 
 def _spread(z: Array) -> float:

@@ -14,8 +14,9 @@ def name_of(shipping: Shipping) -> str:
     """Return the method with its calibrator, such as "Cross-entropy with temperature scaling"."""
     if shipping.calibrator == RAW:
         return f"{shipping.title} without a calibrator"
-    kind = "scaling" if shipping.calibrator == SCALED else "calibration"
-    return f"{shipping.title} with {calibrator_named(shipping.calibrator).title} {kind}"
+    if shipping.calibrator == SCALED:
+        return f"{shipping.title} with temperature scaling"
+    return f"{shipping.title} with the {calibrator_named(shipping.calibrator).title} calibrator"
 
 
 def simpler_wins(shipping: Shipping) -> str:

@@ -10,12 +10,13 @@ from macso.runs.run import Run, readable
 from macso.runs.spec import Part, Recipe, RunSpec
 from macso.study.experiment import Candidate, Experiment
 from macso.study.survey import FEATURES
+from macso.summary.outline import CONSTANT
 from macso.system.files import digest
 
 MODELS = "macso.references.models"
 # Each reference's name in the CSV files, with its function in `MODELS` and its title.
 REFERENCES = {
-    "sklearn-constant": ("constant", "A constant guess"),
+    CONSTANT: ("constant", "A constant guess"),
     "sklearn-logistic": ("logistic", "Logistic regression"),
     "sklearn-boosting": ("boosting", "Boosted trees"),
 }

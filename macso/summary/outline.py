@@ -14,6 +14,8 @@ from macso.evaluation.stored import Scoring
 from macso.runs.record import DataSummary, RunRecord
 from macso.summary.shipping import Shipping
 
+CONSTANT = "sklearn-constant"  # the name of the reference that is a constant guess
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -53,6 +55,11 @@ class Entry:
     @property
     def has_two_classes(self) -> bool:
         return self.classes == 2
+
+    @property
+    def is_constant(self) -> bool:
+        """Return whether it is the constant guess, which has no curve and needs no calibrator."""
+        return self.reference and self.method == CONSTANT
 
     @property
     def beyond_test(self) -> bool:

@@ -23,10 +23,10 @@ from macso.metrics.inputs import SMALLEST_LOG, Array, log_softmax
 from macso.metrics.resampled import effective_groups
 from macso.predictions.base import Predictions
 from macso.runs import store
+from macso.summary.outline import CONSTANT
 from macso.summary.shipping import Rival, Shipping
 from macso.verdicts.statistics import LEVEL, Difference, paired
 
-CONSTANT = "sklearn-constant"
 CLEAR_ERRORS = 3  # standard errors; the validation rows flatter a model, since they chose its epoch
 
 

@@ -39,7 +39,8 @@ def two_class(scene: Scene) -> Figure | None:
     rows = {}
     for outcome in scene.outcomes:
         found = outcome.runs[0].assessments
-        if names := [name for name in scene.view.calibrators if name in found]:
+        names = [name for name in scene.view.calibrators if name in found]
+        if names and not outcome.entry.is_constant:
             heading = f"{outcome.title}: the risk of '{found[RAW].event_name}'"
             rows[heading] = {_calibrator_label(name): found[name] for name in names}
     return risk_rows(rows) if rows else None

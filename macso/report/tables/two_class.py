@@ -112,6 +112,8 @@ def _assessed(outcomes: list[Outcome], view: View) -> Iterator[tuple[Outcome, st
     """Yield each experiment with each calibrator of a table that its runs are assessed under."""
     for outcome in outcomes:
         for calibrator in view.calibrators if outcome.runs else ():
+            if outcome.entry.is_constant and calibrator != view.calibrators[0]:
+                continue
             if all(calibrator in (run.assessments or run.subgroups) for run in outcome.runs):
                 yield outcome, calibrator
 
