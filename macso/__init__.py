@@ -45,10 +45,11 @@ def fit(
 
     Example:
         >>> import macso, pandas
-        >>> ages = list(range(20, 80)) * 5
+        >>> ages = [20 + n % 61 + n / 1000 for n in range(300)]
         >>> frame = pandas.DataFrame({"age": ages, "ill": [age > 60 for age in ages]})
-        >>> model = macso.fit(frame, label="ill")  # doctest: +SKIP
-        >>> model.predict({"age": 75})  # doctest: +SKIP
+        >>> model = macso.fit(frame, label="ill")  # doctest: +ELLIPSIS
+        Can I ship this? ...
+        >>> model.predict({"age": 75})
         [True]
     """
     return import_module("macso.deploy.frames").fit_frame(**locals())

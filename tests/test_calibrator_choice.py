@@ -79,4 +79,4 @@ def test_tiny_sets_and_single_classes_give_a_choice(labels, groups):
     val = Predictions.of_logits(logits, labels, groups and np.arange(len(labels)) % groups)
     choice = preferred_calibrator(val, USUAL)
     assert np.isfinite(list(choice.nlls.values())).all()
-    assert choice.name in choice.nlls or choice.name == "sms"
+    assert choice.name in choice.nlls or choice.name in USUAL

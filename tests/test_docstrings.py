@@ -16,7 +16,7 @@ STORED_MODEL = Path(__file__).with_name("stored") / "model-1"
 
 def public_api():
     """Return the exported names, and the public methods of calibrators and of a loaded model."""
-    api = {"load": macso.load}
+    api = {"load": macso.load, "fit": macso.fit}
     for package in (losses, metrics, posthoc):
         api |= {name: getattr(package, name) for name in package.__all__}
     for kind in (Model, *(getattr(posthoc, name) for name in posthoc.__all__)):

@@ -68,13 +68,13 @@ def test_other_sets_go_through_it_and_other_weights_train_anew(project):
     reviews.assign(body=reviews.body.str.upper()).to_csv("loud.csv", index=False)
     reviews.assign(body="what is this").to_csv("others.csv", index=False)
     texts(project, shifts={"loud": "loud.csv"}, ood={"others": "others.csv"})
-    assert project.run() == 1 and project.jobs.count("encode") == 3
+    assert project.run() == 1 + 3 and project.jobs.count("encode") == 3
     assert {row["split"] for row in project.table("metrics.csv")} == {"val", "test", "shift", "ood"}
     (experiment,) = project.plan().experiments
     clean, loud = prepare(experiment.source), prepare(experiment.shifts[0].source)
     np.testing.assert_array_equal(clean.rows("train").inputs, loud.rows("test").inputs)
     encoders.text_encoder(project.folder / "bert", seed=1)
-    assert project.run() == 1
+    assert len(project.progress().left) == 1 + 3  # the network and the references
 
 
 def test_downloaded_weights_that_change_are_another_data_set(project):

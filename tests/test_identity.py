@@ -114,7 +114,7 @@ def test_rewording_and_renaming_retrain_nothing_once_refreshed(project):
 
 
 EDITS = {
-    "epochs": ("training/run.py", "< trainer.recipe.epochs", "< (trainer.recipe.epochs + 1) // 2"),
+    "epochs": ("training/loop.py", ">= self.recipe.epochs", ">= (self.recipe.epochs + 1) // 2"),
     "kept epoch": ("training/loop.py", 'score > self.kept["merit"]', "True"),
     "labels": ("data/prepared.py", "self.labels[chosen]", "self.labels[np.flip(chosen)]"),
     "a reader's labels": ("data/readers/classes.py", "sorted(found, key=int)", "found"),

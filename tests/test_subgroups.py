@@ -62,7 +62,7 @@ def test_subgroups_are_added_without_training_and_outlive_their_table(project):
         expected, abs=1e-5
     )
     assert (
-        assessment_of(experiment, project.plan().scoring, run.folders, "sms")
+        assessment_of(experiment, run.folders, "sms", project.plan().scoring.fitted(*run.folders))
         == run.assessments["sms"]
     )
 

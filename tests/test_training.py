@@ -329,7 +329,7 @@ EVERYWHERE = [
     "os.fsync:1",  # while a checkpoint is written
     "pathlib.Path.replace:2",  # between its two renames
     "safetensors.torch.save:1",  # after the last epoch
-    "macso.training.record._cost:1",  # before the record is written
+    "macso.training.record.describe:1",  # before the record is written
 ]
 IN_THE_LAST_EPOCH = ["torch.optim.SGD.zero_grad:20"]
 ALGORITHMS = {"mixup": "Mixup", "regmixup": "RegMixup", "cutmix": "CutMix", "sam": "SAM"}

@@ -51,7 +51,8 @@ def preferred_calibrator(val: Predictions, names: Sequence[str]) -> CalibratorCh
     rows seldom include the rare row on which a network is sure and wrong. It then moves to the best
     of the candidates that are clearly better, if there are any.
     """
-    default = next((name for name in ("sms", "svs", SCALED) if name in names), RAW)
+    usual = ("sms", "svs", SCALED) if len(val.labels) >= FEWEST_ROWS else (SCALED,)
+    default = next((name for name in usual if name in names), RAW)
     candidates = list(dict.fromkeys([*names, WITH_BIAS, RAW]))
     rows = _some_rows(val)
     logits, labels = val.logits[rows], val.labels[rows]

@@ -1,5 +1,6 @@
 """Trains one run, from the start or from its checkpoint, and stores it in its folder."""
 
+import math
 import time
 from pathlib import Path
 from statistics import fmean
@@ -74,7 +75,7 @@ def train_network(trainer: Trainer, history: History) -> None:
         trainer.load_state_dict(state["trainer"])
         history.rows += state["history"]
         print(f"Resuming {folder} after epoch {trainer.epoch}", flush=True)
-    last_saved = time.perf_counter()
+    last_saved = -math.inf
     while not trainer.is_done:
         start = time.perf_counter()
         terms, val_logits = trainer.run_epoch()
