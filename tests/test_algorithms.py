@@ -16,7 +16,7 @@ from macso import losses
 from macso.config.parts import BUILT_IN, grid
 from macso.data.prepared import Rows
 from macso.data.splits import long_tailed, split
-from macso.runs.spec import Part
+from macso.runs.spec import Part, Recipe, RunSpec
 from macso.system.errors import UserError
 from macso.training import run
 from macso.training.device import Execution
@@ -289,3 +289,34 @@ def test_a_layer_with_two_names_is_averaged_once():
         torch.nn.init.constant_(layer.weight, weight)
         average.after_epoch(epoch, [])
     assert average.network["model"][1].weight.item() == pytest.approx(3)
+
+
+class OnFeatures(torch.nn.Module):
+    """A penalty that checks that its features are those behind its logits."""
+
+    def forward(self, logits, labels, features):
+        self.seen.append(
+            torch.allclose(self.layer(features), logits, atol=0.2 if self.moved else 1e-5)
+        )
+        return features.square().mean()
+
+
+@pytest.mark.parametrize("name", [None, *BUILT_IN["algorithm"]])
+def test_a_penalty_takes_the_features_under_every_algorithm(prepared, name):
+    def last_weights_and_checks(beta):
+        spec = RunSpec(
+            Part("macso.models.mlp:mlp", {"width": 8}),
+            Recipe(epochs=1),
+            Part("macso.losses.nll:NLLLoss"),
+            Part("test_algorithms:OnFeatures"),
+            beta,
+            algorithm=name and grid("algorithm", {"name": name})[0].part,
+        )
+        trainer = Trainer(spec, prepared, CPU)
+        layer, seen = trainer.network.model[-1], []
+        vars(trainer.objective.losses[1]).update(layer=layer, seen=seen, moved=name == "sam")
+        trainer.run_epoch()
+        return trainer.network.model[1].weight, seen
+
+    (plain, _), (penalised, seen) = map(last_weights_and_checks, (0, 1))
+    assert seen and all(seen) and not torch.allclose(plain, penalised)

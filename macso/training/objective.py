@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from macso.system.errors import UserError
 from macso.training import build
+from macso.training.last_layer import Call, features_of, last_linear_calls
 from macso.training.step import Step
 
 if TYPE_CHECKING:
@@ -24,9 +25,8 @@ Extras = list[dict[str, Tensor]]  # for each loss, its arguments besides the log
 
 def _extra_arguments(loss: nn.Module) -> list[str]:
     """Return the names of the arguments that a loss takes besides the logits and the labels."""
-    names = []
-    if "indices" in inspect.signature(loss.forward).parameters:
-        names.append("indices")
+    parameters = inspect.signature(loss.forward).parameters
+    names = [name for name in ("indices", "features") if name in parameters]
     if getattr(loss, "needs_previous", False):
         names.append("previous")
     return names
@@ -58,8 +58,10 @@ class Objective(nn.Module):
                 loss.apply(lambda module: setattr(module, "trusted", True))
             # Planning has checked the built-in losses, in `macso.study.compatibility`. It imports
             # neither torch nor a user's code, so a user's loss can only be checked here.
-            if extras and not part.built_in and getattr(self.algorithm, "mixes_rows", False):
-                raise UserError(f"{part.target} takes `{extras[0]}`, which mixed rows do not have")
+            of_samples = [name for name in extras if name != "features"]
+            if of_samples and not part.built_in and getattr(self.algorithm, "mixes_rows", False):
+                cause = f"takes `{of_samples[0]}`, which mixed rows do not have"
+                raise UserError(f"{part.target} {cause}")
         weights = [1.0, spec.beta or 0.0] if spec.penalty else [1.0]
         self.weights = nn.Buffer(torch.tensor(weights), persistent=False)
         self.half_precision = spec.recipe.precision == "bfloat16"
@@ -103,15 +105,28 @@ class Objective(nn.Module):
         extra = {"indices": indices}
         if self.frozen is not None:
             extra["previous"] = self.frozen.model(prepared).float().softmax(1) * self.has_previous
-        return [{name: extra[name] for name in names} for names in self.extras]
+        return [{name: extra[name] for name in names if name in extra} for names in self.extras]
+
+    def recording(self) -> AbstractContextManager[list[Call]]:
+        """Return a context that records the network's features, if any loss takes them."""
+        is_needed = any("features" in names for names in self.extras)
+        return last_linear_calls(self.network.model) if is_needed else nullcontext([])
+
+    def with_features(self, extras: Extras, logits: Tensor, calls: list[Call]) -> Extras:
+        """Add the features behind some logits to the arguments of each loss that takes them."""
+        return [
+            extra | {"features": features_of(logits, calls)} if "features" in names else extra
+            for extra, names in zip(extras, self.extras, strict=True)
+        ]
 
     def predictions(
         self, inputs: Tensor, indices: Tensor, draws: Tensor | None
     ) -> tuple[Tensor, Extras]:
         """Return the float32 logits of a batch of stored rows, and each loss's extra arguments."""
         prepared = self.network.prepare(inputs, draws)
-        with self._precision(inputs.device):
-            return self.network.model(prepared).float(), self.extras_for(prepared, indices)
+        with self._precision(inputs.device), self.recording() as calls:
+            logits, extras = self.network.model(prepared), self.extras_for(prepared, indices)
+        return logits.float(), self.with_features(extras, logits, calls)
 
     def terms(self, logits: Tensor, labels: Tensor, extras: Extras) -> Tensor:
         """Return the task loss and the unweighted penalty, stacked into one vector."""
@@ -129,8 +144,8 @@ class Objective(nn.Module):
             logits, extras = self.predictions(inputs, indices, draws)
             return self.terms(logits, labels, extras)
         prepared = self.network.prepare(inputs, draws)
-        with self._precision(inputs.device):
-            total = self.algorithm(step := Step(self, prepared, labels, indices, own_draws))
+        with self._precision(inputs.device), self.recording() as calls:
+            total = self.algorithm(step := Step(self, prepared, labels, indices, own_draws, calls))
         if not isinstance(total, Tensor) or total.ndim or not total.requires_grad:
             raise UserError(
                 f"{type(self.algorithm).__name__} must return one number with a gradient, such as "

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from macso.system.errors import UserError
+from macso.training.last_layer import Call, last_linear_calls
 
 if TYPE_CHECKING:
     from macso.training.objective import Objective
@@ -27,12 +28,19 @@ class Step:
     """
 
     def __init__(
-        self, objective: "Objective", inputs: Tensor, labels: Tensor, indices: Tensor, draws: Tensor
+        self,
+        objective: "Objective",
+        inputs: Tensor,
+        labels: Tensor,
+        indices: Tensor,
+        draws: Tensor,
+        calls: list[Call],
     ) -> None:
         self.network: nn.Module = objective.network.model
         self.inputs, self.labels, self.indices, self.draws = inputs, labels, indices, draws
         self.penalty = labels.new_zeros((), dtype=torch.float32)
         self._objective, self._extras = objective, objective.extras_for(inputs, indices)
+        self._calls = calls
 
     @property
     def generator(self) -> torch.Generator:
@@ -51,7 +59,8 @@ class Step:
         if not remember:
             losses.eval()
         with torch.autocast(logits.device.type, enabled=False):
-            terms = self._objective.terms(logits.float(), labels, self._extras)
+            extras = self._objective.with_features(self._extras, logits, self._calls)
+            terms = self._objective.terms(logits.float(), labels, extras)
         if not remember:
             losses.train()
         self.penalty = terms[-1].detach()
@@ -59,14 +68,8 @@ class Step:
 
     def features(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits and the input of the last linear layer, from one forward pass."""
-        seen: list[Tensor] = []
-        layers = [module for module in self.network.modules() if isinstance(module, nn.Linear)]
-        hooks = [
-            layer.register_forward_pre_hook(lambda _, x: seen.append(x[0])) for layer in layers
-        ]
-        logits = self.network(inputs)
-        for hook in hooks:
-            hook.remove()
-        if not seen:
+        with last_linear_calls(self.network) as calls:
+            logits = self.network(inputs)
+        if not calls:
             raise UserError("step.features needs a network that ends in a torch.nn.Linear")
-        return logits, seen[-1]
+        return logits, calls[-1].inputs
