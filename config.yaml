@@ -219,6 +219,10 @@ methods:
   fmfp: {title: SAM + SWA, base: sam, average: swa}
   weight-decay: {title: Tuned weight decay, recipe: {weight_decay: [1e-4, 5e-4, 2e-3, 5e-3]}}
   ensemble: {title: Ensemble of 4, base: nll, ensemble: 4}
+  # Rivals that act at prediction time, on the runs of cross-entropy.
+  tta: {title: Test-time augmentation, base: nll, predictor: tta}
+  mc-dropout: {title: MC dropout, base: nll, predictor: mc-dropout}
+  laplace: {title: Last-layer Laplace, base: nll, predictor: laplace}
 
 # Every study makes these where they apply. Set one to null to go without it.
 tables:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import archives
 import numpy as np
+import safetensors.torch
 import timm
 import torch
 from conftest import noisy_images, prepared_from
@@ -35,13 +36,14 @@ from macso.metrics import softmax
 from macso.metrics.resampled import weightings
 from macso.predictions.base import Predictions, pooled
 from macso.references import run as reference_run
-from macso.runs.identity import TRAINING
+from macso.runs.identity import PREDICTING, TRAINING
 from macso.runs.spec import Part, Recipe, RunSpec
 from macso.study.references import LOG_LOSS, MODELS
 from macso.study.references import REFERENCES as SKLEARN
 from macso.system.files import digest
 from macso.training import shift
 from macso.training.build import Network, instantiate
+from macso.training.predicting import predict_run
 from macso.training.run import train
 
 CPU = torch.device("cpu")
@@ -480,6 +482,46 @@ def fitted_reference(function):
     }
 
 
+def with_predictor(part):
+    """Apply a predictor to a finished run, and return a few of its numbers."""
+    recipe = replace(BASE.recipe, crop=1, flip=True)
+    spec, images = replace(BASE, recipe=recipe), data("images")
+    train(spec, images, folder := scratch(), CPU)
+    network = Network(spec, images, None)
+    network.model.load_state_dict(safetensors.torch.load_file(folder / "weights.safetensors"))
+    (inner := folder / "predictor").mkdir()
+    record = predict_run(replace(spec, predictor=part), images, inner, network, CPU)
+    return {
+        "val_nll": record.val_nll,
+        "logits": np.load(inner / "predictions.npz")["test_logits"][0],
+    }
+
+
+class Sampled(torch.nn.Module):
+    """A predictor whose result depends on all that a predictor is offered."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.shift = seed % 7 / 7
+
+    def fit(self, network, train, val):
+        self.shift += sum(network(inputs).mean() + labels[0] for inputs, labels in (*train, *val))
+
+    def forward(self, network, inputs):
+        return network(inputs) + self.shift * torch.rand(len(inputs), 3)
+
+
+def predictor_references():
+    yield "predicting", Reference(PREDICTING, partial(with_predictor, Part("references:Sampled")))
+    variants = [{"name": name} for name in BUILT_IN["predictor"]]
+    for given in (*variants, {"name": "laplace", "curvature": "kronecker"}):
+        (choice,) = grid("predictor", given)
+        yield (
+            f"predictor: {choice.label}",
+            Reference(choice.part.module, partial(with_predictor, choice.part)),
+        )
+
+
 def sklearn_references():
     for function, _ in SKLEARN.values():
         compute = partial(fitted_reference, function)
@@ -490,7 +532,13 @@ REFERENCES = {
     name: reference
     for group in (
         *(loop_references, loss_references, algorithm_references),
-        *(network_references, reader_references, score_references, sklearn_references),
+        *(
+            network_references,
+            reader_references,
+            score_references,
+            sklearn_references,
+            predictor_references,
+        ),
     )
     for name, reference in group()
 }

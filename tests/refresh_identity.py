@@ -51,6 +51,7 @@ def code_behind(name):
     """Return the syntax hashes of all the modules that a reference runs."""
     kind = name.partition(":")[0]
     needed_by = {"reader": ["macso.data.prepare"], "metric": [], "calibrator": [], "reference": []}
+    needed_by["predictor"] = [identity.PREDICTING]
     usual = [identity.TRAINING, "macso.metrics", "macso.posthoc"]
     return identity.syntax_of(REFERENCES[name].module, *needed_by.get(kind, usual))
 

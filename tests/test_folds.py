@@ -135,7 +135,7 @@ def test_patience_stops_that_many_epochs_after_the_best(table, tmp_path):
     [
         (role, name)
         for role in BUILT_IN
-        if role != "model"
+        if role not in ("model", "predictor")
         for name in BUILT_IN[role]
         if name != "cutmix"
     ],

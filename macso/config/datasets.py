@@ -40,6 +40,7 @@ OPTIONS = {
     "dropout": 0,
     "scaling": "standard",
     "ramps": 0,
+    "layer_decay": 1,
 }
 
 CountOrAuto = Count | Literal["auto"]
@@ -142,6 +143,7 @@ class Dataset(Settings):
     dropout: Annotated[Share, Field(lt=1)] = 0
     scaling: Literal["standard", "robust"] = "standard"
     ramps: Annotated[Whole, Field(le=100)] = 0
+    layer_decay: Annotated[Share, Field(gt=0)] = 1
 
     @model_validator(mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""The registry of built-in losses, penalties, algorithms, weight averages and networks.
+"""The registry of built-in losses, penalties, algorithms, averages, predictors and networks.
 
 A config names each of these *parts*, as in ``loss: {name: focal, gamma: [1, 2]}``. `grid` checks
 such settings, and turns them into one `Part` for each combination of the listed values.
@@ -21,7 +21,7 @@ from macso.system.phrases import a_or_an
 from macso.system.user_code import is_user_code
 
 TIMM = "macso.models.named:named"
-ROLES = ("loss", "penalty", "algorithm", "average")  # the parts that a method may have
+ROLES = ("loss", "penalty", "algorithm", "average", "predictor")  # the parts that a method may have
 Entry = tuple[str, type[Settings]]  # a part's builder as `module:Name`, and its settings' class
 
 
@@ -129,6 +129,11 @@ BUILT_IN: dict[str, dict[str, Entry]] = {
     "average": {
         "ema": _part("macso.training.average:EMA", horizon=Share),
         "swa": _part("macso.training.average:SWA", start=Share, rate=Share),
+    },
+    "predictor": {
+        "tta": _part("macso.training.predictors.tta:TTA"),
+        "mc-dropout": _part("macso.training.predictors.mc_dropout:MCDropout"),
+        "laplace": _part("macso.training.predictors.laplace:Laplace"),
     },
     "model": {
         "linear": ("macso.models.linear:linear", Settings),

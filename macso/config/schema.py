@@ -32,6 +32,7 @@ class Method(Settings):
     penalty: dict[str, Any] | None = None
     algorithm: dict[str, Any] | None = None
     average: dict[str, Any] | None = None
+    predictor: dict[str, Any] | None = None
     # The recipe's values are checked later, once they are merged with a data set's recipe.
     recipe: Annotated[dict[str, Any], keys_among("setting", RECIPE)] = Field({})
     ensemble: Annotated[Count, Field(le=100)] = 1
@@ -41,11 +42,11 @@ class Method(Settings):
 
     @model_validator(mode="after")
     def _check_best_of(self) -> Self:
-        has_parts = self.penalty or self.algorithm or self.average or self.recipe
+        has_parts = self.penalty or self.algorithm or self.average or self.predictor or self.recipe
         if self.best_of and (has_parts or self.loss != {"name": "nll"}):
             raise ValueError(
-                "best_of names whole methods, so it takes no loss, penalty, algorithm, average or "
-                "recipe. Set these in the methods that it names."
+                "best_of names whole methods, so it takes no loss, penalty, algorithm, average, "
+                "predictor or recipe. Set these in the methods that it names."
             )
         return self
 

@@ -83,7 +83,7 @@ class Transform(nn.Module):
         limits = offsets, offsets, 2 if self.flip else 1, 4 if self.turn else 1
         return torch.stack([torch.randint(n, (count,), generator=generator) for n in limits], 1)
 
-    def _augment(self, images: Tensor, draws: Tensor) -> Tensor:
+    def augment(self, images: Tensor, draws: Tensor) -> Tensor:
         """Shift, flip and rotate the images, all in one `gather` of whole pixels."""
         count, height, width, channels = images.shape
         down, right, flipped, turns = draws[:, :, None, None].unbind(1)
@@ -104,6 +104,6 @@ class Transform(nn.Module):
         if inputs.dtype != torch.uint8:
             return inputs
         if draws is not None and (self.crop or self.flip or self.turn):
-            inputs = self._augment(inputs, draws)
+            inputs = self.augment(inputs, draws)
         # `permute` puts the channels first in the shape, but leaves them last in memory.
         return inputs.float().mul_(self.scale).add_(self.shift).permute(0, 3, 1, 2)

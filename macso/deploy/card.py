@@ -147,6 +147,8 @@ def _description(
     network = spec.model.target.rpartition(":")[2]
     if spec.recipe.folds:
         network += f", averaged over {spec.recipe.folds} folds"
+    if spec.predictor:
+        network += f", with the predictor {spec.predictor.target.rpartition(':')[2]}"
     if manifest.members > 1:
         network += f", as an ensemble of {manifest.members}"
     if manifest.encoder:

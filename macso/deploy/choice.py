@@ -93,6 +93,11 @@ def choose(
     shipping = decide(contenders, plan.baseline, plan.scoring.calibrators, calibrator)
     experiment = next(e for e in experiments if e.label == shipping.label)
     runs = _runs_of(progress, experiment)
+    if (predictor := runs[0].spec.predictor) and not predictor.built_in:
+        raise UserError(
+            f"{shipping.label} would be exported, but its predictor {predictor.target} is your "
+            "own, whose fitted state could be stored only as a pickle. Name another --method."
+        )
     calibrated = Calibrated.of([run.folder for run in runs], shipping.calibrator)
     return Choice(experiment, runs, shipping, calibrated)
 

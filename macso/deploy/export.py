@@ -31,12 +31,15 @@ from macso.deploy.target import replacing
 from macso.evaluation.calibrators import RAW, SCALED
 from macso.runs import identity
 from macso.runs.folds import splits_for
+from macso.runs.loading import import_code
+from macso.runs.run import Run
 from macso.study.assessments import event_of
 from macso.study.progress import Progress
 from macso.system.errors import UserError
 from macso.system.files import file_digest, write_json, write_text
 from macso.training.build import Network
-from macso.training.restoring import restored
+from macso.training.predicting import context_of, with_predictor
+from macso.training.restoring import restored_network
 
 
 def _normaliser(network: Network) -> Any:
@@ -91,6 +94,21 @@ def _can_be_prepared(source: Source) -> bool:
     return (source.is_prepared and source.raw.is_prepared) or os.access(existing, os.W_OK)
 
 
+def _predictor(
+    runs: list[Run], networks: list[Network], data: Prepared
+) -> tuple[records.Predictor | None, dict[str, torch.Tensor]]:
+    """Return the record of the runs' predictor, if they have one, and its fitted tensors."""
+    if not (part := runs[0].spec.predictor):
+        return None, {}
+    contexts, fitted = [], torch.nn.ModuleList()
+    for run, network in zip(runs, networks, strict=True):
+        for fold, module in enumerate(with_predictor(run.spec, network, data)):
+            contexts.append(context_of(run.spec, fold))
+            fitted.append(module.predictor)
+    record = records.Predictor(part.target, part.settings, contexts=contexts)
+    return record, fitted.state_dict(prefix=records.PREDICTORS)
+
+
 def _write_files(progress: Progress, choice: Choice, source: Source, folder: Path) -> Manifest:
     """Write the weights, and any encoder, vocabulary and user's code. Return the manifest.
 
@@ -107,8 +125,11 @@ def _write_files(progress: Progress, choice: Choice, source: Source, folder: Pat
     if first.weights:
         download.fetch_weights(first.weights, str(first.spec.pretrained))
     runs = [replace(run, data=source.folder) for run in choice.runs]
-    networks: list[Any] = list(restored(runs, torch.device("cpu")))
+    import_code(runs[0])
+    networks = [restored_network(run, torch.device("cpu")) for run in runs]
     members = torch.nn.ModuleList(network.model for network in networks).state_dict()
+    predictor, fitted_state = _predictor(runs, networks, data)
+    members |= fitted_state
     tensors = {name: tensor.contiguous().clone() for name, tensor in members.items()}
     if (vectors := data.embeddings()) is not None:
         if not (vocabulary := data.vocabulary()):
@@ -147,6 +168,7 @@ def _write_files(progress: Progress, choice: Choice, source: Source, folder: Pat
         ),
         onnx=None,
         files={},
+        predictor=predictor,
         class_shares=[count / sum(counts) for count in counts],
         event=event_of(choice.experiment, choice.data),
     )

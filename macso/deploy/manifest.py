@@ -21,6 +21,7 @@ from macso.system.ownership import is_within
 
 FORMAT = 2
 NAME, WEIGHTS, ENCODER, CODE = "model.json", "weights.safetensors", "encoder", "code"
+PREDICTORS = "predictors."  # starts the names of the predictors' tensors among the weights
 CARD, FIGURE, ONNX = "README.md", "risks.png", "model.onnx"
 Label = str | int | bool
 Step = dict[str, Any]  # a step's name under "step", and its arguments; see docs/shipping.md
@@ -52,6 +53,13 @@ class Architecture(Part):
     sizes: dict[str, int | tuple[int, int]]  # the builder's `in_channels` and `image_size`
     dropout: float | None = None
     folds: int | None = None  # the number of networks in each member, whose logits are averaged
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictor(Part):
+    """A predictor's builder and settings, with its other arguments for each network in turn."""
+
+    contexts: list[dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -118,6 +126,7 @@ class Manifest:
     class_shares: list[float] | None = None  # A model of format 1 lacks these three.
     event: int | None = None
     threshold: float | None = None
+    predictor: Predictor | None = None
 
     def as_prepared(self, folder: Path) -> Prepared:
         """Return a prepared set without rows, as a template for converting new inputs."""

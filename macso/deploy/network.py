@@ -17,15 +17,17 @@ from torch import nn
 from macso.config.parts import BUILT_IN, TIMM
 from macso.data.batches import Transform
 from macso.data.features import Standardiser, Tabulator
-from macso.deploy.manifest import CODE, WEIGHTS, Manifest
+from macso.deploy.manifest import CODE, PREDICTORS, WEIGHTS, Manifest, Predictor
 from macso.runs.spec import Part
 from macso.system.errors import UserError
 from macso.system.user_code import make_importable, user_errors_of
-from macso.training.build import for_folds, instantiate
+from macso.training.build import Folds, for_folds, instantiate
+from macso.training.predictors.base import Predicting, Trained
 from macso.training.shift import Ensemble
 
 PREPARATIONS = {kind.__name__: kind for kind in (Transform, Standardiser, Tabulator)}
 TRUSTED = {target for target, _ in BUILT_IN["model"].values()} | {TIMM}
+PREDICTOR_BUILDERS = {target for target, _ in BUILT_IN["predictor"].values()}
 # Settings that begin with these words would make timm read other files, or download them.
 LOADING_SETTINGS = ("weights", "pretrained", "checkpoint_path", "cache_dir")
 
@@ -88,8 +90,34 @@ def build(manifest: Manifest, folder: Path, trust_code: bool) -> nn.Module:
     with _own_code(part, folder), user_errors_of(part.target), torch.random.fork_rng([]):
         models = (instantiate(part, **context) for _ in range(manifest.members))
         members = Ensemble(for_folds(model, part.folds) for model in models)
+    fitted = {name: tensors.pop(name) for name in list(tensors) if name.startswith(PREDICTORS)}
     members.load_state_dict(tensors)
-    preparation = PREPARATIONS[manifest.preparation.kind](**manifest.preparation.settings)
+    preparation: nn.Module = PREPARATIONS[manifest.preparation.kind](
+        **manifest.preparation.settings
+    )
     if part.built_in:  # built-in networks were trained with this memory format
-        return nn.Sequential(preparation, members.to(memory_format=torch.channels_last)).eval()
-    return nn.Sequential(preparation, _Contiguous(), members).eval()
+        members.to(memory_format=torch.channels_last)
+    else:
+        preparation = nn.Sequential(preparation, _Contiguous())
+    if manifest.predictor:
+        return _with_predictors(manifest.predictor, fitted, preparation, members).eval()
+    return nn.Sequential(preparation, members).eval()
+
+
+def _with_predictors(
+    part: Predictor, fitted: dict[str, torch.Tensor], preparation: nn.Module, members: Ensemble
+) -> Ensemble:
+    """Return the ensemble with a fitted predictor on each of its networks."""
+    if part.target not in PREDICTOR_BUILDERS:
+        raise UserError(f"the model names the predictor {part.target}, which is not macso's")
+    places, joined = enumerate(part.contexts), Ensemble()
+    for member in members:
+        joined.append(folds := Folds())
+        for model in member if isinstance(member, Folds) else [member]:
+            number, context = next(places)
+            predictor = instantiate(part, **context)
+            # A fitted buffer's shape is not known beforehand, so it is replaced, and not filled.
+            for name, _ in list(predictor.named_buffers(recurse=False)):
+                setattr(predictor, name, fitted[f"{PREDICTORS}{number}.{name}"])
+            folds.append(Predicting(Trained(preparation, model), predictor))
+    return joined

@@ -119,7 +119,8 @@ class Scoring:
         the code that trained them. The two differ only for a run that is reused.
         """
         codes = [
-            run.folder.name.rpartition("-")[2] if as_trained else run.code_name for run in runs
+            run.trained.folder.name.rpartition("-")[2] if as_trained else run.code_name
+            for run in runs
         ]
         key = digest(self.shift_name, shifted, [store.content(run.folder) for run in runs], codes)
         return runs[0].folder / f"shift-{key}.json"

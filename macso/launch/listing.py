@@ -75,6 +75,7 @@ class Listing:
             folder = self.plan.folder_of(experiment)
             self._add_selection(experiment, folder)
             self._add_scoring(experiment, folder)
+        self._order_predictors()
 
     def _machine(self, experiment: Experiment) -> Machine:
         return replace(self.machine, asks_for_gpu=experiment.resources.gpu > 0)
@@ -116,7 +117,8 @@ class Listing:
                 own = [part for part in spec.parts if not part.built_in]
                 if own and spec.algorithm:  # The algorithm may not work with the user's loss.
                     own.append(spec.algorithm)
-                trials.setdefault((repr([spec.model, *own]), spec.recipe), (experiment.method, run))
+                key = repr([spec.model, spec.predictor, *own]), spec.recipe
+                trials.setdefault(key, (experiment.method, run))
         if runs := [run for _, run in trials.values()]:
             scoring = self.plan.scoring
             name = _name(dataset, runs) + (f"-{scoring.name}" if scoring.own else "")
@@ -175,6 +177,26 @@ class Listing:
             self.jobs["train_winner"][f"{folder.name}-{span}"] = self._training(
                 experiment, left, selection=folder / SELECTION, places=list(places), output=output
             )
+
+    def _order_predictors(self) -> None:
+        """Make a predictor's job wait for the jobs of the method whose runs it needs.
+
+        If the study has no such method, the predictor's job trains those runs itself.
+        """
+        by_grid = {e.grid: e.key for e in self.plan.experiments if e.trained is e}
+        jobs = {
+            job.arguments["output"]: job
+            for rule in ("train", "train_winner")
+            for job in self.jobs[rule].values()
+        }
+        for experiment in self.plan.experiments:
+            if experiment.trained is not experiment and (
+                base := by_grid.get(experiment.trained.grid)
+            ):
+                needed = [*self.searches[base], *self.winners[base]]
+                for output in (*self.searches[experiment.key], *self.winners[experiment.key]):
+                    if jobs[output].inputs:  # A job whose runs have all finished needs nothing.
+                        jobs[output].inputs["trained"] = needed
 
     def _add_scoring(self, experiment: Experiment, folder: Path) -> None:
         """Add an experiment's `evaluate` job, and its `shift` job if it has shifted or OOD sets."""

@@ -44,7 +44,8 @@ def _correct_summaries(listing: Listing, outline: Outline) -> None:
         for path, runs in (searches | winners).items():
             correct = None
             if runs is not None and not listing.progress.waiting(runs):
-                correct = {str(run.folder): run_results[str(run.folder)] for run in runs}
+                folders = (str(part.folder) for run in runs for part in (run.trained, run))
+                correct = {folder: run_results[folder] for folder in folders}
             if correct is None or read_json(path) != correct:
                 corrections[path] = correct
                 _delete(*(_derived(entry) if path in searches else _scored(entry)))

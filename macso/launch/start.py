@@ -45,7 +45,7 @@ class Launch:
     @property
     def needs_torch(self) -> bool:
         """Whether any job will run a network."""
-        return bool(self.progress.left) or any(self.progress.unscored.values())
+        return self.progress.is_unfinished
 
     def _report_jobs(self) -> dict[str, dict[str, JobSpec]]:
         """Return the jobs that make the report. Each of their rules has one job, named "all"."""

@@ -26,7 +26,7 @@ def time_epochs(progress: Progress) -> dict[str, Cost]:
     This downloads and prepares the data and the pretrained weights that the runs need.
     """
     kinds = {
-        kind_of(run): (run, experiment.resources)
+        kind_of(run): (run.trained, experiment.resources)
         for experiment in progress.plan.experiments
         for run in progress.left_of(experiment)
         if not experiment.reference  # They have no epochs to time.

@@ -38,7 +38,7 @@ from macso.runs.syntax import Folders, is_macso
 from macso.system.files import digest, file_digest, read_json
 
 SHIPPED = Path(__file__).with_name("identity.json")
-TRAINING = "macso.training.run"
+TRAINING, PREDICTING = "macso.training.run", "macso.training.predicting"
 # These modules and packages decide no number, so neither they nor their imports enter any name.
 NEUTRAL = (
     # Files, processes and messages.

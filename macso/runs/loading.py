@@ -30,10 +30,11 @@ def import_code(run: Run) -> None:
     """Import all of a run's code, and raise an error if it has changed since the run was named."""
     import_macso_code(run)
     make_importable(run.code.folders)
-    for part in run.spec.parts:
+    for part in filter(None, [*run.spec.parts, run.spec.predictor]):
         resolve_name(part.target)
     identity.forget()
-    if run.code.name() != run.code_name:
+    is_same = not run.prediction or run.prediction.name.endswith(run.prediction.code.name())
+    if run.code.name() != run.code_name or not is_same:
         raise UserError(
             "the code, or a file that its settings name, changed while this job waited, so it is "
             "no longer part of the study. Nothing is lost: start the study again. If this happens "

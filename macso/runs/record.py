@@ -48,6 +48,7 @@ class Cost:
         sharing: the number of runs that its GPU could hold at once.
         reason: why the training step was compiled or not, if that needs explaining.
         epoch_seconds: the median over the epochs. It is None if no epoch finished.
+        passes: with a predictor, the forward passes that were counted for one prediction.
     """
 
     device: str
@@ -60,6 +61,7 @@ class Cost:
     training_seconds: float | None
     memory_bytes: int
     gpu_memory_bytes: int | None
+    passes: float | None = None
 
 
 @dataclass(frozen=True)

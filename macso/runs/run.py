@@ -21,6 +21,14 @@ def readable(label: str) -> str:
 
 
 @dataclass(frozen=True)
+class Prediction:
+    """The code of a run's predictor, and the name of its folder, which ends in the code's name."""
+
+    code: Code
+    name: str
+
+
+@dataclass(frozen=True)
 class Run:
     """All that a job needs to train a run, or to find it.
 
@@ -31,6 +39,7 @@ class Run:
         settings_name: a hash of the data and the spec, without the seed and the member.
         code_name: what `code.name()` returned when the study was planned.
         stand_in: under `reuse`, the folder of a finished run of other code that is used instead.
+        prediction: the spec's predictor, if it has one. All other fields describe the training.
     """
 
     spec: RunSpec
@@ -41,10 +50,20 @@ class Run:
     settings_name: str
     code_name: str
     stand_in: Path | None = None
+    prediction: Prediction | None = None
 
     @cached_property
     def folder(self) -> Path:
-        return self.stand_in or self.parent / f"{self.stem}-{self.code_name}"
+        """Return the run's folder. A predictor's folder lies inside that of its training."""
+        folder = self.stand_in or self.parent / f"{self.stem}-{self.code_name}"
+        return folder / self.prediction.name if self.prediction else folder
+
+    @property
+    def trained(self) -> Self:
+        """Return the run without its predictor. That run's folder has the weights."""
+        if not self.prediction:
+            return self
+        return replace(self, spec=replace(self.spec, predictor=None), prediction=None)
 
     @property
     def stem(self) -> str:

@@ -17,7 +17,7 @@ KeptEpoch = Literal["last", "accuracy", "nll", "scaled-nll"]  # or the best by a
 
 @dataclass(frozen=True)
 class Part:
-    """A network, a loss, a penalty, an algorithm or a weight average, with its settings."""
+    """A network, a loss, an algorithm or another part of a method, with its settings."""
 
     target: str  # the class or function that builds the part, as `module:Name`
     settings: dict[str, Any] = field(default_factory=dict)  # the builder's keyword arguments
@@ -67,6 +67,7 @@ class Recipe:
     dropout: float | None = None
     scaling: Literal["robust"] | None = None  # None scales a table by mean and standard deviation
     ramps: int | None = None  # the piecewise-linear inputs that each number of a table gets
+    layer_decay: float | None = None  # each layer's learning rate is this share of the next layer's
 
     @property
     def networks(self) -> int:
@@ -97,6 +98,7 @@ class RunSpec:
     algorithm: Part | None = None
     average: Part | None = None
     member: int | None = None  # an ensemble's first member is the plain run; the others are 1, 2...
+    predictor: Part | None = None  # acts after training, and so is not among the `parts`
 
     @property
     def is_reference(self) -> bool:

@@ -16,6 +16,7 @@ WEIGHTS = "weights.safetensors"
 PREDICTIONS = "predictions.npz"
 GROUPS = "groups.npz"  # added to a run of 0.2.0, whose predictions lack `test_groups`
 HISTORY = "history.json"
+PREDICTOR = "predictor-"  # starts the name of a folder with a predictor's results
 FAILURE = "failure.json"
 # Two jobs may want one folder, because studies share runs and a job can outlive a killed workflow.
 LOCK = ".lock"
@@ -66,6 +67,7 @@ def state(folder: Path) -> str:
 def set_aside(folder: Path) -> None:
     """Move a damaged run's files to a subfolder, so that the run can be trained again."""
     files = [path for path in folder.iterdir() if path.is_file() and path.name != LOCK]
+    files += folder.glob(f"{PREDICTOR}*")  # They belong to the old weights.
     (aside := folder / f"damaged-{time.time_ns()}").mkdir()
     # The record moves last, so that the run still counts as damaged if this is interrupted.
     for path in sorted(files, key=lambda path: path.name == RECORD):

@@ -44,6 +44,5 @@ def report_so_far(progress: Progress) -> None:
             failure = preparation_failure(experiment.source, study.folder)
             entries.append(replace(entry, folder=folder, failure=failure))
         report_folder.withdraw(outline, study.folder)
-        unfinished = bool(progress.left) or any(progress.unscored.values())
-        aggregate(replace(outline, entries=entries), study.folder, unfinished)
+        aggregate(replace(outline, entries=entries), study.folder, progress.is_unfinished)
     write_report(study.folder)

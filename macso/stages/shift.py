@@ -42,7 +42,7 @@ def _sets_to_score(
         if scoring.shifted(runs, shifted.source.folder.name):
             continue
         data = Prepared.open(shifted.source.folder)
-        can_be_run = data and all((run.folder / store.WEIGHTS).exists() for run in runs)
+        can_be_run = data and all((run.trained.folder / store.WEIGHTS).exists() for run in runs)
         if not can_be_run and scores.stored_shifted(runs, shifted, scoring)[0]:
             continue  # The scores that an earlier release stored are used instead.
         if not data:

@@ -32,7 +32,12 @@ def train(runs: list[Run], criteria: list[str], machine: Machine, output: Path) 
 
     A run that fails does not stop the others. The job fails at its end, with the first cause.
     """
-    if waiting := [run for run in runs if not store.finished(run.folder)]:
+    # A predictor's run needs its training's run first.
+    needed = {part.folder: part for run in runs for part in (run.trained, run)}
+    stale = {run.trained.folder for run in runs if not store.finished(run.trained.folder)}
+    if waiting := [
+        r for r in needed.values() if r.trained.folder in stale or not store.finished(r.folder)
+    ]:
         with machine.claimed() as gpu:
             if not all(run.spec.is_reference for run in waiting):
                 import_module("torch._dynamo")  # Or else each run's optimiser would load it again.
@@ -72,7 +77,7 @@ def _train_in_subprocess(run: Run, machine: Machine, gpu: "Gpu | None") -> str |
             with suppress(OSError):
                 log = str(machine.log.absolute()) if machine.log else None
                 write_json(run.folder / store.FAILURE, {"cause": cause, "log": log})
-            return f"{run.folder.parent.name}, seed {run.spec.seed}: {cause}"
+            return f"{run.parent.name}, seed {run.spec.seed}: {cause}"
     return None
 
 
@@ -84,10 +89,25 @@ def _train(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
         if store.state(run.folder) == "damaged":
             store.set_aside(run.folder)
         (run.folder / store.FAILURE).unlink(missing_ok=True)
-        if run.spec.is_reference:
+        if run.prediction:
+            _apply_predictor(run, machine, gpu)
+        elif run.spec.is_reference:
             _fit_reference(run, machine)
         else:
             _train_network(run, machine, gpu)
+
+
+def _apply_predictor(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
+    from macso.training.predicting import predict_run
+    from macso.training.restoring import restored_network
+
+    import_code(run)
+    device, has_weights = (
+        machine.set_up(gpu),
+        store.record_of(run.trained.folder).status == "finished",
+    )
+    network = restored_network(run, device) if has_weights else None
+    predict_run(run.spec, data_of(run), run.folder, network, device)
 
 
 def _fit_reference(run: Run, machine: Machine) -> None:

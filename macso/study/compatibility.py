@@ -13,7 +13,32 @@ NAMES = {target: name for parts in BUILT_IN.values() for name, (target, _) in pa
 SETTINGS = {target: kind for parts in BUILT_IN.values() for target, kind in parts.values()}
 
 
+# The other built-in networks have no dropout, unless the recipe gives them some.
+ALWAYS_WITH_DROPOUT = ("text-cnn", "xray-resnet50")
+
+
 def why_incompatible(spec: RunSpec, source: Source) -> str | None:
+    """Return why a run's algorithm or predictor cannot apply, or None if both can."""
+    return _against_algorithm(spec, source) or _against_predictor(spec)
+
+
+def _against_predictor(spec: RunSpec) -> str | None:
+    """Return why a predictor does not suit a run. The `trial` job tries it on other networks."""
+    predictor, recipe = spec.predictor and NAMES.get(spec.predictor.target), spec.recipe
+    network = NAMES.get(spec.model.target)
+    if predictor == "tta" and not (recipe.crop or recipe.flip or recipe.turn):
+        return "tta augments images as training does, but `crop`, `flip` and `turn` are off"
+    if (
+        predictor == "mc-dropout"
+        and network
+        and network not in ALWAYS_WITH_DROPOUT
+        and not recipe.dropout
+    ):
+        return f"mc-dropout needs dropout, and {network} has none here. An MLP takes `dropout`."
+    return None
+
+
+def _against_algorithm(spec: RunSpec, source: Source) -> str | None:
     """Return why a run's algorithm does not suit its losses or its data, or None if it does."""
     if not (spec.algorithm and issubclass(SETTINGS.get(spec.algorithm.target, Own), MixesRows)):
         return None

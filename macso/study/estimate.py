@@ -81,7 +81,7 @@ def _scoring_seconds(progress: Progress, experiment: Experiment, cost: Cost) -> 
 
 def estimate(progress: Progress, timings: dict[str, Cost]) -> Estimate:
     """Return the cost of the work left, for the kinds of run that have finished or were timed."""
-    costs = measured(progress.runs.values()) | timings
+    costs = measured(progress.trainings) | timings
     known = [(run, costs[kind]) for run in progress.left if (kind := kind_of(run)) in costs]
     training = sum(
         cost.epoch_seconds * (run.spec.recipe.total_epochs - store.epochs_done(run.folder))

@@ -19,8 +19,9 @@ from macso.config.schema import USUAL_CRITERION, Criterion, Method, Study
 from macso.config.settings import Mistake, check
 from macso.data.source import Source
 from macso.migrations.averages import renamed_if_wrong
-from macso.runs.identity import TRAINING, Code
-from macso.runs.run import Run, readable
+from macso.runs import store
+from macso.runs.identity import PREDICTING, TRAINING, Code
+from macso.runs.run import Prediction, Run, readable
 from macso.runs.spec import Recipe, RunSpec
 from macso.study import grids
 from macso.study.compatibility import why_incompatible
@@ -72,9 +73,9 @@ class _Expansion:
         dataset, method = self.config.datasets[self.dataset], self.config.methods[name]
         seeds = self.study.seeds or dataset.seeds
         # The methods of a `best_of` may share points, and a grid may repeat a value.
-        distinct: dict[str, Candidate] = {}
+        distinct: dict[Path, Candidate] = {}
         for candidate in self._candidates(name):
-            distinct.setdefault(candidate.first.settings_name, candidate)
+            distinct.setdefault(candidate.first.folder, candidate)
         candidates = tuple(distinct.values())
         if self.config.top.reuse:
             candidates = tuple(_with_stand_ins(c, seeds, method.ensemble) for c in candidates)
@@ -170,7 +171,10 @@ class _Expansion:
                 axes[role] = self._choices(role, part, self.place, ("methods", name))
         for choices in product(*axes.values()):
             chosen = dict(zip(axes, choices, strict=True))
-            run = self._run(source, self._recipe(data), chosen)
+            of_training = {role: x for role, x in chosen.items() if role != "predictor"}
+            run = self._run(source, self._recipe(data), of_training)
+            if "predictor" in chosen:
+                run = self._with_predictor(run, chosen["predictor"])
             if cause := why_incompatible(run.spec, source):
                 raise Mistake(("methods", name), f"on {self.dataset}: {cause}")
             yield run, chosen
@@ -204,6 +208,16 @@ class _Expansion:
         settings_name = digest(source.name, spec.as_named())
         run = Run(spec, code, source.folder, weights, parent, settings_name, code.name())
         return renamed_if_wrong(run)
+
+    def _with_predictor(self, run: Run, point: GridPoint) -> Run:
+        """Return a training's run with a predictor, whose code does not count for the training."""
+        files = tuple(self._files_named(point.texts))
+        code = Code((PREDICTING, point.part.module), self.config.folders, files)
+        name = (
+            f"{store.PREDICTOR}{readable(point.label)}-{digest(asdict(point.part))}-{code.name()}"
+        )
+        spec = replace(run.spec, predictor=point.part)
+        return replace(run, spec=spec, prediction=Prediction(code, name))
 
     def _files_named(self, texts: list[str]) -> Iterator[Path]:
         """Yield the files and folders that ``texts`` name, since their content affects the run.

@@ -97,6 +97,15 @@ class Experiment:
         """Return the method's name, with the point of the sweep if there is a sweep."""
         return f"{self.method} ({self.sweep} {self.variant})" if self.variant else self.method
 
+    @cached_property
+    def trained(self) -> "Experiment":
+        """Return the experiment without its predictor, which has the trainings that it needs."""
+        if not any(run.prediction for run in self.first_runs):
+            return self
+        plain = {c.first.trained.folder: replace(c, first=c.first.trained) for c in self.candidates}
+        search_seeds = self.seeds if len(plain) == 1 else self.search_seeds
+        return replace(self, candidates=tuple(plain.values()), search_seeds=search_seeds)
+
     @property
     def first_runs(self) -> list[Run]:
         """Return each candidate's run of seed 0."""

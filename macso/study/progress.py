@@ -15,8 +15,14 @@ from macso.runs import store
 from macso.runs.run import Run
 from macso.study.experiment import Experiment, Shift
 from macso.study.plan import Plan
-from macso.study.selection import choose, results_of
+from macso.study.selection import Selection, choose, results_of
 from macso.system.errors import require
+
+
+def _later_runs(experiment: Experiment, selection: Selection) -> list[Run]:
+    if selection.search.complete:
+        return [run for run in selection.runs if run.place in experiment.later]
+    return [experiment.candidates[0].run(*place) for place in experiment.later]
 
 
 class Progress:
@@ -25,6 +31,7 @@ class Progress:
     Attributes:
         runs: every run whose settings are known, by its folder. These are the runs of all
             searches, and the winners' runs of the searches that have finished.
+        trainings: those of the runs that train a model, and do not only apply a predictor.
         run_results: the results of the runs that have finished or diverged.
         selections: the winner so far of each experiment, by the experiment's key.
         undecided: a placeholder for each run of a winner that is not yet known. It has the
@@ -32,40 +39,56 @@ class Progress:
     """
 
     def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.runs = {run.folder: run for e in plan.experiments for run in e.search_runs}
+        self.plan, self.selections = plan, dict[tuple[str, str, str], Selection]()
+        searches = [e.search_runs for e in plan.experiments]
+        searches += [e.trained.search_runs for e in plan.experiments if e.trained is not e]
+        self.runs = {run.folder: run for runs in searches for run in runs}
         self.run_results = results_of(self.runs.values(), plan.criteria)
-        self.selections = {e.key: choose(e, self.run_results) for e in plan.experiments}
         undecided: dict[tuple, Run] = {}  # a method and its ensemble will have the same winner
         for experiment in plan.experiments:
-            later = self.later_runs(experiment)
+            self.selections[experiment.key] = selection = choose(experiment, self.run_results)
+            later = _later_runs(experiment, selection)
             self.run_results |= results_of(later, plan.criteria)
-            if self.selections[experiment.key].search.complete:
+            if selection.search.complete:
+                self.runs |= {run.folder: run for run in later}
+            if (trained := experiment.trained) is not experiment:
+                selection = choose(trained, self.run_results)
+                later = _later_runs(trained, selection)
+                self.run_results |= results_of(later, plan.criteria)
+            if selection.search.complete:
                 self.runs |= {run.folder: run for run in later}
             else:
-                undecided |= {(experiment.grid, run.place): run for run in later}
+                undecided |= {(trained.grid, run.place): run for run in later}
         self.undecided = list(undecided.values())
+        self.trainings = [run for run in self.runs.values() if not run.prediction]
 
     def later_runs(self, experiment: Experiment) -> list[Run]:
         """Return the winner's runs beyond the search, or placeholders if it is not yet known."""
-        selection = self.selections[experiment.key]
-        if selection.search.complete:
-            return [run for run in selection.runs if run.place in experiment.later]
-        return [experiment.candidates[0].run(*place) for place in experiment.later]
+        return _later_runs(experiment, self.selections[experiment.key])
 
     def waiting(self, runs: Iterable[Run]) -> list[Run]:
         """Return the runs that have neither finished nor diverged."""
         return [run for run in runs if str(run.folder) not in self.run_results]
 
     def left_of(self, experiment: Experiment) -> list[Run]:
-        """Return the trainings that an experiment still needs."""
+        """Return the runs that an experiment still needs, with its predictor if it has one."""
         search, later = self.waiting(experiment.search_runs), self.later_runs(experiment)
         return search + later if search else self.waiting(later)
 
     @cached_property
     def left(self) -> list[Run]:
         """Return the trainings that the study still needs. A shared run is listed once."""
-        return self.waiting(self.runs.values()) + self.undecided
+        return self.waiting(self.trainings) + self.undecided
+
+    @cached_property
+    def predictions_left(self) -> int:
+        """Return the number of times that a predictor must still be applied to a trained run."""
+        return sum(bool(run.prediction) for e in self.plan.experiments for run in self.left_of(e))
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Return whether any model must still be trained or run."""
+        return bool(self.left or self.predictions_left) or any(self.unscored.values())
 
     @cached_property
     def unscored(self) -> dict[tuple[str, str, str], list[Shift]]:
@@ -85,7 +108,7 @@ class Progress:
             if scoring.shifted(runs, source.folder.name):
                 continue
             can_score = source.is_available and all(
-                (r.folder / store.WEIGHTS).exists() for r in runs
+                (r.trained.folder / store.WEIGHTS).exists() for r in runs
             )
             if can_score or not earlier_scores(runs, source, scoring).scores:
                 return True

@@ -31,10 +31,14 @@ SeedScores = dict[int, float | None]  # a candidate's validation score for each 
 
 
 def results_of(runs: Iterable[Run], criteria: Collection[str]) -> RunResults:
-    """Return the status and validation scores of each run that has finished or diverged."""
+    """Return the status and validation scores of each run that has finished or diverged.
+
+    A predictor's run counts only while its training's run does, whose result is included too.
+    """
     results = {}
-    for run in runs:
-        if record := store.finished(run.folder):
+    for run in {run.folder: run for given in runs for run in (given.trained, given)}.values():
+        has_weights = not run.prediction or str(run.trained.folder) in results
+        if has_weights and (record := store.finished(run.folder)):
             nll = record.val_nll
             result = RunResult(content=store.content(run.folder), status=record.status, nll=nll)
             if "scaled-nll" in criteria:
@@ -106,7 +110,29 @@ def _rank(experiment: Experiment, scores: list[SeedScores], seeds: list[int]) ->
         if values and len(values) == most
     ]
     # The name breaks a tie, so that the order of a grid's values does not matter.
-    return Ranking(sorted(scored, key=lambda pair: (pair[1], pair[0].first.settings_name)), most)
+    return Ranking(
+        sorted(
+            scored,
+            key=lambda pair: (pair[1], pair[0].first.settings_name, pair[0].first.folder.name),
+        ),
+        most,
+    )
+
+
+def _with_best_training(
+    experiment: Experiment, run_results: RunResults, ranking: Ranking, seeds: list[int]
+) -> Ranking:
+    """Keep the candidates whose training wins without a predictor.
+
+    A method with a predictor then uses the very runs that its base reports, and trains nothing.
+    """
+    trained = experiment.trained
+    if trained is experiment or len(trained.candidates) == 1:
+        return ranking
+    scores = [_seed_scores(runs, run_results, trained.select) for runs in trained.search]
+    best = _rank(trained, scores, seeds).winner
+    kept = [pair for pair in ranking.scored if best and pair[0].first.trained == best.first]
+    return ranking._replace(scored=kept)
 
 
 def choose(experiment: Experiment, run_results: RunResults) -> Selection:
@@ -118,12 +144,16 @@ def choose(experiment: Experiment, run_results: RunResults) -> Selection:
     """
     scores = [_seed_scores(runs, run_results, experiment.select) for runs in experiment.search]
     search_seeds = list(range(experiment.search_seeds))
-    ranking = _rank(experiment, scores, search_seeds)
+
+    def rank(seeds: list[int]) -> Ranking:
+        return _with_best_training(experiment, run_results, _rank(experiment, scores, seeds), seeds)
+
+    ranking = rank(search_seeds)
     winner, runs, otherwise = ranking.winner, [], {}
     for seed in experiment.judged_seeds:
         others, chosen = [other for other in search_seeds if other != seed], winner
         if seed in search_seeds and others and len(experiment.candidates) > 1:
-            chosen = _rank(experiment, scores, others).winner
+            chosen = rank(others).winner
         if chosen:
             runs += [chosen.run(seed, member) for member in range(experiment.members)]
         if chosen and chosen is not winner:

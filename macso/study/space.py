@@ -46,7 +46,7 @@ def prepared(progress: Progress) -> float:
 
 def runs(progress: Progress) -> float:
     """Return the bytes of the runs that are left, measured on similar runs or else guessed."""
-    measured, total = cost.measured(progress.runs.values()), 0.0
+    measured, total = cost.measured(progress.trainings), 0.0
     for run in progress.left:
         guessed = cost.guess(run.spec, progress.plan.source_at[run.data])
         total += measured.get(cost.kind_of(run), guessed).bytes + SCORES_BYTES

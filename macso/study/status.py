@@ -60,14 +60,17 @@ def _download_bytes(progress: Progress) -> int:
 
 def headline(progress: Progress) -> str:
     """Return one sentence on the trainings and downloads that a study still needs."""
-    total = len(progress.runs) + len(progress.undecided)
+    total = len(progress.trainings) + len(progress.undecided)
     size = _download_bytes(progress)
     downloads = f"{in_bytes(size)} of downloads" if size else "no downloads"
     paths = {*progress.weights, *(e.folder / ENCODER_WEIGHTS for e in progress.encodings)}
     if missing := sum(not path.exists() for path in paths):
         downloads += f", besides the weights of {counted(missing, 'pretrained network')}"
     trainings = counted(len(progress.left), "training")
-    return f"Study {progress.plan.name} needs {trainings} (of {total:,}) and {downloads}."
+    work = f"{trainings} (of {total:,})"
+    if progress.predictions_left:
+        work += f", {counted(progress.predictions_left, 'run')} of a predictor,"
+    return f"Study {progress.plan.name} needs {work} and {downloads}."
 
 
 def without_gpu(progress: Progress) -> str | None:
@@ -106,7 +109,7 @@ def _problem(run: Run, state: str) -> RunProblem:
 def summary(progress: Progress, timings: dict[str, Cost]) -> Summary:
     """Return the state of a study's runs and an estimate of the rest, which may use ``timings``."""
     states = [(run, store.state(run.folder)) for run in progress.runs.values()]
-    counts = Counter(state for _, state in states)
+    counts = Counter(state for run, state in states if not run.prediction)
     counts["waiting"] += len(progress.undecided)
     candidates = [(c, e.seeds) for e in progress.plan.experiments for c in e.candidates]
     other_code = {

@@ -193,7 +193,8 @@ class Outcome:
         """Return the forward passes in one prediction, or NaN if the runs were made elsewhere."""
         if not self.records:
             return math.nan
-        return len(self.runs[0].folders) * self.records[0].training.recipe.networks
+        record = self.records[0]
+        return len(self.runs[0].folders) * (record.cost.passes or record.training.recipe.networks)
 
     @cached_property
     def training_seconds(self) -> float:

@@ -106,7 +106,7 @@ class Network(nn.Module):
         elif data.dtype == "float32":
             rows, is_encoded = splits_for(spec, data).train, bool(data.weights)
             self.standardiser = Standardiser.fitted(rows, recipe.mean, recipe.std, is_encoded)
-        self.sizes = {"in_channels": channels, "image_size": (height, width)}
+        self.sizes: dict[str, Any] = {"in_channels": channels, "image_size": (height, width)}
         self.model = instantiate(
             spec.model,
             num_classes=len(data.classes),

@@ -7,7 +7,8 @@ from macso.evaluation import stored
 from macso.runs import store
 from macso.runs.loading import data_of, import_code
 from macso.runs.run import Run
-from macso.training.build import Network, for_folds
+from macso.training.build import Folds, Network, for_folds
+from macso.training.predicting import with_predictor
 from macso.training.shift import Ensemble, restore
 
 
@@ -25,18 +26,31 @@ class _Reference(torch.nn.Module):
         return torch.from_numpy(np.mean(logits, axis=0))
 
 
-def restored(runs: list[Run], device: torch.device) -> Ensemble:
-    """Return the networks of one seed's runs as an ensemble, which may have a single member.
+def restored_network(run: Run, device: torch.device) -> Network:
+    """Return a run's trained network, with all of its folds but without any predictor.
 
-    Raise an error if a network no longer gives its stored predictions.
+    Raise an error if it no longer gives its stored predictions.
+    """
+    data, folder = data_of(run), run.trained.folder
+    network = Network(run.spec, data, run.weights)
+    network.model = for_folds(network.model, run.spec.recipe.folds)
+    return restore(
+        network, folder / store.WEIGHTS, data, stored.arrays(folder)["test_logits"], device
+    )
+
+
+def restored(runs: list[Run], device: torch.device) -> Ensemble:
+    """Return one seed's runs as an ensemble, which may have a single member.
+
+    A predictor is fitted again, with the same seed as before.
     """
     import_code(runs[0])
     if runs[0].spec.is_reference:
         return Ensemble([_Reference(runs[0])])
-    data, members = data_of(runs[0]), Ensemble()
+    members = Ensemble()
     for run in runs:
-        network = Network(run.spec, data, run.weights)
-        network.model = for_folds(network.model, run.spec.recipe.folds)
-        logits = stored.arrays(run.folder)["test_logits"]
-        members.append(restore(network, run.folder / store.WEIGHTS, data, logits, device))
+        network = restored_network(run, device)
+        members.append(
+            Folds(with_predictor(run.spec, network, data_of(run))) if run.prediction else network
+        )
     return members

@@ -35,8 +35,8 @@ def restore(
     """Load a run's weights into a network, and check that it gives the stored ``test_logits``."""
     if not weights.exists():
         raise UserError(
-            f"shifted test sets and export need {weights}, which is gone. Put it back, set "
-            "`shift: false`, or delete the run's folder to train it again."
+            f"shifted sets, predictors and export need {weights}, which is gone. Put it back, "
+            "set `shift: false`, or delete the run's folder to train it again."
         )
     changed = UserError(
         f"the network's code has changed since {weights.parent} was trained: its weights no longer "

@@ -6,12 +6,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from macso.data.batches import Batches
 from macso.data.prepared import Prepared
+from macso.data.splits import Splits
+from macso.runs.folds import splits_for
 from macso.runs.spec import RunSpec
 from macso.system.errors import UserError
+from macso.training.build import Network
 from macso.training.loop import Trainer
+from macso.training.predicting import checked_logits, fit_one
+
+TRIED_ROWS = 16
 
 
 @contextmanager
@@ -46,3 +54,15 @@ def try_out(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
             )
     trainer.step(*batch)
     trainer.objective.call_hooks("observe_validation", logits.detach(), labels)
+    if spec.predictor:
+        _try_predictor(spec, data, weights)
+
+
+def _try_predictor(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
+    """Fit a run's predictor to an untrained network and a few rows, and predict those rows."""
+    network, classes = Network(spec, data, weights), len(data.classes)
+    few = Splits(
+        *(rows.take(np.arange(len(rows.labels))[:TRIED_ROWS]) for rows in splits_for(spec, data))
+    )
+    module = fit_one(spec, network, network.model, 0, few, classes)
+    checked_logits(module, Batches(few.val, torch.device("cpu")), classes)

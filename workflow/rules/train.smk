@@ -1,9 +1,9 @@
 # A run's own files are not outputs, since Snakemake deletes those of forced and failed jobs.
 # Each job writes a summary of its runs instead, and skips the runs that have finished.
 rule train:
-    """Train some runs of a search, or of a method that has no grid."""
+    """Train some runs of a search, or of a method that has no grid, and apply any predictor."""
     input:
-        unpack(listed("train", "data", "weights", "trial")),
+        unpack(listed("train", "data", "weights", "trial", "trained")),
     output:
         f"{STUDY}/trainings/{{runs}}.json",
     log:
@@ -21,7 +21,7 @@ rule train:
 rule train_winner:
     """Train more seeds of the hyperparameters that won a search."""
     input:
-        unpack(listed("train_winner", "data", "weights", "trial")),
+        unpack(listed("train_winner", "data", "weights", "trial", "trained")),
         selection=f"{STUDY}/experiments/{{experiment}}/selection.json",
     output:
         f"{STUDY}/experiments/{{experiment}}/seeds-{{seeds}}.json",
