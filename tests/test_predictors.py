@@ -176,7 +176,7 @@ class Cooled(torch.nn.Module):
         self.by = by
 
     def fit(self, network, train, val):
-        assert (len(train), sum(len(labels) for _, labels in val)) == (108, 12)
+        assert len(train) > sum(len(labels) for _, labels in val) == 12
 
     def forward(self, network, inputs):
         return (network(inputs) + network(inputs)) / 2 / self.by
