@@ -21,6 +21,9 @@ def fit(
     categories: Sequence[str] = (),
     subgroups: Sequence[str] = (),
     threshold: float | None = None,
+    coverage: float | None = None,
+    score: str | None = None,
+    by_class: bool = False,
     anyway: bool = False,
 ) -> Any:
     """Train a calibrated model of a DataFrame, as `macso fit` does of a file.
@@ -38,6 +41,9 @@ def fit(
         categories: columns whose numbers are codes.
         subgroups: columns whose groups are also judged by themselves.
         threshold: with two classes, the risk from which `predict` gives the event.
+        coverage: if given, `predict_sets` gives conformal sets that hold the true class this often.
+        score: the score of those sets: "lac", which is the default, "aps" or "raps".
+        by_class: whether those sets have their coverage within every class.
         anyway: whether to return a model that has learnt nothing. Otherwise that is an error.
 
     Returns:

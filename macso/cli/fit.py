@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from macso.cli.export import Anyway, Onnx, Threshold, ship
+from macso.cli.export import Anyway, ByClass, Coverage, Onnx, SetScore, Threshold, asked_sets, ship
 from macso.system.errors import require
 
 ENCODER = "hf/sentence-transformers/all-MiniLM-L6-v2"
@@ -37,6 +37,9 @@ def fit(
         list[str] | None, _column("Score each group apart. May be repeated.")
     ] = None,
     threshold: Threshold = None,
+    coverage: Coverage = None,
+    score: SetScore = None,
+    by_class: ByClass = False,
     onnx: Onnx = False,
     anyway: Anyway = False,
 ) -> None:
@@ -49,6 +52,7 @@ def fit(
     if onnx:
         require("onnx", "onnx", "onnxscript")
     check_target(out)
+    sets = asked_sets(coverage, score, by_class)
     settings = {"label": label, "group": group, "time": time, "positive": positive}
     settings |= {"text": text, "encoder": text and ENCODER}
     lists = {"drop": drop, "categories": categories, "subgroups": subgroups}
@@ -58,4 +62,4 @@ def fit(
         prepare(plan)
     progress = train_all(plan)
     print(f"The study is in {config}. Add methods or seeds there, and pass it to `macso run`.")
-    ship(progress, choose(progress, None, None, None), out, threshold, onnx, anyway)
+    ship(progress, choose(progress, None, None, None), out, threshold, sets, onnx, anyway)

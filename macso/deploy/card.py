@@ -9,6 +9,7 @@ from macso.data.tables.schema import Schema
 from macso.deploy.choice import Choice
 from macso.deploy.judgement import Judgement
 from macso.deploy.manifest import FIGURE, Manifest, OnnxInterface, Step
+from macso.deploy.sets import ShippedSets
 from macso.evaluation.assessment import Assessment
 from macso.evaluation.calibrators import RAW, calibrator_named, with_calibrator
 from macso.evaluation.metrics import METRICS
@@ -176,7 +177,12 @@ def _bullets(sentences: list[str]) -> str:
 
 
 def card(
-    progress: Progress, choice: Choice, judgement: Judgement, manifest: Manifest, folder: Path
+    progress: Progress,
+    choice: Choice,
+    judgement: Judgement,
+    manifest: Manifest,
+    folder: Path,
+    sets: ShippedSets | None = None,
 ) -> str:
     """Return the text of the model card in Markdown, and save any figure in the model's folder."""
     kind = manifest.as_prepared(folder).kind
@@ -186,6 +192,8 @@ def card(
     if judgement.assessment:
         text += _risks_section(judgement.assessment, folder)
     text += f"\n## Test scores\n\n{_scores_table(progress, choice)}"
+    if sets:
+        text += f"\n## Conformal sets\n\n{_bullets(sets.sentences())}"
     text += f"\n## The model\n\n{_bullets(_description(progress, choice, manifest, kind))}\n{USAGE}"
     if manifest.inputs.table:
         text += _columns_section(manifest.inputs.table)

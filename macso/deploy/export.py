@@ -27,6 +27,7 @@ from macso.deploy.choice import Choice
 from macso.deploy.judgement import Judgement
 from macso.deploy.manifest import CARD, CODE, ENCODER, NAME, ONNX, WEIGHTS, Label, Manifest
 from macso.deploy.model import Model
+from macso.deploy.sets import ShippedSets
 from macso.deploy.target import replacing
 from macso.evaluation.calibrators import RAW, SCALED
 from macso.runs import identity
@@ -181,13 +182,15 @@ def export(
     out: Path,
     onnx: bool = False,
     threshold: float | None = None,
+    sets: ShippedSets | None = None,
 ) -> None:
     """Write the chosen model to ``out``, with its card and, if ``onnx`` is true, model.onnx."""
     with replacing(out) as folder, tempfile.TemporaryDirectory() as scratch:
         source = choice.experiment.source
         if not _can_be_prepared(source):
             source = source.under(Path(scratch))
-        manifest = replace(_write_files(progress, choice, source, folder), threshold=threshold)
+        manifest = _write_files(progress, choice, source, folder)
+        manifest = replace(manifest, threshold=threshold, sets=sets.fitted if sets else None)
         manifest.save(folder)
         model = Model(folder, trust_code=True)  # this also checks that the folder loads
         if isinstance(model.encoder, TextEncoder):
@@ -197,7 +200,7 @@ def export(
 
             write_onnx(model, folder / ONNX)
             manifest = replace(manifest, onnx=describe_onnx(model))
-        write_text(folder / CARD, card(progress, choice, judgement, manifest, folder))
+        write_text(folder / CARD, card(progress, choice, judgement, manifest, folder, sets))
         paths = (path for path in folder.rglob("*") if path.is_file() and path != folder / NAME)
         files = {path.relative_to(folder).as_posix(): file_digest(path) for path in sorted(paths)}
         replace(manifest, files=files).save(folder)

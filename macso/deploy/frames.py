@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 def _options(settings: dict[str, Any]) -> list[str]:
     """Return the command's options for the arguments of `macso.fit`."""
-    options = ["--anyway"] if settings.pop("anyway") else []
+    options = [
+        f"--{name.replace('_', '-')}" for name in ("anyway", "by_class") if settings.pop(name)
+    ]
     for name, given in settings.items():
         values = given if isinstance(given, list | tuple) else [given]
         options += [f"--{name}={value}" for value in values if value is not None]

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from macso.conformal import ConformalSets
 from macso.data.encoders.text_settings import TextSettings
 from macso.data.prepared import Prepared
 from macso.data.tables.schema import Schema
@@ -105,6 +106,7 @@ class Manifest:
         class_shares: each class's share of the rows that the model was trained and calibrated on.
         event: with two classes, the index of the class whose risk is predicted.
         threshold: the risk from which the event is predicted, or None for the likelier class.
+        sets: the settings and cutoffs of the conformal sets, if the model has them.
         files: the SHA-256 checksum of every other file in the folder, by the file's name.
     """
 
@@ -127,6 +129,7 @@ class Manifest:
     event: int | None = None
     threshold: float | None = None
     predictor: Predictor | None = None
+    sets: ConformalSets | None = None
 
     def as_prepared(self, folder: Path) -> Prepared:
         """Return a prepared set without rows, as a template for converting new inputs."""

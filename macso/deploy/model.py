@@ -19,6 +19,7 @@ from macso.deploy import network
 from macso.deploy.base_rate import BaseRate, logit_shift
 from macso.deploy.inputs import Converter, RowOrigin
 from macso.deploy.manifest import ENCODER, NAME, Label, Manifest
+from macso.deploy.set_columns import set_column_names, set_columns
 from macso.deploy.target import check_target, replacing
 from macso.evaluation.calibrators import CALIBRATORS, RAW
 from macso.metrics.inputs import softmax
@@ -28,6 +29,10 @@ from macso.system.progress_bars import progress
 from macso.training.inference import CPU_VALUES, GPU_VALUES
 
 CPU_ROWS = 1024  # The hidden layers of a larger batch of narrow rows would not fit the cache.
+NO_SETS = (
+    "The conformal sets are left out, because their coverage does not hold at another base rate. "
+    "Export the model with --by-class for sets that keep it."
+)
 
 
 class Prediction(NamedTuple):
@@ -37,11 +42,13 @@ class Prediction(NamedTuple):
         probs: the calibrated probabilities. An empty row of a file keeps its place, and is NaN.
         columns: what identifies the rows: the `file` of each image, or the columns that were kept.
         notes: what was filled in, skipped or changed while the inputs were read.
+        sets: whether each class is in each row's conformal set, or None if there are no sets.
     """
 
     probs: Array
     columns: dict[str, Array]
     notes: list[str]
+    sets: Array | None = None
 
     @property
     def filled(self) -> Array:
@@ -62,6 +69,8 @@ class Model:
         self.manifest = manifest = Manifest.load(folder)
         if manifest.calibrator not in (RAW, *CALIBRATORS):
             raise UserError(f"{folder}: {unknown('calibrator', manifest.calibrator, CALIBRATORS)}")
+        if manifest.sets and len(manifest.sets.cutoffs) != len(manifest.classes):
+            raise UserError(f"{folder / NAME} is damaged (sets: each class needs a cutoff)")
         self.classes, self.device = manifest.classes, torch.device(device)
         self.folder = folder.absolute()
         self.like = manifest.as_prepared(self.folder)  # the form that new inputs are given
@@ -100,7 +109,7 @@ class Model:
             base_rate: as for `predict_proba`.
 
         Returns:
-            A `Prediction`, with `probs`, the kept `columns`, and `notes`.
+            A `Prediction`, with `probs`, the kept `columns`, `notes`, and any conformal `sets`.
 
         Example:
             >>> import macso
@@ -109,12 +118,21 @@ class Model:
             >>> result.columns["id"].tolist(), result.probs.round(2).tolist(), result.notes
             (['A7'], [[0.05, 0.95]], [])
         """
-        if clashes := set(keep) & set(self._output_columns()):
+        kind, taken = self.manifest.sets, self._output_columns()
+        taken += set_column_names(self.manifest.class_names) if kind else []
+        if clashes := set(keep) & set(taken):
             name = min(clashes)
             raise UserError(f"the output has a column '{name}' of its own, so it cannot be kept")
         logits, origin, notes = calibrated_logits(self, inputs, keep, base_rate)
         columns = {key: origin.pad(np.array(x, object)) for key, x in origin.columns.items()}
-        return Prediction(origin.pad(softmax(logits)), columns, notes)
+        result = Prediction(origin.pad(softmax(logits)), columns, notes)
+        if kind is None:
+            return result
+        if base_rate is not None and not kind.by_class:
+            return result._replace(notes=[*notes, NO_SETS])
+        sets = np.zeros(result.probs.shape, bool)
+        sets[result.filled] = sets_of(self, logits, base_rate)
+        return result._replace(sets=sets)
 
     def predict_proba(self, inputs: Any, base_rate: BaseRate | None = None) -> Array:
         """Return the calibrated probabilities of the inputs.
@@ -137,10 +155,36 @@ class Model:
             >>> model.predict_proba({"age": 42, "weight": 52, "town": "Oslo"}).round(2).tolist()
             [[0.05, 0.95]]
         """
-        result = self.run(inputs, base_rate=base_rate)
+        logits, origin, notes = calibrated_logits(self, inputs, base_rate=base_rate)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return origin.pad(softmax(logits))
+
+    def predict_sets(self, inputs: Any) -> Array:
+        """Return the conformal set of each input. The model card says what the sets guarantee.
+
+        Args:
+            inputs: anything that `predict_proba` takes.
+
+        Returns:
+            A boolean array with a row for each input, and a column for each of `classes`. An empty
+            row of a file gives an empty set.
+
+        Example:
+            The folder "with-sets" was exported with `--coverage 0.9`:
+
+            >>> import macso
+            >>> model = macso.load("with-sets")
+            >>> model.predict_sets({"age": 42, "weight": 52, "town": "Oslo"}).tolist()
+            [[False, True]]
+        """
+        if self.manifest.sets is None:
+            raise UserError("this model has no conformal sets; export it with --coverage")
+        result = self.run(inputs)
         for note in result.notes:
             warnings.warn(note, stacklevel=2)
-        return result.probs
+        assert result.sets is not None
+        return result.sets
 
     def predict(self, inputs: Any, base_rate: BaseRate | None = None) -> list[Label | None]:
         """Return the class of each input.
@@ -219,7 +263,20 @@ class Model:
             '"prediction","prob_ill","prob_well"'
         """
         values = [self._decisions(result.probs, self.manifest.class_names), *result.probs.T]
-        write_table(path, result.columns | dict(zip(self._output_columns(), values, strict=True)))
+        columns = result.columns | dict(zip(self._output_columns(), values, strict=True))
+        if result.sets is not None:
+            columns |= set_columns(result.sets, result.filled, self.manifest.class_names)
+        write_table(path, columns)
+
+
+def sets_of(model: Model, logits: Array, base_rate: BaseRate | None = None) -> Array:
+    """Return the conformal sets of calibrated logits.
+
+    A base rate's correction is undone first, since the cutoffs were fitted without it.
+    """
+    assert model.manifest.sets
+    shift = 0 if base_rate is None else logit_shift(model.manifest, base_rate)
+    return model.manifest.sets.predict(softmax(logits - shift))
 
 
 def calibrated_logits(

@@ -7,9 +7,10 @@ from functools import partial
 from macso.deploy.base_rate import BaseRate, expected_shares
 from macso.deploy.labelled import predict_labelled
 from macso.deploy.manifest import Manifest
-from macso.deploy.model import Model
+from macso.deploy.model import Model, sets_of
 from macso.evaluation.class_shares import shifted_classes
 from macso.evaluation.decisions import score_decisions
+from macso.evaluation.set_scores import check_sets
 from macso.evaluation.single_file import Findings, Request, score_file
 from macso.predictions.base import Predictions
 from macso.report.conclusions import percent
@@ -18,7 +19,7 @@ MOST_NAMED = 5  # classes in the note about their shares
 
 
 def score_model(model: Model, request: Request, base_rate: BaseRate | None = None) -> Findings:
-    """Return the scores of a model's predictions, also at its threshold if it has one."""
+    """Return the scores of a model's predictions, and of any threshold and conformal sets."""
     manifest, event = model.manifest, model.manifest.event
     if request.positive is None and event is not None:
         request = replace(request, positive=manifest.class_names[event])
@@ -26,6 +27,9 @@ def score_model(model: Model, request: Request, base_rate: BaseRate | None = Non
     assert isinstance(found.test, Predictions)
     if event is not None and manifest.threshold is not None:
         found.decisions = score_decisions(found.test, event, manifest.threshold)
+    if manifest.sets:
+        sets = sets_of(model, found.test.logits, base_rate)
+        found.shipped_sets = check_sets(sets, found.test, manifest.sets.coverage)
     if manifest.class_shares:
         found.evaluation.notes.extend(_share_notes(found.test, manifest, base_rate))
     return found

@@ -15,6 +15,7 @@ from macso.evaluation.calibrator_choice import CalibratorChoice, preferred_calib
 from macso.evaluation.calibrators import RAW, SCALED, usual_calibrators
 from macso.evaluation.decisions import Decisions
 from macso.evaluation.records import Evaluation, Fitted, Scores
+from macso.evaluation.set_scores import SetCheck
 from macso.evaluation.stored import Scoring
 from macso.evaluation.subgroups import score_subgroups
 from macso.evaluation.two_class import assess, event_index
@@ -65,6 +66,7 @@ class Findings:
         assessments: with two classes, the raw and the calibrated risks, by calibrator.
         subgroups: with more classes, the scores of each subgroup.
         decisions: the scores at a model's threshold.
+        shipped_sets: the scores of a model's own conformal sets.
     """
 
     test: Predictions | TopLabel
@@ -73,6 +75,7 @@ class Findings:
     assessments: dict[str, Assessment] = field(default_factory=dict)
     subgroups: dict[str, dict[str, ClassScores]] = field(default_factory=dict)
     decisions: Decisions | None = None
+    shipped_sets: SetCheck | None = None
 
     def under(self, calibrator: str) -> Predictions:
         """Return the predictions under a calibrator, with the names of their classes and rows."""
@@ -167,6 +170,8 @@ def to_json(found: Findings, bins: int) -> dict[str, Any]:
         content["temperature"] = evaluation.fitted[SCALED]["temperature"]
     if found.decisions:
         content["at_threshold"] = asdict(found.decisions)
+    if found.shipped_sets:
+        content["shipped_sets"] = asdict(found.shipped_sets)
     if found.subgroups:
         content["subgroups"] = {
             column: {value: asdict(scored) for value, scored in by_value.items()}

@@ -8,6 +8,7 @@ from macso.evaluation.assessment import Assessment, ClassScores
 from macso.evaluation.calibrators import RAW, calibrator_named
 from macso.evaluation.decisions import Decisions
 from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS, METRICS, Unit
+from macso.evaluation.set_scores import SetCheck
 from macso.evaluation.single_file import Findings
 from macso.evaluation.stored import Scoring
 from macso.report.conclusions import conclusions, percent
@@ -70,7 +71,25 @@ def leading_sections(found: Findings) -> list[str]:
             sections.append(_with_notes(table, note_sentences(named)))
     if found.subgroups:
         sections.append(_class_subgroups(found.subgroups))
+    if found.shipped_sets:
+        sections.append(_sentences(_shipped_sets(found.shipped_sets)))
     return sections
+
+
+def _shipped_sets(found: SetCheck) -> list[str]:
+    coverage = found.coverage
+    sentences = [
+        f"The model's conformal sets aim at a coverage of {100 * found.target:g}%. Here they cover "
+        f"{coverage.value:.1%} ({coverage.low:.1%} to {coverage.high:.1%}), with {found.size:.2f} "
+        f"classes on average, and {found.empty:.1%} of them are empty. A class's coverage misses "
+        f"the aim by {100 * found.class_gap:.1f} points on average."
+    ]
+    if coverage.high < found.target:
+        sentences.append(
+            "That is clearly below the aim. Either these rows differ from the rows that set the "
+            "cutoffs, or those rows were few and happened to be easy."
+        )
+    return sentences
 
 
 def _sentences(sentences: Sequence[str]) -> str:
