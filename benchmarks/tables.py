@@ -108,7 +108,7 @@ def compare(path, folder, same_rows):
         "fit (s)": our_seconds,
         "script (s)": their_seconds,
     }
-    for name, count in (("1 row", 1), ("100,000 rows", 100_000)):
+    for name, count in () if same_rows else (("1 row", 1), ("100,000 rows", 100_000)):
         rows = inputs.sample(count, replace=True, random_state=0)
         theirs, our = (seconds_per_call(model.predict_proba, rows) for model in (script, ours))
         figures[f"faster, {name}"] = theirs / our
