@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -112,7 +113,13 @@ def time_decoding(name: str) -> None:
 
 
 def _own_data(folder: Path, name: str, dataset: dict[str, Any], shift: bool = False) -> Found:
-    study = {"datasets": ["own"], "methods": ["nll"], "seeds": 1, "shift": shift}
+    study = {
+        "datasets": ["own"],
+        "methods": ["nll"],
+        "seeds": 1,
+        "shift": shift,
+        "references": False,
+    }
     config = {"datasets": {"own": dataset | {"epochs": 1}}, "studies": {"s": study}}
     (folder / "s.yaml").write_text(json.dumps(config))
     yield from call(folder, "time_decoding", name)
@@ -120,14 +127,14 @@ def _own_data(folder: Path, name: str, dataset: dict[str, Any], shift: bool = Fa
 
 def _ship(folder: Path, name: str, inputs: str) -> Found:
     command(folder, "run", "s.yaml")
-    yield f"export, {name}", command(folder, "export", "s.yaml", "--out", "model")
+    yield f"export, {name}", command(folder, "export", "s.yaml", "--out", "model", "--anyway")
     yield f"predict, {name}", command(folder, "predict", "model", inputs, "--out", "out.csv")
 
 
 def table(folder: Path, size: int) -> Found:
     """100,000 rows of 18 columns."""
     call(folder, "save_table", 100_000 * size)
-    yield from _own_data(folder, "table", {"source": "table.csv", "batch_size": 1024})
+    yield from _own_data(folder, "table", {"source": "table.csv", "batch_size": 1024, "folds": 1})
     yield from _ship(folder, "table", "table.csv")
 
 
@@ -183,8 +190,68 @@ def algorithms(folder: Path, size: int) -> Found:
     return call(folder, "time_algorithms", 1000 * size)
 
 
+def time_predictors(rows: int) -> None:
+    import torch
+    from harness import CORES, random_images
+
+    from macso.config.parts import BUILT_IN
+    from macso.data.batches import Batches
+    from macso.runs.folds import splits_for
+    from macso.runs.spec import Part, Recipe, RunSpec
+    from macso.training.build import Network
+    from macso.training.device import set_up
+    from macso.training.inference import predict
+    from macso.training.predicting import fit_one
+
+    data = random_images(Path(), {"train": rows, "val": 50, "test": rows}, 13, 24)
+    recipe, device = Recipe(crop=2, flip=True, dropout=0.1), set_up("cpu", CORES)
+    spec = RunSpec(Part("macso.models.mlp:mlp"), recipe, Part("macso.losses.nll:NLLLoss"))
+    network, splits = Network(spec, data, None), splits_for(spec, data)
+    test = Batches(splits.test, device)
+
+    def fit_and_predict(target: str) -> torch.Tensor:
+        with_predictor = replace(spec, predictor=Part(target))
+        return predict(fit_one(with_predictor, network, network.model, 0, splits, 13), test)
+
+    timed("predicting, plain", partial(predict, network, test))
+    for name, (target, _) in BUILT_IN["predictor"].items():
+        timed(f"predicting, {name}", partial(fit_and_predict, target))
+
+
+def predictors(folder: Path, size: int) -> Found:
+    """An MLP on 5,000 training images and 5,000 test images."""
+    return call(folder, "time_predictors", 5000 * size)
+
+
+def time_conformal_sets(rows: int) -> None:
+    from macso.conformal import ConformalSets
+    from macso.metrics import softmax
+
+    logits, labels = made_up(rows, 37, 0)
+    probs = softmax(logits)
+
+    def fit_and_predict(score: str) -> None:
+        ConformalSets(score=score).fit(probs, labels).predict(probs)
+
+    for score in ("lac", "aps", "raps"):
+        timed(f"conformal sets, {score}", partial(fit_and_predict, score))
+
+
+def conformal(folder: Path, size: int) -> Found:
+    """30,000 rows of 37 classes."""
+    return call(folder, "time_conformal_sets", 30_000 * size)
+
+
+def fit(folder: Path, size: int) -> Found:
+    """2,000 rows of 18 columns."""
+    call(folder, "save_table", 2000 * size)
+    yield "fit", command(folder, "fit", "table.csv", "--out", "model")
+    yield "score --model", command(folder, "score", "table.csv", "--model", "model")
+
+
 def main() -> None:
-    parts = {p.__name__: p for p in (study, predictions, scoring, table, images, algorithms)}
+    every = study, predictions, scoring, table, fit, images, algorithms, predictors, conformal
+    parts = {part.__name__: part for part in every}
     options = parser(__doc__, rounds=None)
     options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     given, results = options.parse_args(), {}

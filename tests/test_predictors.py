@@ -187,7 +187,10 @@ def test_a_predictor_added_to_a_finished_study_trains_nothing(project):
     Path("own.py").write_text(OWN)
     images = np.load("toy.npz")
     np.savez("dark.npz", images=images["images"] // 2, labels=images["labels"])
-    toy, study = {"epochs": 12, "shifts": {"dark": "dark.npz"}}, {"seeds": 3, "calibrators": ["temperature"]}
+    toy, study = (
+        {"epochs": 12, "shifts": {"dark": "dark.npz"}},
+        {"seeds": 3, "calibrators": ["temperature"]},
+    )
     methods = {"mine": {"loss": {"name": "focal", "gamma": [0, 5]}, "penalty": None}}
     assert project.configure(study | {"methods": ["mine"]}, toy, methods=methods).run() == 5
     methods["cooled"] = {"base": "mine", "predictor": {"name": "own:Cooled", "by": [1, -1]}}
