@@ -243,6 +243,7 @@ tables:
   shift-svs: {kind: metrics, split: shift, calibrators: [svs]}
   shift-dirichlet: {kind: metrics, split: shift, calibrators: [dirichlet]}
   failures: {kind: metrics, metrics: [aurc, augrc, failure_auroc], calibrators: [none, temperature]}
+  conformal: {kind: conformal, calibrators: [none, temperature]}
   ood: {kind: ood, calibrators: [none, temperature]}
   tails:
     kind: metrics

@@ -15,9 +15,11 @@ from test_tables import patients
 import macso
 from macso.data.formats import Columns
 from macso.data.source import Origin
+from macso.evaluation.set_metrics import SET_KINDS, SET_UNITS
 from macso.study.survey import survey
 
 STORED = Path(__file__).parent / "stored"
+OF_SETS = [kind.metric(name) for kind in SET_KINDS for name in SET_UNITS]
 
 
 def unpack(project, name):
@@ -33,11 +35,15 @@ def assert_same_numbers(project):
     """Assert that the study's metrics are those that release 0.1.0 reported.
 
     Some rows are not compared. Dirichlet calibration has changed since, and a lone search seed is
-    now left out. SMS and the scores of failure detection are new.
+    now left out. SMS, the scores of failure detection and those of conformal sets are new.
     """
     new = ("dirichlet", "sms", "aurc", "augrc", "failure_auroc")
     found, expected = (
-        [row for row in project.table(name) if not {row["calibrator"], row["metric"]} & set(new)]
+        [
+            row
+            for row in project.table(name)
+            if not {row["calibrator"], row["metric"]} & {*new, *OF_SETS}
+        ]
         for name in ("metrics.csv", "../../metrics.csv")
     )
     if "search_seeds: 1" in project.file.read_text():
@@ -114,8 +120,14 @@ def unpack_upgraded(project, name):
     return project
 
 
+def without_sets(path):
+    """Return a file's rows, but for those of conformal sets, which release 0.2.0 lacked."""
+    rows = pd.read_csv(path)
+    return rows[~rows.metric.isin(OF_SETS)].reset_index(drop=True)
+
+
 def assert_same_file(name):
-    ours, theirs = (pd.read_csv(folder + name) for folder in ("results/tiny/", ""))
+    ours, theirs = (without_sets(folder + name) for folder in ("results/tiny/", ""))
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-6)
 
 
@@ -132,11 +144,11 @@ def test_a_study_with_groups_of_0_2_0_is_scored_again_without_training(project):
     assert project.run() == 0
     assert_same_file("metrics.csv")
     assert all(path.read_bytes() == content for path, content in before.items())
-    rescored, by_rows = (pd.read_csv(f"{at}/comparisons.csv") for at in ("results/tiny", "."))
+    rescored, by_rows = (without_sets(f"{at}/comparisons.csv") for at in ("results/tiny", "."))
     assert rescored.high.notna().all() and not np.allclose(rescored.high, by_rows.high)
     shutil.rmtree("results")
     assert project.run() == 14
-    fresh = pd.read_csv("results/tiny/comparisons.csv").query("metric in ('nll', 'brier')")
+    fresh = without_sets("results/tiny/comparisons.csv").query("metric in ('nll', 'brier')")
     np.testing.assert_allclose(rescored.high[fresh.index], fresh.high, atol=1e-3)
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from macso.cli.options import Bins, Calibrators, Metrics, scoring_of
+from macso.cli.options import Bins, Calibrators, Metrics, SetCoverage, scoring_of
+from macso.evaluation.set_metrics import USUAL_COVERAGE
 
 
 def compare(
@@ -25,11 +26,12 @@ def compare(
     calibrators: Calibrators = None,
     metrics: Metrics = None,
     bins: Bins = 15,
+    coverage: SetCoverage = USUAL_COVERAGE,
 ) -> None:
     """Make a study's report from predictions that were trained anywhere."""
     from macso.stages.compare import compare_folder
 
-    scoring = scoring_of(bins, calibrators, metrics, for_verdicts=True)
+    scoring = scoring_of(bins, calibrators, metrics, coverage, for_verdicts=True)
     compare_folder(folder, out, baseline, scoring, positive)
     print((out / "findings.txt").read_text(encoding="utf-8"))
     print(f"Report: {out.absolute() / 'report.html'}")

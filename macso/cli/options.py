@@ -20,6 +20,10 @@ Options = Annotated[
     typer.Option("--config", metavar="KEY=VALUE", help="A top-level setting. May be repeated."),
 ]
 Bins = Annotated[int, typer.Option(min=1, max=1000, help="The number of bins of ECE and SCE.")]
+SetCoverage = Annotated[
+    float,
+    typer.Option(metavar="SHARE", help="How often the conformal sets should hold the true class."),
+]
 Calibrators = Annotated[
     list[str] | None,
     typer.Option(
@@ -68,13 +72,22 @@ def progress_of(target: str, options: list[str] | None) -> "Progress":
 
 
 def scoring_of(
-    bins: int, calibrators: list[str] | None, metrics: list[str] | None, for_verdicts: bool
+    bins: int,
+    calibrators: list[str] | None,
+    metrics: list[str] | None,
+    coverage: float,
+    for_verdicts: bool,
 ) -> "Scoring":
     """Return the scoring that the options ask for. Verdicts need each metric's direction."""
+    from macso.conformal.cutoffs import as_fraction
     from macso.evaluation.calibrators import CALIBRATORS
     from macso.evaluation.metrics import own_metric
     from macso.evaluation.stored import Scoring
 
+    try:
+        as_fraction(coverage)
+    except ValueError as error:
+        raise UserError(f"--{error}") from None
     names = dict.fromkeys(name.strip() for text in calibrators or () for name in text.split(","))
     for name in names:
         if name not in CALIBRATORS and not is_user_code(name):
@@ -84,7 +97,7 @@ def scoring_of(
         if not is_user_code(name) or better not in ways:
             raise UserError("--metrics takes module:function=lower, or module:function=higher")
         own[name] = own_metric(name, better == "higher")
-    return Scoring(bins, tuple(names), own, (Path.cwd(),))
+    return Scoring(bins, tuple(names), own, (Path.cwd(),), coverage)
 
 
 def base_rate_of(options: list[str] | None) -> float | dict[str, float] | None:

@@ -16,11 +16,13 @@ from macso.cli.options import (
     Calibrators,
     Force,
     Metrics,
+    SetCoverage,
     TrustCode,
     base_rate_of,
     scoring_of,
 )
 from macso.evaluation.calibrators import RAW, with_calibrator
+from macso.evaluation.set_metrics import USUAL_COVERAGE
 from macso.system.errors import UserError
 
 if TYPE_CHECKING:
@@ -72,6 +74,7 @@ def score(
     calibrators: Calibrators = None,
     metrics: Metrics = None,
     bins: Bins = 15,
+    coverage: SetCoverage = USUAL_COVERAGE,
     as_json: AsJson = False,
     trust_code: TrustCode = False,
     force: Force = False,
@@ -80,10 +83,10 @@ def score(
     from macso.evaluation.single_file import Request, score_file, to_json
     from macso.predictions.columns import Asked
     from macso.report.conclusions import conclusions
-    from macso.report.score_text import describe, leading_sections
+    from macso.report.score_text import describe, leading_sections, set_sections
     from macso.system.ownership import own_file
 
-    scoring = scoring_of(bins, calibrators, metrics, for_verdicts=False)
+    scoring = scoring_of(bins, calibrators, metrics, coverage, for_verdicts=False)
     if plot and plot.suffix.lower() not in PLOTS:
         raise UserError(f"{plot}: the plot's name must end in one of {', '.join(PLOTS)}")
     if scoring.calibrators and not val:
@@ -109,13 +112,18 @@ def score(
             _draw(plot, found)
         if save:
             _save(save, found, request)
-    content = to_json(found, bins)
+    content = to_json(found, bins) | {"coverage": coverage}
     if found.assessments:
         content["conclusions"] = conclusions(found.assessments[RAW])
     if as_json:
         print(json.dumps(content, indent=2))
     else:
-        print(*leading_sections(found), describe(content, scoring), sep="\n\n")
+        print(
+            *leading_sections(found),
+            describe(content, scoring),
+            *set_sections(found, coverage),
+            sep="\n\n",
+        )
 
 
 def _save(path: Path, found: "Findings", request: "Request") -> None:

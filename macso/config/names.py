@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from macso.evaluation.calibrators import CALIBRATORS, RAW
-from macso.evaluation.metrics import BUILT_IN_METRICS
+from macso.evaluation.set_metrics import JUDGED_METRICS
 from macso.system.errors import unknown
 from macso.system.user_code import is_user_code
 
@@ -33,6 +33,6 @@ def keys_among(kind: str, names: Collection[str]) -> AfterValidator:
     return AfterValidator(known)
 
 
-Metric = Annotated[str, _one_of("metric", BUILT_IN_METRICS)]
+Metric = Annotated[str, _one_of("metric", JUDGED_METRICS)]
 Calibrator = Annotated[str, _one_of("calibrator", CALIBRATORS)]
 CalibratorOrRaw = Annotated[str, _one_of("calibrator", (RAW, *CALIBRATORS))]

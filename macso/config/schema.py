@@ -12,8 +12,9 @@ from pydantic import Field, field_validator, model_validator
 from macso.config.names import Calibrator, Metric, keys_among
 from macso.config.settings import Count, NonNegative, Settings, Several, expand_home
 from macso.config.views import Figure, Table
+from macso.conformal.cutoffs import as_fraction
 from macso.data.formats import DOWNLOADS
-from macso.evaluation.metrics import BUILT_IN_METRICS
+from macso.evaluation.set_metrics import JUDGED_METRICS, USUAL_COVERAGE
 from macso.runs.spec import Recipe
 from macso.system.user_code import is_user_code
 
@@ -90,9 +91,16 @@ class Study(Settings):
     calibrators: Several[Calibrator] | None = None  # None chooses by the number of classes
     metrics: Several[OwnMetric] = ()
     bins: Annotated[Count, Field(le=1000)] = 15
+    coverage: float = USUAL_COVERAGE  # of conformal sets
     tables: dict[str, Table | None] = Field({})
     figures: dict[str, Figure | None] = Field({})
     without_gpu: str | None = None
+
+    @field_validator("coverage")
+    @classmethod
+    def _check_coverage(cls, coverage: float) -> float:
+        as_fraction(coverage)
+        return coverage
 
     @field_validator("margins")
     @classmethod
@@ -101,7 +109,7 @@ class Study(Settings):
         for name, margin in margins.items():
             if is_user_code(name):
                 raise ValueError(f"give the margin of {name} in `metrics`, beside its name")
-            if BUILT_IN_METRICS[name].unit.scale > 1 and margin >= 0.25:
+            if JUDGED_METRICS[name].unit.scale > 1 and margin >= 0.25:
                 raise ValueError(f"margins are fractions: for {margin:g}% write {margin / 100:g}")
         return margins
 

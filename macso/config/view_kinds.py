@@ -68,6 +68,7 @@ TABLES = {
     ),
     "classwise": Kind("macso.report.tables.scores:classwise", calibrators="first"),
     "ood": Kind("macso.report.tables.scores:ood", calibrators="all", needs="has_ood"),
+    "conformal": Kind("macso.report.tables.scores:conformal", calibrators="all"),
     "cost": Kind("macso.report.tables.runs:cost", needs="trained"),
     "selection": Kind("macso.report.tables.runs:selection", needs="trained"),
     "published": Kind("macso.report.tables.runs:published", needs="published"),

@@ -3,6 +3,8 @@
 import math
 from bisect import bisect_left
 from fractions import Fraction
+from functools import lru_cache
+from itertools import pairwise
 from numbers import Real
 
 import numpy as np
@@ -34,18 +36,22 @@ def group_sizes(groups: Array) -> Array:
     return sizes[codes]
 
 
+@lru_cache(maxsize=4096)
+def _weight_needed(count: int, coverage: float) -> Fraction:
+    return (count + 1) * as_fraction(coverage)
+
+
 def cutoff(conformity: Array, coverage: float, groups: Array | None = None) -> float:
     """Return the highest conformity that a weight of ``(n + 1) * coverage`` reaches, or -inf.
 
     Each of n rows weighs 1. With ``groups``, each of n groups weighs 1, which its rows share.
     """
     count = count_of(len(conformity), groups)
-    needed = (count + 1) * as_fraction(coverage)
-    if needed > count:
+    needed = _weight_needed(count, coverage)
+    if (rank := math.ceil(needed)) > count:
         return -math.inf
     if groups is None:
-        place = count - math.ceil(needed)
-        return float(np.partition(conformity, place)[place])
+        return float(np.sort(conformity)[-rank])
     falling = np.argsort(-conformity)
     sizes, kinds = np.unique(group_sizes(groups)[falling], return_inverse=True)
 
@@ -54,3 +60,12 @@ def cutoff(conformity: Array, coverage: float, groups: Array | None = None) -> f
         return sum(map(Fraction, rows.tolist(), sizes.tolist()), Fraction())
 
     return float(conformity[falling[bisect_left(range(len(falling)), needed, key=weight_up_to)]])
+
+
+def class_cutoffs(
+    conformity: Array, labels: Array, classes: int, coverage: float, groups: Array | None = None
+) -> list[float]:
+    """Return each class's `cutoff`, which is set by the rows of that class alone."""
+    order, ends = np.argsort(labels), np.bincount(labels, minlength=classes).cumsum().tolist()
+    members = (order[start:end] for start, end in pairwise([0, *ends]))
+    return [cutoff(conformity[x], coverage, None if groups is None else groups[x]) for x in members]

@@ -15,26 +15,26 @@ Score = Literal["lac", "aps", "raps"]
 PENALTY, FREE_RANKS = 0.01, 1  # the defaults of RAPS, which its paper calls lambda and k_reg
 
 
-def adaptive_conformity(
-    probs: Array, penalty: float = 0, free_ranks: int = 0, draws: Array | None = None
-) -> Array:
-    """Return the probability of the classes that rank below each class, minus RAPS's penalty.
+def tails_and_ranks(probs: Array) -> tuple[Array, Array]:
+    """Return the probability of the classes that rank below each class, and its rank from 1.
 
-    Of two equally probable classes, the first ranks higher. ``draws`` has a uniform number for each
-    row, and adds that share of the class's own probability.
+    The first of these is the conformity of APS. Of two equally probable classes, the first ranks
+    higher.
     """
-    rising = np.argsort(-probs, axis=1, kind="stable")[:, ::-1]
+    rows, classes = probs.shape
+    rising = np.argsort(probs, axis=1)
     ordered = np.take_along_axis(probs, rising, 1)
+    # The quick sort leaves the order of ties to the processor, and a stable sort is much slower.
+    tied = (ordered[:, 1:] == ordered[:, :-1]).any(1)
+    rising[tied] = np.argsort(-probs[tied], axis=1, kind="stable")[:, ::-1]
     below = np.zeros(probs.shape)
     np.cumsum(ordered[:, :-1], axis=1, out=below[:, 1:])
-    if draws is not None:
-        below += draws[:, None] * ordered
-    below -= rank_penalties(probs.shape[1], penalty, free_ranks)
-    found = np.empty(probs.shape)
-    np.put_along_axis(found, rising, below, 1)
-    return found
+    tails, ranks = np.empty(probs.shape), np.empty(probs.shape, np.int32)
+    places = rising + classes * np.arange(rows)[:, None]
+    tails.ravel()[places], ranks.ravel()[places] = below, np.arange(classes, 0, -1)
+    return tails, ranks
 
 
-def rank_penalties(classes: int, penalty: float, free_ranks: int) -> Array:
-    """Return RAPS's penalty for each rank, from the least probable class to the most probable."""
-    return penalty * np.maximum(np.arange(classes, 0, -1) - free_ranks, 0)
+def rank_penalty(ranks: Array, penalty: float = PENALTY, free_ranks: int = FREE_RANKS) -> Array:
+    """Return what RAPS takes off the conformity of APS."""
+    return penalty * np.maximum(ranks - free_ranks, 0)

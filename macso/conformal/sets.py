@@ -10,8 +10,8 @@ from typing import Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from macso.conformal.cutoffs import as_fraction, cutoff, fewest_rows
-from macso.conformal.scores import FREE_RANKS, PENALTY, Score, adaptive_conformity
+from macso.conformal.cutoffs import as_fraction, class_cutoffs, cutoff, fewest_rows
+from macso.conformal.scores import FREE_RANKS, PENALTY, Score, rank_penalty, tails_and_ranks
 from macso.metrics.inputs import Array, as_array, as_labels, as_matrix, blocks, row_slices
 
 
@@ -93,11 +93,7 @@ class ConformalSets:
         for rows, conformity in self._conformity(matrix):
             true[rows] = conformity[np.arange(len(conformity)), targets[rows]]
         if self.by_class:
-            ends = np.bincount(targets, minlength=classes).cumsum()[:-1]
-            self.cutoffs = [
-                cutoff(true[own], self.coverage, None if codes is None else codes[own])
-                for own in np.split(np.argsort(targets), ends)
-            ]
+            self.cutoffs = class_cutoffs(true, targets, classes, self.coverage, codes)
         else:
             self.cutoffs = [cutoff(true, self.coverage, codes)] * classes
         self._warn_of_few("rows" if codes is None else "groups")
@@ -146,14 +142,17 @@ class ConformalSets:
 
     def _conformity(self, matrix: Array) -> Iterator[tuple[slice, Array]]:
         """Yield each block of rows, once it is checked, with 1 minus the score of its classes."""
-        penalty = self.penalty if self.score == "raps" else 0
         checked = blocks(matrix, np.zeros(len(matrix), np.intp))
         for rows, (probs, _, _) in zip(row_slices(matrix), checked, strict=True):
             if self.score == "lac":
                 yield rows, probs
-            else:
-                draws = self._random.random(len(probs)) if self._random else None
-                yield rows, adaptive_conformity(probs, penalty, self.free_ranks, draws)
+                continue
+            conformity, ranks = tails_and_ranks(probs)
+            if self._random:
+                conformity += self._random.random((len(probs), 1)) * probs
+            if self.score == "raps":
+                conformity -= rank_penalty(ranks, self.penalty, self.free_ranks)
+            yield rows, conformity
 
     def _warn_of_few(self, unit: str) -> None:
         if not (short := np.flatnonzero(np.isneginf(self.cutoffs)).tolist()):

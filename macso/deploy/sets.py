@@ -13,7 +13,9 @@ from macso.conformal import ConformalSets
 from macso.conformal.cutoffs import count_of, fewest_rows
 from macso.deploy.choice import Choice
 from macso.evaluation import stored
-from macso.evaluation.set_scores import SetScores, cross_fitted, score_sets
+from macso.evaluation.cross_fitting import Halves
+from macso.evaluation.set_metrics import SetKind
+from macso.evaluation.set_scores import SetScores
 from macso.migrations.groups import add_groups
 from macso.predictions.base import Predictions
 from macso.system.errors import UserError
@@ -74,7 +76,7 @@ class ShippedSets(NamedTuple):
             condition = "Nothing is guaranteed if the inputs shift, or drift over time."
         return [
             f"{self.summary} For this estimate, each half of the test rows set the cutoffs of the "
-            "other half.",
+            "other half. Half as many rows give larger sets, and full sets if they are too few.",
             f"The score is {kind.score.upper()}. The shipped cutoffs were set by {rows}. Those "
             "rows chose nothing else, and the cutoffs change no probability.",
             f"If new {unit} are exchangeable with the test {unit}, the set of {subject} holds its "
@@ -134,10 +136,15 @@ def fit_sets(choice: Choice, kind: ConformalSets) -> ShippedSets:
     test, table = _test_rows(choice), choice.experiment.source.raw.table
     _require_enough(kind, test, choice.data.classes)
     cutoffs = replace(kind).fit(test.probs, test.labels, test.groups).cutoffs
+    (expected,) = (
+        Halves(test, kind.coverage)
+        .scores(test.probs, [SetKind(kind.score, kind.by_class)])
+        .values()
+    )
     return ShippedSets(
         fitted=replace(kind, cutoffs=[x - SLACK * abs(x) for x in cutoffs]),
         rows=len(test.labels),
         groups=None if test.groups is None else count_of(len(test.labels), test.groups),
         is_timed=bool(table and table.time),
-        expected=score_sets(cross_fitted(kind, test), test, kind.coverage),
+        expected=expected,
     )

@@ -13,6 +13,7 @@ from macso.evaluation import scores
 from macso.evaluation.assessment import Assessment, ClassScores
 from macso.evaluation.calibrator_choice import CalibratorChoice, preferred_calibrator
 from macso.evaluation.calibrators import RAW, SCALED, usual_calibrators
+from macso.evaluation.cross_fitting import with_set_scores
 from macso.evaluation.decisions import Decisions
 from macso.evaluation.records import Evaluation, Fitted, Scores
 from macso.evaluation.set_scores import SetCheck
@@ -132,7 +133,8 @@ def score_file(request: Request, read: Reader = read_file) -> Findings:
     if unfamiliar:
         on_ood = scores.score_ood(test, unfamiliar, fitted, intervals=False)
         rows = [replace(a, values=a.values | b.values) for a, b in zip(rows, on_ood, strict=True)]
-    found = Findings(test, Evaluation(rows, fitted, notes=notes), choice)
+    evaluation = Evaluation(rows, fitted, notes=notes)
+    found = Findings(test, with_set_scores(evaluation, test, fitted, scoring.coverage), choice)
     if event is not None:
         for name in (RAW, *fitted):
             found.assessments[name] = assess(found.under(name), event, test.subgroups)

@@ -17,6 +17,7 @@ from macso.evaluation import scores
 from macso.evaluation.calibrators import CALIBRATORS, SCALED
 from macso.evaluation.metrics import METRICS, Metric
 from macso.evaluation.records import Evaluation, Fitted
+from macso.evaluation.set_metrics import USUAL_COVERAGE
 from macso.predictions.base import Predictions, pooled
 from macso.runs import identity, store
 from macso.runs.record import RunRecord
@@ -92,6 +93,7 @@ class Scoring:
     calibrators: tuple[str, ...]
     own_metrics: dict[str, Metric] = field(default_factory=dict)
     folders: tuple[Path, ...] = ()  # in which a user's modules lie
+    coverage: float = USUAL_COVERAGE  # of conformal sets, whose scores are not stored
 
     @property
     def own(self) -> list[str]:

@@ -4,13 +4,16 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from macso.conformal.cutoffs import fewest_rows
 from macso.evaluation.assessment import Assessment, ClassScores
 from macso.evaluation.calibrators import RAW, calibrator_named
 from macso.evaluation.decisions import Decisions
 from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS, METRICS, Unit
+from macso.evaluation.set_metrics import SET_KINDS, SET_UNITS
 from macso.evaluation.set_scores import SetCheck
 from macso.evaluation.single_file import Findings
 from macso.evaluation.stored import Scoring
+from macso.predictions.base import Predictions
 from macso.report.conclusions import conclusions, percent
 from macso.report.tables.formats import Number, Row, Sheet
 from macso.report.tables.risks import (
@@ -90,6 +93,27 @@ def _shipped_sets(found: SetCheck) -> list[str]:
             "cutoffs, or those rows were few and happened to be easy."
         )
     return sentences
+
+
+def set_sections(found: Findings, coverage: float) -> list[str]:
+    """Return the table of conformal sets, unless only the top confidences are known."""
+    if not isinstance(found.test, Predictions):
+        return []
+    rows: list[Row] = [
+        [
+            kind.title if calibrator == RAW else f"{kind.title}, {heading_of(calibrator)}",
+            *(Number.of([row.values[kind.metric(name)]], x) for name, x in SET_UNITS.items()),
+        ]
+        for calibrator, row in found.evaluation.on("test").items()
+        for kind in SET_KINDS
+        if kind.metric("size") in row.values
+    ]
+    title = f"Conformal sets for a coverage of {100 * coverage:g}%"
+    if not rows:
+        unit = "rows" if found.test.groups is None else "groups"
+        return [f"{title} are not scored, since that takes {2 * fewest_rows(coverage):,} {unit}."]
+    table = _table(Sheet("", ["", *(unit.heading for unit in SET_UNITS.values())], rows))
+    return [f"{title}, where each half of these rows sets the other's cutoffs:\n{table}"]
 
 
 def _sentences(sentences: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from macso.config.view_kinds import FIGURES, TABLES
 from macso.evaluation.calibrators import CALIBRATORS
-from macso.evaluation.metrics import BUILT_IN_METRICS
+from macso.evaluation.set_metrics import JUDGED_METRICS
 from macso.runs import identity
 from macso.system.files import digest, file_digest
 
@@ -17,4 +17,4 @@ def report_code() -> str:
     texts = [file_digest(package / name) for name in OTHER_FILES]
     kinds = [kind.target.partition(":")[0] for kind in (*TABLES.values(), *FIGURES.values())]
     code = identity.syntax_of("macso.stages.aggregate", "macso.report.build", *kinds)
-    return digest(code, texts, BUILT_IN_METRICS, CALIBRATORS)  # the last two give titles and units
+    return digest(code, texts, JUDGED_METRICS, CALIBRATORS)  # the last two give titles and units

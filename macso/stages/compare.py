@@ -12,6 +12,7 @@ from macso.config.merge import Config
 from macso.config.views import own_tables
 from macso.evaluation import scores
 from macso.evaluation.calibrators import usual_calibrators
+from macso.evaluation.cross_fitting import with_set_scores
 from macso.evaluation.records import Scores
 from macso.evaluation.stored import Scoring
 from macso.evaluation.two_class import assess_all, event_index
@@ -51,6 +52,7 @@ def _scored(
             "the fair comparison."
         )
     evaluation, beyond = scoring.evaluate(val, test), []
+    evaluation = with_set_scores(evaluation, test, evaluation.fitted, scoring.coverage)
     for name, path in files.ood.items():
         unfamiliar = replace(reading.read_ood(path, test, files.test), groups=groups.get(name))
         rows = scores.score_ood(test, unfamiliar, evaluation.fitted)

@@ -90,7 +90,9 @@ class Plan:
             most_classes = max(e.source.origins[0].classes for e in self.experiments)
             calibrators = usual_calibrators(most_classes)
         own = {m.name: own_metric(m.name, m.better == "higher", m.margin) for m in study.metrics}
-        scoring = Scoring(study.bins, tuple(dict.fromkeys(calibrators)), own)
+        scoring = Scoring(
+            study.bins, tuple(dict.fromkeys(calibrators)), own, coverage=study.coverage
+        )
         views = *self.views("tables", scoring).values(), *self.views("figures", scoring).values()
         for name in (name for view in views for name in view.metrics):
             if is_user_code(name) and name not in own:
@@ -119,9 +121,10 @@ class Plan:
 
     @cached_property
     def _scoring_code(self) -> str:
-        """Return a hash of the code that turns runs into an experiment's files."""
+        """Return a hash of the code and the settings that turn runs into an experiment's files."""
         select = scaled_nll_code() if "scaled-nll" in self.criteria else None
-        return digest(self.scoring.shift_name, select, identity.syntax_of("macso.study.scores"))
+        code = identity.syntax_of("macso.study.scores")
+        return digest(self.scoring.shift_name, self.scoring.coverage, select, code)
 
     def resolved(self) -> dict[str, Any]:
         """Return the part of the config that the study uses, with nothing left to inherit."""

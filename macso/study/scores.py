@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from macso.data.source import Source
+from macso.evaluation import stored
+from macso.evaluation.cross_fitting import with_set_scores
 from macso.evaluation.records import Evaluation, Scores
 from macso.evaluation.stored import Scoring
 from macso.migrations.groups import add_groups
@@ -23,11 +25,13 @@ def _evaluation(folders: list[Path], source: Source, scoring: Scoring) -> Evalua
     """Return one seed's scores.
 
     If the rows form groups that are no longer known, the scores get no intervals. Intervals that
-    ignored the groups would be too narrow.
+    ignored the groups would be too narrow. Conformal sets, whose halves hold whole groups, are then
+    left out.
     """
     if source.grouped and not add_groups(folders[0], source):
         return scoring.of(*folders).without_intervals()
-    return scoring.of(*folders)
+    _, test = stored.predictions(*folders)
+    return with_set_scores(scoring.of(*folders), test, scoring.fitted(*folders), scoring.coverage)
 
 
 def write_scores(

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from macso.config.views import Figure, Table, View
 from macso.evaluation.assessment import Assessment, ClassScores
-from macso.evaluation.metrics import BUILT_IN_METRICS, Metric
+from macso.evaluation.metrics import Metric
+from macso.evaluation.set_metrics import JUDGED_METRICS
 from macso.evaluation.stored import Scoring
 from macso.runs.record import DataSummary, RunRecord
 from macso.summary.shipping import Shipping
@@ -110,7 +111,7 @@ class Outline:
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        return BUILT_IN_METRICS | self.scoring.own_metrics
+        return JUDGED_METRICS | self.scoring.own_metrics
 
     def shown(self, view: View) -> dict[str, list[Entry]]:
         """Return the experiments that a table or figure shows, by data set, in its own order."""

@@ -9,8 +9,10 @@ from math import isnan
 from statistics import fmean
 
 from macso.config.views import View
+from macso.conformal.cutoffs import fewest_rows
 from macso.evaluation.calibrators import RAW, SCALED, calibrator_named, with_calibrator
 from macso.evaluation.metrics import CLASSWISE, FLOORS, METRICS, OOD_METRICS, TAIL_METRICS
+from macso.evaluation.set_metrics import SET_KINDS, SET_UNITS, SetKind
 from macso.report.tables.formats import Cell, Name, Number, Row, Sheet
 from macso.summary.results import SPLITS, Outcome, Results
 from macso.system.phrases import listed
@@ -178,6 +180,38 @@ def ood(results: Results, view: View) -> Sheet:
         "flagged when 95% of the OOD inputs are flagged, so lower is better. "
     ) + BOLD_NOTE.format(results.baseline_title)
     return Sheet(caption, header, rows, ["", "", "", *(name for name, _ in columns)])
+
+
+def conformal(results: Results, view: View) -> Sheet:
+    """Return a table with a row for each experiment, calibrator and way of setting the cutoffs.
+
+    It has a group of columns for each score.
+    """
+    columns = list(product(dict.fromkeys(kind.score for kind in SET_KINDS), SET_UNITS))
+    pairs = list(product(outcomes_of(results, view), _calibrators(results, view)))
+    rows = []
+    for by_class, (outcome, calibrator) in product((False, True), pairs):
+        row = [*_first_cells(outcome, "test", calibrator), "by class" if by_class else "overall"]
+        for score, name in columns:
+            metric = SetKind(score, by_class).metric(name)
+            verdict = results.verdict(outcome.entry, metric, "test", calibrator)
+            values = outcome.by_seed(metric, "test", calibrator).values()
+            row.append(Number.of(values, SET_UNITS[name], verdict))
+        rows.append(row)
+    coverage = results.outline.scoring.coverage
+    notes = [
+        f"The conformal sets aim at a coverage of {100 * coverage:g}%. Each half of the test rows "
+        "sets the cutoffs of the other half. Size is the mean number of classes in a set. The "
+        "class gap is the mean distance of a class's coverage from the aim. Only the size and the "
+        "gap of overall LAC get verdicts, since an overconfident model has smaller APS and RAPS "
+        f"sets. A cutoff needs {fewest_rows(coverage):,} rows or groups in each half. By class, a "
+        "class with fewer is in every set. A cell is blank if the test set is too small, or too "
+        "large for APS and RAPS."
+    ]
+    first = [*FIRST_COLUMNS, "Cutoffs"]
+    header = [*first, *(SET_UNITS[name].heading for _, name in columns)]
+    above = [*("" for _ in first), *(score.upper() for score, _ in columns)]
+    return Sheet(_caption(results, view, notes), header, rows, above)
 
 
 def classwise(results: Results, view: View) -> Sheet:
