@@ -18,7 +18,7 @@ from macso.system.errors import UserError
 
 def texts(project, **more):
     encoders.reviews().to_csv("reviews.csv", index=False)
-    toy = {"source": "reviews.csv", "label": "stars", "text": "body"}
+    toy = {"source": "reviews.csv", "label": "stars", "text": "body", "folds": 2}
     toy |= encoders.text_encoder(project.folder / "bert") | more
     return project.configure({"methods": ["nll"]}, toy)
 
