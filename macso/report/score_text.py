@@ -112,7 +112,7 @@ def set_sections(found: Findings, coverage: float) -> list[str]:
     if not rows:
         unit = "rows" if found.test.groups is None else "groups"
         return [f"{title} are not scored, since that takes {2 * fewest_rows(coverage):,} {unit}."]
-    table = _table(Sheet("", ["", *(unit.heading for unit in SET_UNITS.values())], rows))
+    table = _table(Sheet("", ["Score", *(unit.heading for unit in SET_UNITS.values())], rows))
     return [f"{title}, where each half of these rows sets the other's cutoffs:\n{table}"]
 
 
