@@ -69,7 +69,7 @@ def test_metrics_has_one_row_per_value(study):
         " ".join(metrics)
         == "dataset method variant calibrator seed split corruption severity metric class value"
     )
-    assert len(metrics) == 3 * 5 * 3 * (2 * 12 + 3)  # methods, seeds, calibrators, scores
+    assert len(metrics) == 3 * 5 * 3 * (2 * 12 + 3 + 18)  # methods, seeds, calibrators, scores
     assert not metrics.drop(columns="value").duplicated().any()
     assert set(metrics.method) == {"nll", ODD, f"'{FORMULA}"}
 
@@ -156,7 +156,7 @@ def test_the_tables_compile(study, tmp_path):
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "all.tex").write_text(start + inputs + r"\end{document}")
     subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True, input=b"")
-    assert inputs.count("input") == 7 and (tmp_path / "all.pdf").exists()
+    assert inputs.count("input") == 8 and (tmp_path / "all.pdf").exists()
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

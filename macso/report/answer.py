@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from macso.evaluation.metrics import METRICS
+from macso.evaluation.set_metrics import SET_METRICS
 from macso.report import shipping
 from macso.report.conclusions import conclusions
 from macso.summary.results import Results
@@ -49,9 +50,11 @@ def answer(results: Results, dataset: str) -> str:
 def _nouns(results: Results, names: Iterable[str]) -> str:
     """Name some metrics in few words, without leaving any out."""
     nouns = {name: results.metrics[name].noun for name in names}
-    missing = [metric.noun for name, metric in METRICS.items() if name not in nouns]
-    if len(missing) <= 1 and nouns.keys() <= METRICS.keys():
-        return f"every metric but {missing[0]}" if missing else "every metric"
+    compared = set(results.comparisons.metric)
+    usual = METRICS | {name: metric for name, metric in SET_METRICS.items() if name in compared}
+    missing = [metric.noun for name, metric in usual.items() if name not in nouns]
+    if len(METRICS.keys() - nouns.keys()) <= 1 and nouns.keys() <= usual.keys():
+        return f"every metric but {listed(missing)}" if missing else "every metric"
     groups = {title: group for title, group in METRIC_GROUPS.items() if set(group) <= set(nouns)}
     grouped = {name for group in groups.values() for name in group}
     return listed([*(noun for name, noun in nouns.items() if name not in grouped), *groups])
