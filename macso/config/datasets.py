@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from macso.config.pretrained_recipe import hub_of, with_pretrained_recipe
 from macso.config.settings import (
     Count,
     NonNegative,
@@ -102,6 +103,7 @@ class Dataset(Settings):
     subgroups: Several[str] = ()
     encoder: str | None = None
     encoder_source: Path | None = None
+    model_source: Path | None = None
     prompt: str | None = None
     image_size: Annotated[Count, Field(le=4096)] | None = None
     channels: Literal[1, 3] | None = None
@@ -148,12 +150,14 @@ class Dataset(Settings):
     @model_validator(mode="before")
     @classmethod
     def _fill_in_defaults(cls, values: Any) -> Any:
-        """Recognise a table and give it its recipe. Give encoded data an MLP, and folds."""
+        """Give a table or a pretrained network its recipe. Give encoded data an MLP, and folds."""
         if not isinstance(values, dict):
             return values
         source = Path(str(values.get("source") or ""))
         if not values.get("format") and (values.get("label") or format_of(source) == "table"):
             values = values | {"format": "table"}
+        if hub := hub_of(values):
+            return with_pretrained_recipe(values, hub)
         if values.get("format") == "table" and not values.get("text"):
             return with_table_recipe(values)
         model = values.get("model", {})
@@ -179,17 +183,41 @@ class Dataset(Settings):
             raise ValueError("encoder_source needs an `encoder`")
         has_texts = bool(self.text) or self.format == "20newsgroups"
         encodes_texts = bool(self.encoder and self.encoder.startswith("hf/"))
-        if self.prompt is not None and not encodes_texts:
+        self._check_fine_tuning(has_texts)
+        if self.prompt is not None and not (encodes_texts or self.text_model):
             raise ValueError("prompt applies only to a text encoder from hf/")
-        if self.text and not encodes_texts:
+        if self.text and not (encodes_texts or self.text_model):
             raise ValueError(
-                "`text` needs an encoder, such as hf/sentence-transformers/all-MiniLM-L6-v2"
+                "`text` needs an encoder, such as hf/sentence-transformers/all-MiniLM-L6-v2, or "
+                "such a name as its `model`, which is then fine-tuned"
             )
         if self.encoder and (encodes_texts != has_texts or (self.table() and not self.text)):
             raise ValueError("an encoder from timm/ takes images, and one from hf/ a `text` column")
-        if (self.encoder and self.glove_source) or (self.text and self.categories):
+        if ((self.encoder or self.text_model) and self.glove_source) or (self.text and self.categories):
             raise ValueError("glove_source and categories do not apply to encoded texts")
         return self
+
+    def _check_fine_tuning(self, has_texts: bool) -> None:
+        """Refuse a text model without texts, and a setting of fine-tuning that cannot apply."""
+        if self.text_model and not re.fullmatch(r"hf(/\w[\w.-]*){1,2}", self.text_model):
+            raise ValueError("name the model as hf/NAME, and a folder of your own as model_source")
+        if self.text_model and not has_texts:
+            raise ValueError("a model from hf/ takes texts. Name a table's column as `text`.")
+        if self.text_model and self.encoder:
+            raise ValueError("a model from hf/ is fine-tuned, and an `encoder` is frozen. Keep one.")
+        if self.model_source and not self.text_model:
+            raise ValueError("model_source needs a `model` from hf/")
+        has_layers = str(self.model.get("name")).startswith(("hf/", "timm/"))
+        if self.layer_decay != 1 and not has_layers:
+            raise ValueError("layer_decay applies only to a model from hf/ or timm/")
+        if self.layer_decay != 1 and self.model.get("freeze") is True:
+            raise ValueError("layer_decay does not apply, since `freeze` trains one layer only")
+
+    @property
+    def text_model(self) -> str | None:
+        """Return the name of the Hugging Face model that is fine-tuned, or None."""
+        name = str(self.model.get("name"))
+        return name if name.startswith("hf/") else None
 
     @model_validator(mode="after")
     def _check_sources_and_recipe(self) -> Self:

@@ -5,19 +5,21 @@ An *entry* is one data set, method or study. docs/studies.md gives the rules of 
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from macso.config.datasets import Dataset
 from macso.config.layers import Layer
 from macso.config.parts import BUILT_IN, ROLES, grid
+from macso.config.pretrained_recipe import FOR_SCRATCH, hub_of
 from macso.config.schema import Method, Study, Top
 from macso.config.settings import Mistake, check, expand_home
 from macso.runs.spec import Recipe
 from macso.system.errors import UserError, unknown
 
 SECTIONS = {"datasets": "data set", "methods": "method", "studies": "study"}
-PATHS = ("source", "glove_source", "encoder_source", "corruptions_source", "shifts", "ood")
+PATHS = ("source", "glove_source", "encoder_source", "model_source", "corruptions_source", "shifts", "ood")
 
 
 def merge(old: Any, new: Any) -> Any:
@@ -30,6 +32,11 @@ def merge(old: Any, new: Any) -> Any:
     if "name" in old and new.get("name", old["name"]) != old["name"]:
         return new
     return old | {key: merge(old.get(key), value) for key, value in new.items()}
+
+
+def _model_name(entry: dict[str, Any]) -> object:
+    model = entry.get("model")
+    return model.get("name") if isinstance(model, dict) else model
 
 
 def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
@@ -45,6 +52,10 @@ def inherit(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
         dropped += ["milestones", "decay"]
     if child.get("encoder") and not parent.get("encoder"):  # these describe pixels or tokens
         dropped += ["model", "crop", "flip", "turn", "mean", "std", "glove_source"]
+    if hub_of(child) == "hf" and parent.get("encoder"):  # the text model takes the encoder's place
+        dropped += ["encoder", "encoder_source", "prompt"]
+    if "model" in dropped or _model_name(child) not in (None, _model_name(parent)):
+        dropped += ["model_source"] if _model_name(parent) else []
     if child.keys() & {*ROLES, "recipe", "ensemble", "best_of"}:  # the method is another method
         dropped += ["title"]
     parent = {key: value for key, value in parent.items() if key not in dropped}
@@ -114,7 +125,19 @@ class Config:
             raise Mistake((section,), f"{bad[0]!r} is not a printable name")
         return {name: check(kind, self.entry(section, name), section, name) for name in names}
 
-    def entry(self, section: str, name: str, heirs: tuple[str, ...] = ()) -> dict[str, Any]:
+    def entry(self, section: str, name: str, *changes: dict[str, Any]) -> dict[str, Any]:
+        """Return an entry's unchecked values, with each of the ``changes`` merged over them.
+
+        If that gives a pretrained network, the catalogue's recipe for a new network is left out.
+        """
+        values = reduce(inherit, changes, self._layered(section, name))
+        if hub_of(values):
+            return reduce(inherit, changes, self._layered(section, name, fine_tunes=True))
+        return values
+
+    def _layered(
+        self, section: str, name: str, heirs: tuple[str, ...] = (), fine_tunes: bool = False
+    ) -> dict[str, Any]:
         """Return an entry's unchecked values, merged over its `base` and over earlier layers.
 
         ``heirs`` are the entries that are inheriting from this entry, so that a cycle is noticed.
@@ -131,9 +154,11 @@ class Config:
                 self.require(section, [base], section, name, "base")
                 if base in heirs:
                     raise Mistake((section, name, "base"), f"'{base}' inherits from itself")
-                values = self.entry(section, base, (*heirs, name))
+                values = self._layered(section, base, (*heirs, name), fine_tunes)
                 values.pop("title", None)
             values = inherit(values, own)
+            if fine_tunes and layer is self.layers[0] and not hub_of(values):
+                values = {key: x for key, x in values.items() if key not in FOR_SCRATCH}
         return values
 
     def _full_paths(self, value: Any, layer: Layer) -> Any:

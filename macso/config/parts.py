@@ -13,14 +13,14 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, create_model, model_validator
 
 from macso.config.recipes import combinations
-from macso.config.settings import Mistake, NonNegative, Settings, Share, check
+from macso.config.settings import Count, Mistake, NonNegative, Settings, Share, check
 from macso.config.signatures import settings_in_signature
 from macso.runs.spec import Part
 from macso.system.errors import unknown
 from macso.system.phrases import a_or_an
 from macso.system.user_code import is_user_code
 
-TIMM = "macso.models.named:named"
+TIMM, HUGGING_FACE = "macso.models.named:named", "macso.models.text_transformer:TextTransformer"
 ROLES = ("loss", "penalty", "algorithm", "average", "predictor")  # the parts that a method may have
 Entry = tuple[str, type[Settings]]  # a part's builder as `module:Name`, and its settings' class
 
@@ -80,6 +80,22 @@ class Timm(Own):
     pretrained: bool = False
     freeze: bool = False
     zero_head: bool = False
+    lora: Count | None = None
+
+    @model_validator(mode="after")
+    def _check_lora(self) -> Self:
+        if self.lora and not self.pretrained:
+            raise ValueError("lora adapts pretrained weights, so it needs `pretrained: true`")
+        if self.lora and self.freeze:
+            raise ValueError("`freeze` trains the classifier alone, so it cannot go with `lora`")
+        return self
+
+
+class HuggingFace(Settings):
+    """The settings of a text model from Hugging Face, which is always pretrained."""
+
+    backbone: str
+    lora: Count | None = None
 
 
 def _part(target: str, base: type[Settings] = Settings, **types: Any) -> Entry:
@@ -168,6 +184,8 @@ def kind_of(role: str, given: dict[str, Any], *place: str) -> Entry:
         return BUILT_IN[role][name]
     if role == "model" and name.startswith("timm/"):
         return TIMM, Timm
+    if role == "model" and name.startswith("hf/"):
+        return HUGGING_FACE, HuggingFace
     if is_user_code(name) and role != "average":
         return name, OwnPenalty if role == "penalty" else Own
     if "name" not in given:
@@ -183,8 +201,8 @@ def grid(role: str, given: dict[str, Any], *place: str) -> list[GridPoint]:
     """Return a checked part for every combination of the ``given`` settings that are lists."""
     target, kind = kind_of(role, given, *place)
     values = {key: value for key, value in given.items() if key != "name"}
-    if kind is Timm:
-        values["backbone"] = given["name"].removeprefix("timm/")
+    if kind in (Timm, HuggingFace):
+        values["backbone"] = given["name"].partition("/")[2]
     lists = {key: value for key, value in values.items() if isinstance(value, list)}
     name = target.rpartition(":")[2] if ":" in given["name"] else given["name"].split("/")[0]
     found = []
@@ -194,6 +212,10 @@ def grid(role: str, given: dict[str, Any], *place: str) -> list[GridPoint]:
         beta = settings.pop("beta") if role == "penalty" else None
         is_pretrained = kind in (Timm, XRay) and settings.pop("pretrained")
         pretrained = settings["backbone"] if is_pretrained else None
+        if kind is HuggingFace:
+            pretrained = given["name"]
+        if kind is Timm and not settings["lora"]:
+            del settings["lora"]  # so that runs without it are recorded as they always were
         part, label = Part(target, settings), name + _label_suffix(checked)
         texts = list(_strings_in(checked.model_extra))
         found.append(GridPoint(part, label, point.searched, point.edges, beta, pretrained, texts))

@@ -151,7 +151,7 @@ def fetch_encoder(folder: Path, name: str) -> None:
     except Exception as error:  # the hub's client has errors of its own
         raise UserError(
             f"could not download {repository}: {error}\nPut its files in {folder.absolute()}, or "
-            "name your own copy as `encoder_source`."
+            "name your own copy as `encoder_source`, or as `model_source` to fine-tune it."
         ) from None
     files = Encoding(name, snapshot, None).files()
     for path in sorted(files, key=lambda path: path.name == ENCODER_WEIGHTS):

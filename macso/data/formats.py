@@ -48,7 +48,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Encoding:
-    """A frozen encoder of a data set, whose files may not be downloaded yet.
+    """A data set's frozen encoder or fine-tuned text model, which may not be downloaded yet.
 
     A data set is named before the download, so its name cannot hold the digest of these files. The
     first files that macso sees therefore count by the encoder's name alone. Only if the files
@@ -61,6 +61,7 @@ class Encoding:
         expected: the digest that the files had when the study was planned.
         variant: the digest, if it differs from the first or is of a user's own copy.
         prompt: the text that replaces the model's default prompt.
+        fine_tuned: whether the runs train the model, so that only its tokenizer is applied here.
     """
 
     name: str
@@ -69,6 +70,7 @@ class Encoding:
     expected: str | None = None
     variant: str | None = None
     prompt: str | None = None
+    fine_tuned: bool = False
 
     def files(self, globs: tuple[str, ...] = ENCODER_FILES) -> list[Path]:
         return sorted({path for glob in globs for path in self.folder.glob(glob)})

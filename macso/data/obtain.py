@@ -31,4 +31,6 @@ def obtain(wanted: Source) -> Prepared:
         if source.encoding:
             encoder(source.encoding)
         prepare(source)
+    if wanted.encoding and wanted.is_tokenized:  # its runs start from the model's weights
+        encoder(wanted.encoding)
     return preparing.prepare(wanted)

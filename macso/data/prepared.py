@@ -26,7 +26,7 @@ class InputKind(Enum):
     FEATURES = auto()
     TABLES = auto()  # a number, or the index of a category, for each column
     TEXTS = auto()  # the index of a text in texts.json
-    TOKENS = auto()  # the indices of a text's words in vocabulary.json
+    TOKENS = auto()  # the indices of a text's words in vocabulary.json, or a tokenizer's ids
 
     @property
     def dtype(self) -> str:
@@ -85,7 +85,7 @@ class Prepared:
     levels: tuple[float, float] | None = None  # above 8 bits: the values that became 0 and 255
     table: Schema | None = None
     framed_for: str | None = None  # the timm network for which the images were resized and cropped
-    weights: str | None = None  # a digest of the encoder that made these features
+    weights: str | None = None  # a digest of the encoder that made these features or tokens
 
     @property
     def kind(self) -> InputKind:

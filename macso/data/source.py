@@ -78,8 +78,9 @@ class Source:
         """Return the format and a digest of the content and settings. Paths do not count."""
         if self.encoding and self.parent:
             encoding = self.encoding
-            prompt = [] if encoding.prompt is None else [encoding.prompt]
-            return f"encoded-{digest(self.parent.name, encoding.name, encoding.variant, *prompt)}"
+            rest: list[object] = [] if encoding.prompt is None else [encoding.prompt]
+            rest += [{"tokens": True}] if encoding.fine_tuned else []
+            return f"encoded-{digest(self.parent.name, encoding.name, encoding.variant, *rest)}"
         contents = [(origin.content, 1) for origin in self.origins]  # stored names include the 1
         clean = self.clean and self.clean.name
         values: list[object] = [contents, self.image_size, self.channels, clean]
@@ -99,6 +100,11 @@ class Source:
     def raw(self) -> "Source":
         """Return the set before its encoder, if it has one."""
         return self.parent if self.encoding and self.parent else self
+
+    @property
+    def is_tokenized(self) -> bool:
+        """Return whether its rows are the token ids of a text model that the runs fine-tune."""
+        return bool(self.encoding and self.encoding.fine_tuned)
 
     @property
     def grouped(self) -> bool:

@@ -47,9 +47,9 @@ def _place_name(seed: int, member: int) -> str:
 
 
 def _data_inputs(runs: Sequence[Run]) -> dict[str, list[Path]]:
-    """Return the data and the pretrained weights that runs on one data set read."""
+    """Return the data and the pretrained weights that some runs read."""
     weights = sorted({run.weights for run in runs if run.weights})
-    return {"data": [runs[0].data / INDEX], "weights": weights}
+    return {"data": sorted({run.data / INDEX for run in runs}), "weights": weights}
 
 
 class Listing:
@@ -102,6 +102,7 @@ class Listing:
         if inputs:
             inputs["files"] = [encoding.folder / ENCODER_WEIGHTS]
         asks = any(e.resources.gpu for e in self.plan.experiments if e.source.encoding == encoding)
+        asks = asks and not encoding.fine_tuned  # A tokenizer needs no GPU.
         arguments = {"source": source, "machine": replace(self.machine, asks_for_gpu=asks)}
         gpus = int(asks and bool(inputs) and self.machine.device != "cpu")
         self.jobs["encode"][name] = JobSpec(arguments, inputs, {"gpu": gpus})

@@ -36,7 +36,7 @@ def time_epochs(progress: Progress) -> dict[str, Cost]:
     with redirect_stdout(sys.stderr):  # stdout may be needed for JSON
         for kind, (run, resources) in kinds.items():
             obtain.obtain(progress.plan.source_at[run.data])
-            if run.weights:
+            if run.weights in progress.weights:
                 download.fetch_weights(run.weights, progress.weights[run.weights])
             asked = replace(machine, threads=resources.threads, asks_for_gpu=resources.gpu > 0)
             timings[kind] = in_subprocess(partial(_time_epoch, run, asked))
@@ -45,6 +45,7 @@ def time_epochs(progress: Progress) -> dict[str, Cost]:
 
 def _time_epoch(run: Run, machine: Machine) -> Cost:
     """Return what a run would cost on this machine, from the start of its first epoch."""
+    from macso.training.frozen import without_frozen
     from macso.training.loop import Trainer
     from macso.training.record import describe
     from macso.training.trial import explaining_faults
@@ -64,7 +65,8 @@ def _time_epoch(run: Run, machine: Machine) -> Cost:
     rows = {"train": len(trainer.train), "val": len(trainer.val), "test": len(trainer.test)}
     seconds = per_sample * (rows["train"] + rows["val"] / STEP_PASSES)
     predictions = (rows["val"] + rows["test"]) * (4 * len(data.classes) + 8)  # logits and labels
-    weights = sum(tensor.nbytes for tensor in trainer.network.model.state_dict().values())
+    stored = without_frozen(trainer.network.model.state_dict(), trainer.network.checksums)
+    weights = sum(tensor.nbytes for tensor in stored.values())
     basis = f"a timing of {samples:,} training samples on {describe(device)}"
     return Cost(
         seconds, predictions + run.spec.recipe.networks * weights, basis, rows, len(data.classes)

@@ -7,6 +7,8 @@ from typing import Any
 import timm
 from torch import nn
 
+from macso.models.lora import add_lora
+
 
 def named(
     num_classes: int,
@@ -16,6 +18,7 @@ def named(
     backbone: str,
     freeze: bool = False,
     zero_head: bool = False,
+    lora: int | None = None,
     **options: Any,
 ) -> Any:
     """Return a timm network with a new classifier.
@@ -26,6 +29,7 @@ def named(
         backbone: the name of the architecture in timm.
         freeze: whether to train only the classifier. Batch norm's statistics are still updated.
         zero_head: whether the classifier starts at zero.
+        lora: the rank of the updates that are trained in place of all but the classifier.
         options: further arguments of `timm.create_model`.
     """
     options |= {"in_chans": in_channels, "num_classes": num_classes}
@@ -38,6 +42,8 @@ def named(
     if "img_size" in inspect.signature(type(model)).parameters:  # transformers are built for a size
         model = timm.create_model(backbone, **{"img_size": image_size, **options})
     model.requires_grad_(not freeze)
+    if lora:
+        add_lora(model, lora, backbone)
     if num_classes:
         model.get_classifier().requires_grad_(True)
     if zero_head:

@@ -49,6 +49,7 @@ def _kind_of_step(spec: RunSpec, data: Prepared) -> dict[str, object]:
         "parts": [asdict(part) for part in (spec.model, *losses)],
         "batch": [recipe.batch_size, *data.shape, data.dtype, len(data.classes)],
         "optimizer": [recipe.optimizer, recipe.precision, recipe.nesterov, bool(recipe.clip)],
+        "layer_decay": recipe.layer_decay and True,
         "table": [recipe.scaling, recipe.ramps, bool(recipe.dropout)],
         "augmentation": [recipe.crop, recipe.flip, recipe.turn],
         "code": digest(identity.syntax_of(selfcheck.__name__, *(p.module for p in spec.parts))),

@@ -50,7 +50,7 @@ def _against_algorithm(spec: RunSpec, source: Source) -> str | None:
                 f"{NAMES[loss.target]} follows each sample from epoch to epoch, but {algorithm} "
                 "mixes two samples into each row. Use only one of the two."
             )
-    if origin.format == "20newsgroups" and not source.encoding:
+    if source.is_tokenized or (origin.format == "20newsgroups" and not source.encoding):
         return f"{algorithm} cannot mix texts, because their inputs are the indices of words"
     if algorithm == "cutmix" and has_vectors(source):
         return "cutmix cuts boxes from images, but these are feature vectors. Use mixup."

@@ -6,7 +6,7 @@ one experiment, of which only the best is reported.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
@@ -17,6 +17,7 @@ from macso.config.merge import Config, inherit, merge
 from macso.config.parts import ROLES, GridPoint, grid
 from macso.config.schema import USUAL_CRITERION, Criterion, Method, Study
 from macso.config.settings import Mistake, check
+from macso.data.formats import ENCODER_WEIGHTS
 from macso.data.source import Source
 from macso.migrations.averages import renamed_if_wrong
 from macso.runs import store
@@ -67,6 +68,7 @@ class _Expansion:
     dataset: str
     point: grids.Point
     place: tuple[str, ...]
+    _sources_at: dict[Path, Sources] = field(default_factory=dict)  # by a prepared set's folder
 
     def experiment(self, name: str) -> Experiment:
         """Return the experiment of the method called ``name``."""
@@ -79,6 +81,7 @@ class _Expansion:
         candidates = tuple(distinct.values())
         if self.config.top.reuse:
             candidates = tuple(_with_stand_ins(c, seeds, method.ensemble) for c in candidates)
+        sources = self._sources_of(name, candidates)
         search_seeds = self.study.search_seeds or DEFAULT_SEARCH_SEEDS
         if search_seeds == "all" or len(candidates) == 1:
             search_seeds = seeds
@@ -87,11 +90,11 @@ class _Expansion:
             method=name,
             sweep=", ".join(self.point),
             variant=", ".join(map(_show, self.point.values())),
-            source=self.sources.clean(self.dataset),
+            source=sources.clean(self.dataset),
             candidates=candidates,
             seeds=seeds,
             search_seeds=min(int(search_seeds), seeds),
-            shifts=self.sources.shifts(self.dataset, self.study.shift),
+            shifts=sources.shifts(self.dataset, self.study.shift),
             averaged=dataset.averaged_corruptions,
             resources=dataset.resources,
             setup=self._setup(),
@@ -100,6 +103,16 @@ class _Expansion:
             positive=dataset.positive,
             subgroups=dataset.subgroups,
         )
+
+    def _sources_of(self, name: str, candidates: tuple[Candidate, ...]) -> Sources:
+        """Return the sources that a method's runs read. They must all read the same."""
+        if len({candidate.first.data for candidate in candidates}) > 1:
+            raise Mistake(
+                ("methods", name),
+                "one search cannot hold several text models, since each has its own tokens. "
+                "Give each model a method of its own, or sweep them.",
+            )
+        return self._sources_at[candidates[0].first.data]
 
     def references(self, beside: Experiment) -> Iterator[Experiment]:
         """Yield the reference models for an experiment. A sweep of a loss does not repeat them."""
@@ -117,9 +130,9 @@ class _Expansion:
     def _recipe(self, data: Dataset) -> Recipe:
         return data.recipe(self.sources.clean(self.dataset).raw.origins[0].rows)
 
-    def _swept_dataset(self) -> dict[str, Any]:
-        """Return the data set's entry in the config, with the sweep's values in it."""
-        return inherit(self.config.entry("datasets", self.dataset), grids.of_dataset(self.point))
+    def _swept_dataset(self, *changes: dict[str, Any]) -> dict[str, Any]:
+        """Return the data set's entry in the config, with the sweep's values and any changes."""
+        return self.config.entry("datasets", self.dataset, grids.of_dataset(self.point), *changes)
 
     def _setup(self) -> str:
         """Return a hash of the data's format, networks and recipe, before a method's changes."""
@@ -157,13 +170,15 @@ class _Expansion:
         ``changes`` are the method's changes to the recipe. Each run comes with the point that it
         takes in each grid, by role ("model", "loss" and so on).
         """
-        source = self.sources.clean(self.dataset)
         recipe_place = ("methods", name, "recipe") if changes else self.place
-        settings = inherit(self._swept_dataset(), changes)
+        settings = self._swept_dataset(changes)
         if merge(settings, grids.of_dataset(self.point)) != settings:
             conflict = f"the recipe of {name} would undo it; leave one of the two out"
             raise Mistake(self.place, conflict)
         data = check(Dataset, settings, *recipe_place)
+        sources = self.sources.with_network_of(self.dataset, data)
+        source = sources.clean(self.dataset)
+        self._sources_at[source.folder] = sources
         model_entry = recipe_place if "model" in changes else ("datasets", self.dataset)
         axes = {"model": self._choices("model", data.model, recipe_place, model_entry)}
         for role in ROLES:
@@ -172,6 +187,9 @@ class _Expansion:
         for choices in product(*axes.values()):
             chosen = dict(zip(axes, choices, strict=True))
             of_training = {role: x for role, x in chosen.items() if role != "predictor"}
+            if searched := chosen["model"].searched:  # `lora`, say, changes the default recipe
+                settings = self._swept_dataset(changes, {"model": searched})
+                data = check(Dataset, settings, *recipe_place)
             run = self._run(source, self._recipe(data), of_training)
             if "predictor" in chosen:
                 run = self._with_predictor(run, chosen["predictor"])
@@ -200,7 +218,9 @@ class _Expansion:
         modules = (TRAINING, *(part.module for part in spec.parts))
         code = Code(modules, self.config.folders, tuple(self._files_named(texts)), source.decoding)
         top, weights = self.config.top, None
-        if model.pretrained:
+        if source.encoding and source.is_tokenized:
+            weights = source.encoding.folder / ENCODER_WEIGHTS
+        elif model.pretrained:
             weights = top.data_dir / "weights" / f"{slug(model.pretrained)}.safetensors"
         data_label = readable(f"{source.origins[0].format}-{model.label}")
         method_label = readable("+".join(choice.label for choice in method))

@@ -128,19 +128,20 @@ class Progress:
 
     @cached_property
     def weights(self) -> dict[Path, str]:
-        """Return the names of the pretrained networks that the work left needs, by file."""
+        """Return the names of timm's pretrained networks that the work left needs, by file."""
         return {
             run.weights: str(run.spec.pretrained)
             for experiment in self.plan.experiments
             if self.left_of(experiment) or self.unscored[experiment.key]
             for run in experiment.first_runs
-            if run.weights
+            if run.weights and not experiment.source.is_tokenized
         }
 
     @cached_property
     def encodings(self) -> list[Encoding]:
-        """Return the encoders that the work left needs."""
-        return list({s.encoding for s in self.sources if s.encoding and not s.is_prepared})
+        """Return the encoders, and the text models to fine-tune, that the work left needs."""
+        needing = [s for s in self.sources if s.is_tokenized or not s.is_prepared]
+        return list({source.encoding for source in needing if source.encoding})
 
     def require_sources(self) -> None:
         """Raise an error if the work left needs a file or an optional library that is missing.
@@ -149,6 +150,8 @@ class Progress:
         """
         if any(encoding.name.startswith("hf/") for encoding in self.encodings):
             require("text", "transformers")
+        if any(run.spec.model.settings.get("lora") for run in self.left):
+            require("lora", "peft")
         if self.plan.top.tensorboard:
             require("tensorboard", "tensorboard")
         with self.plan.config.blame():

@@ -26,7 +26,7 @@ LOG_LOSS = Part("sklearn.metrics:log_loss")
 def has_vectors(source: Source) -> bool:
     """Return whether a data set's rows are a table's or feature vectors, and no images or words."""
     is_features = str(source.origins[0].decoding_variant).startswith(FEATURES)
-    return bool(source.table or source.encoding or is_features)
+    return not source.is_tokenized and bool(source.table or source.encoding or is_features)
 
 
 def _run(function: str, like: Run, recipe: Recipe, source: Source) -> Run:

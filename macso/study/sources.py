@@ -4,10 +4,12 @@ A data set has a clean source that networks are trained on, and may have shifted
 Nothing is downloaded or prepared here. A user's own files are read, to hash and survey them.
 """
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from macso.config.datasets import Dataset
 from macso.config.merge import Config
 from macso.config.settings import Mistake
 from macso.data.formats import ENCODER_WEIGHTS, FORMATS, Download, Encoding, format_of
@@ -27,10 +29,18 @@ class Sources:
     """
 
     def __init__(self, config: Config) -> None:
-        self.config = config
+        self.config, self.datasets = config, config.datasets
         self._measured: dict[tuple[str, Path], Origin] = {}
-        self._encodings: dict[str, Encoding] = {}
+        self._encodings: dict[tuple[str, Path | None], Encoding] = {}
         self.columns: dict[str, list[tuple[str, str]]] = {}
+
+    def with_network_of(self, name: str, changed: Dataset) -> "Sources":
+        """Return the sources for a data set whose text model a method or a sweep has replaced."""
+        if changed.text_model == self.datasets[name].text_model:
+            return self
+        sources = copy(self)
+        sources.datasets = self.datasets | {name: changed}
+        return sources
 
     def clean(self, name: str) -> Source:
         """Return the source that the networks of a data set are trained on."""
@@ -38,9 +48,9 @@ class Sources:
 
     def _raw(self, name: str) -> Source:
         """Return the source of a data set before it goes through any encoder."""
-        dataset = self.config.datasets[name]
+        dataset = self.datasets[name]
         origins = [self._origin(dataset.format, dataset.source, name, "source")]
-        if dataset.format == "20newsgroups" and not dataset.encoder:
+        if dataset.format == "20newsgroups" and not (dataset.encoder or dataset.text_model):
             origins.append(self._origin("glove", dataset.glove_source, name, "glove_source"))
         framed_for = None
         if dataset.encoder and origins[0].format == "images" and not dataset.image_size:
@@ -50,26 +60,28 @@ class Sources:
         return Source(tuple(origins), data_dir, *sizes, table=table, framed_for=framed_for)
 
     def _encoded(self, name: str, raw: Source) -> Source:
-        """Return the features that the data set's encoder makes of ``raw``, or else ``raw``."""
-        dataset = self.config.datasets[name]
-        if not dataset.encoder:
+        """Return ``raw`` as an encoder's features or a text model's tokens, or else unchanged."""
+        dataset = self.datasets[name]
+        if not (encoder := dataset.encoder or dataset.text_model):
             return raw
-        if name not in self._encodings:
-            self._encodings[name] = replace(self._encoding(name), prompt=dataset.prompt)
+        fine_tuned, own = not dataset.encoder, dataset.encoder_source or dataset.model_source
+        if (encoder, own) not in self._encodings:
+            place = "datasets", name, "model_source" if fine_tuned else "encoder_source"
+            self._encodings[encoder, own] = self._encoding(encoder, own, place)
+        encoding = self._encodings[encoder, own]
+        encoding = replace(encoding, prompt=dataset.prompt, fine_tuned=fine_tuned)
         origins = (replace(raw.origins[0], reader=identity.of_reader("encoded")),)
-        return Source(origins, raw.data_dir, parent=raw, encoding=self._encodings[name])
+        return Source(origins, raw.data_dir, parent=raw, encoding=encoding)
 
-    def _encoding(self, name: str) -> Encoding:
+    def _encoding(self, encoder: str, own: Path | None, place: tuple[str, ...]) -> Encoding:
         """Return a data set's encoder, with the checksum of its weights.
 
         The checksum of the first download is remembered. If the weights change later, their
         features count as another data set.
         """
-        top, dataset = self.config.top, self.config.datasets[name]
-        encoder, own = str(dataset.encoder), dataset.encoder_source
+        top = self.config.top
         if own:
             if not (content := Encoding(encoder, own, None).content()):
-                place = "datasets", name, "encoder_source"
                 raise Mistake(place, f"{own} has no {ENCODER_WEIGHTS}")
             return Encoding(encoder, own, None, content, content)
         memo = top.results_dir / "runs" / "sources" / f"{slug(encoder)}.json"
@@ -90,7 +102,7 @@ class Sources:
         """
         if shift is False:
             return ()
-        dataset, clean = self.config.datasets[name], self._raw(name)
+        dataset, clean = self.datasets[name], self._raw(name)
         origins: dict[tuple[str, int | None], Origin] = {}
         if shift and dataset.corruptions:
             path = dataset.corruptions_source
@@ -109,7 +121,7 @@ class Sources:
 
     def _ood(self, name: str, label: str) -> Source:
         """Return an OOD set, which is a user's files or the test split of another data set."""
-        given, clean, parent = self.config.datasets[name].ood[label], self._raw(name), None
+        given, clean, parent = self.datasets[name].ood[label], self._raw(name), None
         if isinstance(given, Path):
             origin = self._origin(f"ood-{format_of(given)}", given, name, "ood", label)
         else:
@@ -125,7 +137,7 @@ class Sources:
         """Refuse a name in `averaged_corruptions` that none of the shifted sets has."""
         known = {label for label, _ in origins if label}
         known.update(*(FORMATS[origin.format].corruptions for origin in origins.values()))
-        for corruption in self.config.datasets[name].averaged_corruptions:
+        for corruption in self.datasets[name].averaged_corruptions:
             if corruption not in known:
                 place = "datasets", name, "averaged_corruptions"
                 raise Mistake(place, unknown("corruption", corruption, sorted(known)))
@@ -152,7 +164,7 @@ class Sources:
                 name = digest(origin.place, self.config.as_typed[path])
                 memo = top.results_dir / "runs" / "sources" / f"{name}.json"
             try:
-                table = self.config.datasets[place[1]].table()
+                table = self.datasets[place[1]].table()
                 look = partial(survey, shifted="shifts" in place[2:], table=table)
                 origin = measured(origin, memo, look, table)
             except (UserError, OSError) as error:

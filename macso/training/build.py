@@ -3,6 +3,7 @@
 import copy
 import inspect
 import math
+from collections import defaultdict
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -12,10 +13,13 @@ from torch import nn
 
 from macso.data.batches import Transform
 from macso.data.features import Standardiser, Tabulator
+from macso.data.formats import Encoding
 from macso.data.prepared import InputKind, Prepared
 from macso.runs.folds import splits_for
 from macso.runs.spec import Part, Recipe, RunSpec
 from macso.system.errors import UserError
+from macso.training.frozen import frozen_checksums
+from macso.training.layer_decay import rate_shares
 
 
 def instantiate(part: Part, **context: Any) -> Any:
@@ -64,6 +68,17 @@ def _check_recipe(recipe: Recipe, data: Prepared) -> None:
         raise UserError("val_share does not apply, since the data has its own validation split.")
 
 
+def _check_text_model(spec: RunSpec, data: Prepared, weights: Path | None) -> None:
+    """Refuse to fine-tune a text model whose files are not those that made the data's tokens."""
+    is_tokenized = data.kind is InputKind.TOKENS and data.weights
+    name = str(spec.pretrained)
+    if is_tokenized and weights and Encoding(name, weights.parent, None).content() != data.weights:
+        raise UserError(
+            f"the files of {name} in {weights.parent} are gone, or are not those that this study "
+            "started with. Start it again, and it trains anew if they have changed."
+        )
+
+
 class Folds(nn.ModuleList):
     """The models of a run's folds as one model, whose logits are the mean of theirs.
 
@@ -88,6 +103,7 @@ class Network(nn.Module):
         standardiser: scales feature vectors, or encodes a table's columns. It is fitted to the
             run's training rows.
         model: the classifier itself. Only its weights are stored.
+        checksums: those of the model's frozen pretrained weights, which are not stored.
         sizes: the input sizes that the model's builder is offered.
     """
 
@@ -98,6 +114,7 @@ class Network(nn.Module):
         recipe, embeddings = spec.recipe, data.embeddings()
         height, width, channels = data.shape if len(data.shape) == 3 else (1, *data.shape, 1)
         _check_recipe(recipe, data)
+        _check_text_model(spec, data, weights)
         self.standardiser: nn.Module = nn.Identity()
         if data.table:
             rows, is_robust = splits_for(spec, data).train, recipe.scaling == "robust"
@@ -115,6 +132,7 @@ class Network(nn.Module):
             **self.sizes,
             **_dropout_argument(spec),
         )
+        self.checksums = frozen_checksums(self.model, weights)
         # A pretrained timm model knows the mean and std that it was trained with.
         usual = getattr(self.model, "pretrained_cfg", {}) if weights and channels == 3 else {}
         mean, std = recipe.mean or usual.get("mean", [0.5]), recipe.std or usual.get("std", [0.25])
@@ -137,19 +155,29 @@ def optimizer(module: nn.Module, recipe: Recipe, capturable: bool) -> torch.opti
     """Return the recipe's optimiser for a module's trainable parameters.
 
     If ``capturable``, it keeps its learning rate and counters on the device, as a CUDA graph needs.
+    Each group of parameters has a `share` of the learning rate, which is 1 without `layer_decay`.
     """
     parameters = [p for p in module.parameters() if p.requires_grad]
     device = parameters[0].device
+    shares = {}
+    if recipe.layer_decay:
+        shares = rate_shares(module.get_submodule("network.model"), recipe.layer_decay)
+    by_share = defaultdict(list)
+    for parameter in parameters:
+        by_share[shares.get(parameter, 1)].append(parameter)
+    groups = []
+    for share, members in by_share.items():
+        rate = torch.tensor(recipe.lr * share, device=device) if capturable else recipe.lr * share
+        groups.append({"params": members, "lr": rate, "share": share})
     options: dict[str, Any] = {
-        "lr": torch.tensor(recipe.lr, device=device) if capturable else recipe.lr,
         "weight_decay": recipe.weight_decay,
         "fused": capturable or device.type == "cpu" or None,
     }
     if recipe.optimizer == "sgd":
         nesterov = bool(recipe.nesterov)
-        return torch.optim.SGD(parameters, momentum=recipe.momentum, nesterov=nesterov, **options)
+        return torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=nesterov, **options)
     adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
-    return adam(parameters, capturable=capturable and device.type == "cuda", **options)
+    return adam(groups, capturable=capturable and device.type == "cuda", **options)
 
 
 def learning_rate(recipe: Recipe, epoch: int) -> float:

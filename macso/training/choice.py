@@ -14,7 +14,7 @@ from macso.runs.spec import Part, RunSpec
 from macso.system.phrases import in_time
 from macso.system.subprocesses import Failed, in_subprocess
 from macso.training import selfcheck
-from macso.training.device import Execution, set_up
+from macso.training.device import Execution, has_fixed_shapes, set_up
 from macso.training.selfcheck import Comparison
 
 TIMEOUT_SECONDS = 900  # a self-check that takes longer counts as hung
@@ -50,7 +50,7 @@ def choose(spec: RunSpec, data: Prepared, compile: bool | str, check: Check) -> 
     Otherwise ``compile`` itself says whether to compile.
     """
     plain = Execution(channels_last=False)
-    if not spec.model.built_in:
+    if not (spec.model.built_in and has_fixed_shapes(spec)):
         return plain.allowed_for(spec)
     # Formats are compared under cross-entropy, so that one check serves all of a network's methods.
     baseline = RunSpec(spec.model, spec.recipe, Part("macso.losses.nll:NLLLoss"))

@@ -21,6 +21,11 @@ from macso.training.loop import Trainer
 WARM_UP_STEPS = 3  # CUDA needs a few ordinary steps before it can capture a graph
 
 
+def has_fixed_shapes(spec: RunSpec) -> bool:
+    """Return whether a built-in network computes with the same shapes in every full batch."""
+    return bool(getattr(resolve_name(spec.model.target), "compiles", True))
+
+
 @dataclass(frozen=True)
 class Execution:
     """How a run's steps are carried out. It is recorded, but is not part of the run's name."""
@@ -38,6 +43,8 @@ class Execution:
         allowed = replace(self, channels_last=self.channels_last and spec.model.built_in)
         if not all(part.built_in for part in spec.parts):
             return replace(allowed, compiled=False, reason="your own code is not compiled")
+        if not has_fixed_shapes(spec):
+            return replace(allowed, compiled=False, reason="the batches differ in shape")
         if spec.algorithm and not getattr(resolve_name(spec.algorithm.target), "compiles", True):
             return replace(allowed, compiled=False, reason="this algorithm cannot be compiled")
         return allowed

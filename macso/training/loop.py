@@ -22,6 +22,7 @@ from macso.data.splits import Splits
 from macso.runs.folds import folds_of, splits_for
 from macso.runs.spec import RunSpec
 from macso.training import build
+from macso.training.frozen import load_state, without_frozen
 from macso.training.inference import predict
 from macso.training.keep import merit
 from macso.training.objective import Objective
@@ -158,7 +159,7 @@ class Trainer:
         score = merit(self.recipe.keep, self.epoch, logits, self.val.labels)
         # A run that averages its weights keeps no epoch before the averaging has begun.
         if score > self.kept["merit"] and (is_average or not self.average):
-            weights = copy.deepcopy(validated.model.state_dict())
+            weights = copy.deepcopy(without_frozen(validated.model.state_dict(), validated.checksums))
             self.kept = KeptEpoch(merit=score, epoch=self.epoch, weights=weights)
         return terms.tolist(), logits
 
@@ -178,7 +179,8 @@ class Trainer:
         terms = self.forward(*batch)
         (terms * self.objective.weights).sum().backward()
         if max_norm := self.recipe.clip:
-            torch.nn.utils.clip_grad_norm_(self.optimizer.param_groups[0]["params"], max_norm)
+            parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
+            torch.nn.utils.clip_grad_norm_(parameters, max_norm)
         self.optimizer.step()
         if self.average:
             self.average.after_step()
@@ -186,13 +188,15 @@ class Trainer:
 
     def _set_learning_rate(self, step: int) -> None:
         """Set the learning rate for a step of this epoch, counted from 0."""
-        rate, group = build.learning_rate(self.recipe, self.epoch), self.optimizer.param_groups[0]
+        rate = build.learning_rate(self.recipe, self.epoch)
         if self.average:
             rate = max(rate, self.average.lowest_rate() * self.recipe.lr)
         if self.recipe.warmup:
             rate *= min(1, (self.epoch + (step + 1) / self.steps_per_epoch) / self.recipe.warmup)
         # A CUDA graph reads the rate from a fixed address, so a tensor is changed in place.
-        group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
+        for group in self.optimizer.param_groups:
+            own = rate * group["share"]
+            group["lr"] = group["lr"].fill_(own) if isinstance(group["lr"], Tensor) else own
 
     def _batches(self, generator: torch.Generator, *extra_columns: Tensor) -> Iterator[Batch]:
         """Shuffle the training rows into batches. An extra column has a row for each sample."""
@@ -222,7 +226,7 @@ class Trainer:
 
     def kept_logits(self) -> tuple[Tensor, Tensor]:
         """Load the weights of the kept epoch, and return its validation and test logits."""
-        self.network.model.load_state_dict(self.kept["weights"])
+        load_state(self.network.model, self.kept["weights"])
         val_logits, test_logits = predict(self.network, self.val), predict(self.network, self.test)
         if not test_logits.isfinite().all():
             raise Diverged(f"the test logits of epoch {self.kept['epoch']} were not finite")
@@ -230,9 +234,12 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Any]:
         """Return all that is needed to resume after the last finished epoch."""
+        # An average, and the previous epoch's network, are copies with the same frozen weights.
+        modules = self.objective.named_modules()
+        copies = [f"{name}.model." for name, x in modules if isinstance(x, build.Network)]
         return {
             "epoch": self.epoch,
-            "objective": self.objective.state_dict(),
+            "objective": without_frozen(self.objective.state_dict(), self.network.checksums, copies),
             "optimizer": self.optimizer.state_dict()["state"],
             "best": self.kept,
         }
@@ -240,7 +247,7 @@ class Trainer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Resume from a `state_dict`, which may come from another device or memory format."""
         self.epoch, self.kept = state["epoch"], state["best"]
-        self.objective.load_state_dict(state["objective"])
+        load_state(self.objective, state["objective"])
         # The parameter groups are not loaded. They hold only settings, some for this device.
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
         # A fused optimiser pairs values by their position in memory. So each of its moments must

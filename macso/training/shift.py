@@ -21,6 +21,7 @@ from macso.metrics import log_softmax
 from macso.predictions.base import Predictions
 from macso.system.errors import UserError
 from macso.training.build import Network
+from macso.training.frozen import load_state
 from macso.training.inference import predict
 
 CHECKED_ROWS = 64
@@ -44,7 +45,7 @@ def restore(
         "delete that folder."
     )
     try:
-        network.model.load_state_dict(safetensors.torch.load_file(weights))
+        load_state(network.model, safetensors.torch.load_file(weights))
     except RuntimeError:
         raise changed from None
     rows = np.arange(0, len(test_logits), max(1, len(test_logits) // CHECKED_ROWS))

@@ -56,15 +56,20 @@ def text_settings(name: str, folder: Path, prompt: str | None) -> TextSettings |
 
 
 def encoder_for(
-    name: str, folder: Path, data: Prepared, text: TextSettings | None = None
+    name: str, folder: Path, data: Prepared, text: TextSettings | None = None, fine_tuned: bool = False
 ) -> Encoder:
-    """Load an encoder from the files in ``folder``. Nothing is downloaded, and no code is run."""
+    """Load an encoder from the files in ``folder``. Nothing is downloaded, and no code is run.
+
+    Of a text model that is ``fine_tuned``, only the tokenizer is loaded.
+    """
     from macso.data.encoders.images import ImageEncoder
-    from macso.data.encoders.texts import TextEncoder
+    from macso.data.encoders.texts import TextEncoder, TextTokenizer
 
     if (TextEncoder if text else ImageEncoder).takes is not data.kind:
         raise UserError(
             f"{name} does not take {data.kind.noun}: timm/ is for images, and hf/ for texts"
         )
     model = name.partition("/")[2]
-    return TextEncoder(model, folder, text) if text else ImageEncoder(model, folder)
+    if not text:
+        return ImageEncoder(model, folder)
+    return (TextTokenizer if fine_tuned else TextEncoder)(model, folder, text)

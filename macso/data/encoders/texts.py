@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from macso.system.errors import UserError, first_sentence, require
 from macso.system.files import read_json, write_json
 
 TEXTS_AT_A_TIME, TOKENS_AT_A_TIME = 4096, 2048
+PADDING = -1
+LOCAL_ONLY = {"trust_remote_code": False, "local_files_only": True}
 
 
 def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:
@@ -33,54 +36,32 @@ def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:
     return (states * weights).sum(1) / (total.sqrt() if mode == "mean_sqrt_len_tokens" else total)
 
 
-class TextEncoder(Encoder):
-    """Maps token ids to pooled features. It reads local files only, and runs no code from them."""
+@contextmanager
+def _loading(name: str) -> Iterator[Any]:
+    """Yield the library transformers, and turn an error in loading a model into a message."""
+    require("text", "transformers")
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield transformers
+    except Exception as error:  # transformers has errors of many kinds for such a folder
+        cause = first_sentence(error)
+        raise UserError(f"{name} cannot be loaded, without code of its own: {cause}") from None
+
+
+class TokenReader(Encoder):
+    """The base class of the encoders that take token ids. It runs no code from a model's files."""
 
     takes = InputKind.TEXTS
 
     def __init__(self, name: str, folder: Path, settings: TextSettings) -> None:
-        require("text", "transformers")
-        import transformers
-
         super().__init__()
         self.settings = settings
-        transformers.logging.disable_progress_bar()
-        transformers.logging.set_verbosity_error()
-        local_only: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-        try:
-            config = transformers.AutoConfig.from_pretrained(folder, **local_only)
-            config.use_cache = False
-            # Only the encoder half of a T5 model makes features.
-            is_t5 = config.model_type in ("t5", "mt5", "umt5")
-            kind: Any = transformers.AutoModelForTextEncoding if is_t5 else transformers.AutoModel
-            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **local_only)
-            self.trunk, loading = kind.from_pretrained(
-                folder,
-                config=config,
-                use_safetensors=True,
-                dtype=torch.float32,
-                output_loading_info=True,
-                **local_only,
-            )
-        except Exception as error:  # transformers has errors of many kinds for such a folder
-            cause = first_sentence(error)
-            raise UserError(f"{name} cannot be loaded, without code of its own: {cause}") from None
-        if missing := [key for key in loading["missing_keys"] if "pooler" not in key]:
-            raise UserError(f"the weights of {name} lack {missing[0]}")
-        self._check_encodes_text(name)
-
-    @torch.no_grad()
-    def _check_encodes_text(self, name: str) -> None:
-        """Refuse a model that cannot run on tokens alone, such as CLIP."""
-        tokens = torch.ones(1, 2, dtype=torch.long)
-        try:
-            self.eval()(tokens, tokens)
-        except Exception as error:
-            raise UserError(
-                f"{name} is a {self.trunk.config.model_type} model, which does not turn a text "
-                f"alone into features ({first_sentence(error)}). Choose a text encoder, such as "
-                "hf/sentence-transformers/all-MiniLM-L6-v2."
-            ) from None
+        with _loading(name) as transformers:
+            self.config = transformers.AutoConfig.from_pretrained(folder, **LOCAL_ONLY)
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **LOCAL_ONLY)
 
     def _tokens(self, texts: list[str]) -> list[list[int]]:
         """Return each text's token ids, after the prompt, lower-casing and truncation."""
@@ -114,14 +95,6 @@ class TextEncoder(Encoder):
                 f"{truncated:,} of {len(rows.places):,}."
             )
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        states = self.trunk(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
-        parts = [pool(states, attention_mask, mode) for mode in self.settings.pooling]
-        pooled = torch.cat(parts, 1)
-        if self.settings.normalise:
-            pooled = torch.nn.functional.normalize(pooled, dim=1)
-        return pooled[:, : self.settings.dimensions]
-
     def save_tokenizer(self, folder: Path) -> None:
         """Write a tokenizer.json that truncates, pads and lower-cases as this encoder does."""
         from tokenizers import Tokenizer, normalizers
@@ -140,3 +113,64 @@ class TextEncoder(Encoder):
         config = read_json(folder / "tokenizer_config.json") or {}
         limits = {"model_max_length": max_tokens, "padding_side": "right"}
         write_json(folder / "tokenizer_config.json", config | limits)
+
+
+class TextTokenizer(TokenReader):
+    """Maps texts to the rows that a fine-tuned model takes: token ids, padded with -1."""
+
+    def encode(self, data: Prepared, block: str, device: torch.device) -> Array:
+        rows = data.rows(block)
+        found = [(places, x["input_ids"], x["attention_mask"]) for places, x in self.batches(data, rows)]
+        width = max(ids.shape[1] for _, ids, _ in found)
+        tokens = np.full((len(rows.labels), width), PADDING, InputKind.TOKENS.dtype)
+        for places, ids, mask in found:
+            tokens[places, : ids.shape[1]] = self(ids, mask).numpy()
+        return tokens
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        return input_ids.masked_fill(attention_mask == 0, PADDING)
+
+
+class TextEncoder(TokenReader):
+    """Maps token ids to pooled features."""
+
+    def __init__(self, name: str, folder: Path, settings: TextSettings) -> None:
+        super().__init__(name, folder, settings)
+        self.config.use_cache = False
+        with _loading(name) as transformers:
+            # Only the encoder half of a T5 model makes features.
+            is_t5 = self.config.model_type in ("t5", "mt5", "umt5")
+            kind = transformers.AutoModelForTextEncoding if is_t5 else transformers.AutoModel
+            self.trunk, loading = kind.from_pretrained(
+                folder,
+                config=self.config,
+                use_safetensors=True,
+                dtype=torch.float32,
+                output_loading_info=True,
+                **LOCAL_ONLY,
+            )
+        if missing := [key for key in loading["missing_keys"] if "pooler" not in key]:
+            raise UserError(f"the weights of {name} lack {missing[0]}")
+        self._check_encodes_text(name)
+
+    @torch.no_grad()
+    def _check_encodes_text(self, name: str) -> None:
+        """Refuse a model that cannot run on tokens alone, such as CLIP."""
+        tokens = torch.ones(1, 2, dtype=torch.long)
+        try:
+            self.eval()(tokens, tokens)
+        except Exception as error:
+            raise UserError(
+                f"{name} is a {self.trunk.config.model_type} model, which does not turn a text "
+                f"alone into features ({first_sentence(error)}). Choose a text encoder, such as "
+                "hf/sentence-transformers/all-MiniLM-L6-v2."
+            ) from None
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        states = self.trunk(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        parts = [pool(states, attention_mask, mode) for mode in self.settings.pooling]
+        pooled = torch.cat(parts, 1)
+        if self.settings.normalise:
+            pooled = torch.nn.functional.normalize(pooled, dim=1)
+        return pooled[:, : self.settings.dimensions]
+
