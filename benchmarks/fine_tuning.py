@@ -44,8 +44,16 @@ def planned(arguments: argparse.Namespace, lora: int | None) -> tuple[Path, Expe
         "lr": arguments.lora_lr if lora else arguments.lr,
         "train_size": arguments.rows,
     }
-    name, study = "lora" if lora else "full", {"datasets": ["texts"], "methods": ["nll"], "seeds": 1}
-    config = {"study": name, "device": "cpu", "datasets": {"texts": dataset}, "studies": {name: study}}
+    name, study = (
+        "lora" if lora else "full",
+        {"datasets": ["texts"], "methods": ["nll"], "seeds": 1},
+    )
+    config = {
+        "study": name,
+        "device": "cpu",
+        "datasets": {"texts": dataset},
+        "studies": {name: study},
+    }
     (file := Path(f"{name}.yaml")).write_text(yaml.safe_dump(config))
     layers = [from_file(HOME / "config.yaml"), from_file(file)]
     return file, Plan(Config(layers)).experiments[0]
@@ -81,7 +89,7 @@ def with_macso(arguments: argparse.Namespace, lora: int | None) -> dict:
 
 
 def with_trainer(arguments: argparse.Namespace) -> dict:
-    """Return the figures of the Trainer, which validates and saves after each epoch as macso does."""
+    """Return the figures of the Trainer, which also validates and saves after each epoch."""
     import torch
     import transformers
 

@@ -40,3 +40,16 @@ def image_encoder(folder):
     network = timm.create_model(PICTURES)
     safetensors.torch.save_file(network.state_dict(), folder / "model.safetensors")
     return {"encoder": f"timm/{PICTURES}", "encoder_source": folder.name}
+
+
+def text_model(folder, family="bert", seed=0):
+    """Save a text model of a family with two layers, and return the settings that fine-tune it."""
+    import transformers
+
+    text_encoder(folder)
+    sizes = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 2}
+    sizes |= {"distilbert": {"hidden_dim": 16}, "gpt2": {}}.get(family, {"intermediate_size": 16})
+    torch.manual_seed(seed)
+    config = transformers.AutoConfig.for_model(family, vocab_size=5 + len(WORDS), **sizes)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return {"model": {"name": f"hf/small/{family}"}, "model_source": folder.name}

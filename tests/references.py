@@ -15,6 +15,7 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 import archives
+import encoders
 import numpy as np
 import safetensors.torch
 import timm
@@ -25,7 +26,7 @@ from safetensors.numpy import load_file
 from safetensors.torch import save_file
 
 from macso.config.parts import BUILT_IN, grid
-from macso.data.encoders.encoder import encoder_for
+from macso.data.encoders.encoder import encoder_for, text_settings
 from macso.data.formats import FORMATS, Columns
 from macso.data.prepared import Prepared
 from macso.data.writer import Writer
@@ -119,6 +120,9 @@ def data(kind):
         "features": (images.mean((2, 3)) / 30 - 4).astype(np.float32),
         "tokens": images.reshape(130, -1)[:, :40].astype(np.int32),
     }.get(kind, images)
+    if kind == "padded":
+        inputs = images.reshape(130, -1)[:, :40].astype(np.int32)
+        inputs[np.arange(40) > np.arange(130)[:, None] % 40] = -1
     blocks = {"train": slice(100), "test": slice(100, 130)}
     if kind == "one block":
         inputs[1::10], blocks = inputs[::10], {"train": slice(130)}
@@ -146,13 +150,13 @@ BASE = RunSpec(
 )
 
 
-def trained(spec, kind="images"):
+def trained(spec, kind="images", pretrained=None):
     """Train a run, and return a few numbers and hashes that any change to it would alter."""
-    record = train(spec, data(kind), folder := scratch(), CPU)
+    record = train(spec, data(kind), folder := scratch(), CPU, pretrained)
     stored = np.load(folder / "predictions.npz")
     history = json.loads((folder / "history.json").read_text())
     weights = load_file(folder / "weights.safetensors")
-    parameters = Network(spec, data(kind), None).named_parameters()
+    parameters = Network(spec, data(kind), pretrained).named_parameters()
     return {
         "epochs": f"kept {record.epoch} of {len(history)}",
         "labels": digest(stored["val_labels"].tolist(), stored["test_labels"].tolist()),
@@ -280,6 +284,52 @@ def network_references():
         kind = "tokens" if model["name"] == "text-cnn" else "larger"
         compute = partial(trained, spec, kind)
         yield f"model: {model['name']}", Reference(choice.part.module, compute, 5e-3)
+
+
+def with_fixed_weights(model):
+    """Give a model weights that depend on no library's way of drawing them."""
+    for number, values in enumerate(x.data for x in model.parameters() if x.ndim > 1):
+        values.copy_((torch.arange(values.numel()) * (number + 1.0)).sin().view_as(values) / 9)
+    return model
+
+
+def fine_tuned(model, **recipe):
+    """Fine-tune a tiny transformer, for texts or for images."""
+    import transformers
+
+    (choice,), folder = grid("model", model), scratch()
+    if is_text := model["name"].startswith("hf/"):
+        sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+        config = transformers.BertConfig(vocab_size=256, num_hidden_layers=2, **sizes)
+        with_fixed_weights(transformers.BertModel(config)).save_pretrained(folder)
+    else:
+        network = with_fixed_weights(timm.create_model("test_vit", img_size=16))
+        save_file(network.state_dict(), folder / "model.safetensors")
+    spec = replace(with_recipe(epochs=2, keep="last", clip=1, **recipe), model=choice.part)
+    return trained(spec, "padded" if is_text else "larger", folder / "model.safetensors")
+
+
+def tokenized():
+    """Return a hash of the tokens that a text model is fine-tuned on."""
+    encoders.text_encoder(folder := scratch())
+    encoders.reviews().to_csv(folder / "reviews.csv", index=False)
+    raw = prepared_from(scratch(), "table", folder / "reviews.csv", table=Columns("stars", "body"))
+    tokenizer = encoder_for("hf/small", folder, raw, text_settings("hf/small", folder, "w1 "), True)
+    return {"tokens": digest(tokenizer.encode(raw, "train", CPU).tolist())}
+
+
+def fine_tuning_references():
+    text, images = {"name": "hf/small"}, {"name": "timm/test_vit", "pretrained": True}
+    cases = {
+        "a text model": ("macso.models.text_transformer", text, {"dropout": 0.1}),
+        "a text model's layers": ("macso.models.text_transformer", text, {"layer_decay": 0.5}),
+        "lora on texts": ("macso.models.text_transformer", text | {"lora": 2}, {}),
+        "lora on images": ("macso.models.named", images | {"lora": 2}, {}),
+        "layer decay": ("macso.training.layer_decay", images, {"layer_decay": 0.5}),
+    }
+    for name, (module, model, recipe) in cases.items():
+        yield f"fine-tuning: {name}", Reference(module, partial(fine_tuned, model, **recipe), 5e-3)
+    yield "reader: tokens", Reference("macso.data.readers.encoded", partial(tokenized))
 
 
 @cache
@@ -534,6 +584,7 @@ REFERENCES = {
         *(loop_references, loss_references, algorithm_references),
         *(
             network_references,
+            fine_tuning_references,
             reader_references,
             score_references,
             sklearn_references,

@@ -193,7 +193,9 @@ class Dataset(Settings):
             )
         if self.encoder and (encodes_texts != has_texts or (self.table() and not self.text)):
             raise ValueError("an encoder from timm/ takes images, and one from hf/ a `text` column")
-        if ((self.encoder or self.text_model) and self.glove_source) or (self.text and self.categories):
+        if ((self.encoder or self.text_model) and self.glove_source) or (
+            self.text and self.categories
+        ):
             raise ValueError("glove_source and categories do not apply to encoded texts")
         return self
 
@@ -204,7 +206,9 @@ class Dataset(Settings):
         if self.text_model and not has_texts:
             raise ValueError("a model from hf/ takes texts. Name a table's column as `text`.")
         if self.text_model and self.encoder:
-            raise ValueError("a model from hf/ is fine-tuned, and an `encoder` is frozen. Keep one.")
+            raise ValueError(
+                "a model from hf/ is fine-tuned, and an `encoder` is frozen. Keep one."
+            )
         if self.model_source and not self.text_model:
             raise ValueError("model_source needs a `model` from hf/")
         has_layers = str(self.model.get("name")).startswith(("hf/", "timm/"))

@@ -19,7 +19,15 @@ from macso.runs.spec import Recipe
 from macso.system.errors import UserError, unknown
 
 SECTIONS = {"datasets": "data set", "methods": "method", "studies": "study"}
-PATHS = ("source", "glove_source", "encoder_source", "model_source", "corruptions_source", "shifts", "ood")
+PATHS = (
+    "source",
+    "glove_source",
+    "encoder_source",
+    "model_source",
+    "corruptions_source",
+    "shifts",
+    "ood",
+)
 
 
 def merge(old: Any, new: Any) -> Any:

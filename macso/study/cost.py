@@ -9,9 +9,10 @@ this one add such costs up: `packing` for a job, `space` for the disk check, and
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import fmean, median
 
-from macso.data.formats import FORMATS
+from macso.data.formats import ENCODER_WEIGHTS, FORMATS
 from macso.data.source import Source
 from macso.runs import store
 from macso.runs.record import RunRecord
@@ -51,10 +52,12 @@ class Network:
         seconds: the time for one input value in one epoch, on one CPU core. The default is that
             of ResNet-56.
         parameters: the number of weights. All of macso's small networks lie below the default.
+        trained: how many of them are stored if the pretrained weights are frozen.
     """
 
     seconds: float = 2e-6
     parameters: float = 0.3e6
+    trained: float = 0.3e6
 
 
 MLP = "macso.models.mlp:mlp"
@@ -67,9 +70,15 @@ NETWORKS = {
     "macso.models.resnet:resnet8": Network(seconds=3e-7),
     "macso.models.resnet:resnet56": Network(parameters=0.6e6),
     "macso.models.resnet:resnet50_tiny": Network(parameters=24e6),
-    "macso.models.xray:xray_resnet50": Network(parameters=47e6),
+    "macso.models.xray:xray_resnet50": Network(parameters=47e6, trained=23.5e6),
     "macso.models.named:named": Network(parameters=25e6),
 }
+
+
+def _text_model(weights: Path) -> Network:
+    """Return the figures of a text model from the size of its file, or else those of BERT."""
+    parameters = weights.stat().st_size / 4 if weights.exists() else 110e6
+    return Network(1.2e-11 * parameters, parameters)  # MiniLM takes 0.3 ms for a byte of text
 
 
 def guess(spec: RunSpec, source: Source) -> Cost:
@@ -77,17 +86,21 @@ def guess(spec: RunSpec, source: Source) -> Cost:
     network, recipe = NETWORKS.get(spec.model.target, Network()), spec.recipe
     extent = FORMATS[source.origins[0].format].extent
     values = source.origins[0].size  # each byte of the source stands for one input value
-    if source.encoding:  # an encoder turns a row into a few hundred features
+    if source.encoding and source.is_tokenized:
+        network = _text_model(source.encoding.folder / ENCODER_WEIGHTS)
+    elif source.encoding:  # an encoder turns a row into a few hundred features
         values = 500 * extent.rows if extent else values // 20
     if recipe.train_size:
         values = min(values, recipe.train_size * 3 * (source.image_size or 32) ** 2)
     widening = max(1, spec.model.settings["width"] / 128) if spec.model.target == MLP else 1
-    logits = 0.0
+    settings, logits = spec.model.settings, 0.0
+    is_frozen = spec.pretrained and (settings.get("freeze") or settings.get("lora"))
+    stored = network.trained if is_frozen else network.parameters
     if extent:
         logits = extent.classes * (extent.test + (extent.rows - extent.test) * recipe.val_share)
     return Cost(
         values * network.seconds * widening,
-        4 * (recipe.networks * network.parameters + logits),
+        4 * (recipe.networks * stored + logits),
         "a guess",
     )
 

@@ -11,6 +11,7 @@ from macso.study import cost, status
 from macso.study.progress import Progress
 
 GENERATED_COPIES = 25  # generated corruptions hold this many copies of the test set
+TOKEN_BYTES = 4 * 512  # of the longest row that most text models take
 SCORES_BYTES = 0.5e6  # of a run's history and scores
 
 
@@ -26,6 +27,8 @@ def downloads(progress: Progress) -> float:
 def _decoded_bytes(source: Source) -> float:
     """Return the size of a data set once it is prepared. A user's files count at their own size."""
     origin = source.origins[0]
+    if source.is_tokenized:  # Each row is padded to the longest text.
+        return TOKEN_BYTES * origin.rows
     if source.encoding:  # features are small beside the inputs that they are made from
         return 0
     if origin.format == "generated" and source.clean:

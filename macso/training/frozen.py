@@ -38,7 +38,9 @@ def frozen_checksums(model: nn.Module, pretrained: Path | None) -> dict[str, byt
     return {name: checksum for name, checksum in checksums.items() if checksum in in_file}
 
 
-def without_frozen(state: State, checksums: dict[str, bytes], prefixes: Iterable[str] = ("",)) -> State:
+def without_frozen(
+    state: State, checksums: dict[str, bytes], prefixes: Iterable[str] = ("",)
+) -> State:
     """Replace a state's frozen weights by their checksums in place, and return the state.
 
     ``prefixes`` start the names of each copy of the model that the state holds.

@@ -159,7 +159,9 @@ class Trainer:
         score = merit(self.recipe.keep, self.epoch, logits, self.val.labels)
         # A run that averages its weights keeps no epoch before the averaging has begun.
         if score > self.kept["merit"] and (is_average or not self.average):
-            weights = copy.deepcopy(without_frozen(validated.model.state_dict(), validated.checksums))
+            weights = copy.deepcopy(
+                without_frozen(validated.model.state_dict(), validated.checksums)
+            )
             self.kept = KeptEpoch(merit=score, epoch=self.epoch, weights=weights)
         return terms.tolist(), logits
 
@@ -239,7 +241,9 @@ class Trainer:
         copies = [f"{name}.model." for name, x in modules if isinstance(x, build.Network)]
         return {
             "epoch": self.epoch,
-            "objective": without_frozen(self.objective.state_dict(), self.network.checksums, copies),
+            "objective": without_frozen(
+                self.objective.state_dict(), self.network.checksums, copies
+            ),
             "optimizer": self.optimizer.state_dict()["state"],
             "best": self.kept,
         }

@@ -56,7 +56,11 @@ def text_settings(name: str, folder: Path, prompt: str | None) -> TextSettings |
 
 
 def encoder_for(
-    name: str, folder: Path, data: Prepared, text: TextSettings | None = None, fine_tuned: bool = False
+    name: str,
+    folder: Path,
+    data: Prepared,
+    text: TextSettings | None = None,
+    fine_tuned: bool = False,
 ) -> Encoder:
     """Load an encoder from the files in ``folder``. Nothing is downloaded, and no code is run.
 

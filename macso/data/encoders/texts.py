@@ -118,9 +118,11 @@ class TokenReader(Encoder):
 class TextTokenizer(TokenReader):
     """Maps texts to the rows that a fine-tuned model takes: token ids, padded with -1."""
 
-    def encode(self, data: Prepared, block: str, device: torch.device) -> Array:
+    def encode(self, data: Prepared, block: str, device: torch.device) -> Array:  # noqa: ARG002
         rows = data.rows(block)
-        found = [(places, x["input_ids"], x["attention_mask"]) for places, x in self.batches(data, rows)]
+        found = [
+            (places, x["input_ids"], x["attention_mask"]) for places, x in self.batches(data, rows)
+        ]
         width = max(ids.shape[1] for _, ids, _ in found)
         tokens = np.full((len(rows.labels), width), PADDING, InputKind.TOKENS.dtype)
         for places, ids, mask in found:
@@ -173,4 +175,3 @@ class TextEncoder(TokenReader):
         if self.settings.normalise:
             pooled = torch.nn.functional.normalize(pooled, dim=1)
         return pooled[:, : self.settings.dimensions]
-
