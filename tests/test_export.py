@@ -11,6 +11,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import test_encoders
+import test_fine_tuning
 import torch
 from PIL import Image
 from studies import ROOT
@@ -126,6 +127,22 @@ def test_texts_through_an_encoder(project):
     settings = {"truncation": True, "max_length": 12, "return_token_type_ids": False}
     tokens = tokenizer(texts, padding=True, return_tensors="np", **settings)
     assert_close(through_onnx(**tokens), probs, 1e-4)
+
+
+@pytest.mark.parametrize("lora", [None, pytest.param(2, marks=pytest.mark.slow)])
+def test_texts_through_a_fine_tuned_model(project, lora):
+    from tokenizers import Tokenizer
+
+    test_fine_tuning.texts(project, lora, lr=0.02, folds=2 if lora else 1)
+    places, probs = shipped(project, "--onnx")
+    assert not Path("elsewhere/encoder/model.safetensors").exists()
+    (reviews := encoders.reviews().iloc[places]).to_csv("new.csv", index=False)
+    command("predict", "elsewhere", "new.csv", "--out", "out.csv")
+    assert_close(pd.read_csv("out.csv")[["prob_bad", "prob_good"]], probs)
+    assert "ECE" in command("score", "--model", "elsewhere", "new.csv")
+    found = Tokenizer.from_file("elsewhere/encoder/tokenizer.json").encode_batch(list(reviews.body))
+    ids, mask = np.array([x.ids for x in found]), np.array([x.attention_mask for x in found])
+    assert_close(through_onnx(input_ids=ids, attention_mask=mask), probs, 1e-4)
 
 
 def test_texts_through_the_papers_network(project):

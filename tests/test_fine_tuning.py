@@ -202,7 +202,10 @@ def test_frozen_pretrained_weights_are_not_stored(prepared, tmp_path, name, sett
 
 def test_a_checkpoint_with_every_weight_resumes(prepared, tmp_path):
     spec = timm_spec("test_resnet", freeze=True)
-    spec, file = replace(spec, recipe=replace(spec.recipe, epochs=2)), tmp_path / "pretrained.safetensors"
+    spec, file = (
+        replace(spec, recipe=replace(spec.recipe, epochs=2)),
+        tmp_path / "pretrained.safetensors",
+    )
     old = Trainer(spec, prepared, CPU, timm_file(file, "test_resnet"))
     old.network.checksums = {}
     old.run_epoch()

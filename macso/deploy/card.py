@@ -152,7 +152,9 @@ def _description(
         network += f", with the predictor {spec.predictor.target.rpartition(':')[2]}"
     if manifest.members > 1:
         network += f", as an ensemble of {manifest.members}"
-    if manifest.encoder:
+    if manifest.is_fine_tuned:
+        network += f", fine-tuned from {manifest.encoder}, whose licence applies"
+    elif manifest.encoder:
         network += f", on the frozen encoder {manifest.encoder}, whose licence applies"
     shipping, calibrator = choice.shipping, calibrator_named(choice.calibrator).title
     sentences = [

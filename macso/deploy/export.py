@@ -14,8 +14,9 @@ import torch
 from macso import __version__
 from macso.data import download, obtain
 from macso.data.encoders.encoder import text_settings
-from macso.data.encoders.texts import TextEncoder
+from macso.data.encoders.texts import TokenReader
 from macso.data.features import Tabulator
+from macso.data.formats import ENCODER_WEIGHTS
 from macso.data.prepared import Prepared, Rows
 from macso.data.source import Source
 from macso.data.tables.inference import with_range
@@ -121,7 +122,10 @@ def _write_files(progress: Progress, choice: Choice, source: Source, folder: Pat
         obtain.encoder(encoding)
         if encoding.content() != data.weights:
             raise UserError(f"the files of {encoding.name} have changed; run the study again")
-        _copy({str(p.relative_to(encoding.folder)): p for p in encoding.files()}, folder / ENCODER)
+        files = {str(path.relative_to(encoding.folder)): path for path in encoding.files()}
+        if encoding.fine_tuned:  # The networks' own weights take its place.
+            del files[ENCODER_WEIGHTS]
+        _copy(files, folder / ENCODER)
         text = text_settings(encoding.name, encoding.folder, encoding.prompt)
     if first.weights:
         download.fetch_weights(first.weights, str(first.spec.pretrained))
@@ -193,7 +197,7 @@ def export(
         manifest = replace(manifest, threshold=threshold, sets=sets.fitted if sets else None)
         manifest.save(folder)
         model = Model(folder, trust_code=True)  # this also checks that the folder loads
-        if isinstance(model.encoder, TextEncoder):
+        if isinstance(model.encoder, TokenReader):
             model.encoder.save_tokenizer(folder / ENCODER)
         if onnx:
             from macso.deploy.onnx import describe_onnx, write_onnx

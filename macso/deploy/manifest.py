@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from macso.config.parts import HUGGING_FACE
 from macso.conformal import ConformalSets
 from macso.data.encoders.text_settings import TextSettings
 from macso.data.prepared import Prepared
@@ -99,7 +100,7 @@ class Manifest:
     Attributes:
         classes: the classes, in the type of the training labels.
         class_names: the classes, as the training data spells them.
-        encoder: the name of the frozen encoder, if there is one.
+        encoder: the name of the frozen encoder or of the fine-tuned text model, if there is one.
         text: the settings of that encoder, if it encodes texts.
         members: the number of networks in the ensemble, or 1.
         fitted: the calibrator's parameters, which are the arguments of its class.
@@ -130,6 +131,11 @@ class Manifest:
     threshold: float | None = None
     predictor: Predictor | None = None
     sets: ConformalSets | None = None
+
+    @property
+    def is_fine_tuned(self) -> bool:
+        """Return whether the network holds the text model, so that `encoder` only tokenizes."""
+        return self.network.target == HUGGING_FACE
 
     def as_prepared(self, folder: Path) -> Prepared:
         """Return a prepared set without rows, as a template for converting new inputs."""

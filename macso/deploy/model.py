@@ -86,7 +86,9 @@ class Model:
         self.network.to(self.device)
         self.encoder = None
         if manifest.encoder:
-            self.encoder = encoder_for(manifest.encoder, folder / ENCODER, self.like, manifest.text)
+            self.encoder = encoder_for(
+                manifest.encoder, folder / ENCODER, self.like, manifest.text, manifest.is_fine_tuned
+            )
 
     @property
     def event(self) -> Label | None:

@@ -14,19 +14,19 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from macso.config.parts import BUILT_IN, TIMM
+from macso.config.parts import BUILT_IN, HUGGING_FACE, TIMM
 from macso.data.batches import Transform
 from macso.data.features import Standardiser, Tabulator
-from macso.deploy.manifest import CODE, PREDICTORS, WEIGHTS, Manifest, Predictor
+from macso.deploy.manifest import CODE, ENCODER, PREDICTORS, WEIGHTS, Manifest, Predictor
 from macso.runs.spec import Part
-from macso.system.errors import UserError
+from macso.system.errors import UserError, require
 from macso.system.user_code import make_importable, user_errors_of
 from macso.training.build import Folds, for_folds, instantiate
 from macso.training.predictors.base import Predicting, Trained
 from macso.training.shift import Ensemble
 
 PREPARATIONS = {kind.__name__: kind for kind in (Transform, Standardiser, Tabulator)}
-TRUSTED = {target for target, _ in BUILT_IN["model"].values()} | {TIMM}
+TRUSTED = {target for target, _ in BUILT_IN["model"].values()} | {TIMM, HUGGING_FACE}
 PREDICTOR_BUILDERS = {target for target, _ in BUILT_IN["predictor"].values()}
 # Settings that begin with these words would make timm read other files, or download them.
 LOADING_SETTINGS = ("weights", "pretrained", "checkpoint_path", "cache_dir")
@@ -47,6 +47,10 @@ def _check_trust(part: Part, folder: Path, trust_code: bool) -> None:
                 f"loading this model runs {part.target}, which lies in {folder / CODE}. If you "
                 "trust that code, pass trust_code=True, or --trust-code."
             )
+    elif part.target == HUGGING_FACE:
+        require("text", "transformers")
+        if part.settings.keys() - {"backbone", "lora"}:
+            raise UserError(f"{folder} names a network that would load something from elsewhere")
     elif "backbone" in part.settings:
         import timm
 
@@ -75,9 +79,11 @@ def _own_code(part: Part, folder: Path) -> Iterator[None]:
 
 
 def build(manifest: Manifest, folder: Path, trust_code: bool) -> nn.Module:
-    """Return the module that maps stored rows, or an encoder's features, to logits."""
+    """Return the module that maps stored rows, or an encoder's features or tokens, to logits."""
     part = manifest.network
     _check_trust(part, folder, trust_code)
+    if part.target in TRUSTED and part.settings.get("lora"):
+        require("lora", "peft")
     tensors = safetensors.torch.load_file(folder / WEIGHTS)
     classes, embeddings = len(manifest.classes), tensors.pop("embeddings", None)
     context: dict[str, Any] = {
@@ -86,6 +92,8 @@ def build(manifest: Manifest, folder: Path, trust_code: bool) -> nn.Module:
         "weights": None,
         **part.sizes,
     }
+    if part.target == HUGGING_FACE:
+        context["architecture"] = folder / ENCODER
     context |= {} if part.dropout is None else {"dropout": part.dropout}
     with _own_code(part, folder), user_errors_of(part.target), torch.random.fork_rng([]):
         models = (instantiate(part, **context) for _ in range(manifest.members))
