@@ -70,7 +70,7 @@ def test_other_sets_go_through_it_and_other_weights_train_anew(project):
     texts(project, shifts={"loud": "loud.csv"}, ood={"others": "others.csv"})
     assert project.run() == 1 + 3 and project.jobs.count("encode") == 3
     assert {row["split"] for row in project.table("metrics.csv")} == {"val", "test", "shift", "ood"}
-    (experiment,) = project.plan().experiments
+    experiment = project.plan().experiments[0]
     clean, loud = prepare(experiment.source), prepare(experiment.shifts[0].source)
     np.testing.assert_array_equal(clean.rows("train").inputs, loud.rows("test").inputs)
     encoders.text_encoder(project.folder / "bert", seed=1)
