@@ -249,9 +249,33 @@ def fit(folder: Path, size: int) -> Found:
     yield "score --model", command(folder, "score", "table.csv", "--model", "model")
 
 
+def save_texts(rows: int) -> None:
+    import pandas as pd
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    rng, words = np.random.default_rng(0), [f"w{number}" for number in range(2000)]
+    vocabulary = {word: n for n, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words])}
+    BertTokenizer(vocab=vocabulary).save_pretrained("bert")
+    sizes = {"hidden_size": 128, "intermediate_size": 512, "num_attention_heads": 2}
+    BertModel(BertConfig(vocab_size=2010, num_hidden_layers=2, **sizes)).save_pretrained("bert")
+    texts = [" ".join(rng.choice(words, length)) for length in rng.geometric(1 / 14, rows)]
+    pd.DataFrame({"body": texts, "label": rng.integers(7, size=rows)}).to_csv("t.csv", index=False)
+
+
+def fine_tuning(folder: Path, size: int) -> Found:
+    """One epoch of a BERT with two layers of 128, on 1,000 texts of 14 words on average."""
+    call(folder, "save_texts", 1000 * size)
+    for name, model in (("fine-tuning", {}), ("LoRA", {"lora": 8})):
+        dataset = {"source": "t.csv", "text": "body", "model_source": "bert", "epochs": 1}
+        datasets = {"own": dataset | {"model": {"name": "hf/bert", **model}}}
+        study = {"datasets": ["own"], "methods": ["nll"], "seeds": 1}
+        (folder / "s.yaml").write_text(json.dumps({"datasets": datasets, "studies": {"s": study}}))
+        yield f"run, {name}", command(folder, "run", "s.yaml")
+
+
 def main() -> None:
     every = study, predictions, scoring, table, fit, images, algorithms, predictors, conformal
-    parts = {part.__name__: part for part in every}
+    parts = {part.__name__: part for part in (*every, fine_tuning)}
     options = parser(__doc__, rounds=None)
     options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     given, results = options.parse_args(), {}

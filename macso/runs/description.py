@@ -24,7 +24,9 @@ from macso.runs.spec import RunSpec
 from macso.system.files import write_json
 
 THUMBNAIL_PIXELS = 128  # the longest side
-LIBRARIES = {"torch": "torch", "numpy": "numpy", "timm": "timm", "sklearn": "scikit-learn"}
+# The packages whose versions a run records if it has imported them, by their modules' names.
+LIBRARIES = {name: name for name in ("torch", "numpy", "timm", "transformers", "peft")}
+LIBRARIES["sklearn"] = "scikit-learn"
 
 
 class Outcome(NamedTuple):
