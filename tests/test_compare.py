@@ -129,6 +129,7 @@ def test_a_folder_that_cannot_be_compared_says_why(tmp_path, cause):
         compared(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_studys_own_predictions_give_its_verdicts(project):
     recipe = {"epochs": 12, "val_share": 0.3, "batch_size": 16}
     project.configure({"seeds": 4}, recipe, methods={"mine": {"penalty": {"beta": [1, 9]}}}).run()

@@ -205,6 +205,7 @@ def test_only_a_table_whose_dates_are_inputs_gets_new_runs(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Empty cells")
+@pytest.mark.slow
 def test_an_exported_model_with_dates(project):
     at, born = moments(600), moments(600, 9000, "D", 1).mask(np.arange(600) % 7 == 0)
     table = patients(600).assign(at=at, born=born)

@@ -63,6 +63,7 @@ def test_an_image_gets_the_encoders_own_preprocessing(project):
     np.testing.assert_allclose(data.rows("train").inputs, expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_other_sets_go_through_it_and_other_weights_train_anew(project):
     reviews = encoders.reviews()
     reviews.assign(body=reviews.body.str.upper()).to_csv("loud.csv", index=False)

@@ -105,6 +105,7 @@ def refresh(project):
     return output_of([sys.executable, project.home / "tests/refresh_identity.py"])
 
 
+@pytest.mark.slow
 def test_rewording_and_renaming_retrain_nothing_once_refreshed(project):
     before = names(project.own_checkout())
     project.edit("macso/data/splits.py", "too few distinct rows", "not enough rows")

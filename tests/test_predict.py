@@ -153,6 +153,7 @@ def test_a_message_never_ends_at_a_colon():
     assert first_sentence(ValueError("It failed:")) == "It failed"
 
 
+@pytest.mark.slow
 def test_the_exported_tokenizer_alone_feeds_the_onnx_file(project):
     from tokenizers import Tokenizer
 
@@ -190,6 +191,7 @@ def follow(steps, image):
 
 
 @pytest.mark.parametrize("more", [{}, {"image_size": 20}])
+@pytest.mark.slow
 def test_the_folder_states_how_to_resize_and_crop_for_onnx(project, more):
     paths = test_encoders.photos(Path("photos"))
     toy = {

@@ -204,6 +204,7 @@ def test_fashion_mini_is_small_and_cut_from_the_real_set(read):
 
 
 @pytest.mark.heavy
+@pytest.mark.slow
 def test_real_cifar10(read, real_data):
     data = read("cifar10", real_data)
     train = data.rows("train")

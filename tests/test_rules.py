@@ -177,6 +177,7 @@ rule mine:
 """
 
 
+@pytest.mark.slow
 def test_another_workflow_can_use_this_one_as_a_module(project):
     smaller = {
         "studies": {"demo": {"methods": ["nll"], "seeds": 1, "shift": False}},

@@ -1,6 +1,7 @@
 """Tests intervals and verdicts against hand calculations, SciPy, and simulated studies."""
 
 import math
+from pathlib import Path
 from pkgutil import resolve_name
 from types import SimpleNamespace
 
@@ -202,13 +203,13 @@ def grid_of_equals(search_seeds, seeds):
         return SimpleNamespace(folder=(point, seed), spec=SimpleNamespace(seed=seed), stand_in=None)
 
     def candidate(point):
-        first = SimpleNamespace(settings_name=str(point))
+        first = SimpleNamespace(settings_name=str(point), folder=Path())
         return SimpleNamespace(
             run=lambda seed, _: run(point, seed), first=first, label="", edges=[]
         )
 
     search = [[run(point, seed) for seed in range(search_seeds)] for point in range(18)]
-    return SimpleNamespace(
+    experiment = SimpleNamespace(
         candidates=[candidate(point) for point in range(18)],
         search=search,
         search_runs=[],
@@ -218,6 +219,8 @@ def grid_of_equals(search_seeds, seeds):
         select="nll",
         compared_seeds=search_seeds,
     )
+    experiment.trained = experiment  # It has no predictor.
+    return experiment
 
 
 @pytest.mark.parametrize("seeds", [5, 10])

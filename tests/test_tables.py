@@ -200,6 +200,7 @@ def test_only_the_training_rows_decide_the_encoding(tmp_path):
     np.testing.assert_allclose(encode(torch.tensor(ROWS)), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_default_settings_keep_up_with_logistic_regression(project):
     names = ["breast_cancer", "wine", "digits"]
     for name in names:

@@ -131,6 +131,7 @@ def test_the_reports_hash_covers_the_function_of_every_kind(view, name, monkeypa
     assert report_code() != before
 
 
+@pytest.mark.slow
 def test_an_edit_of_a_caption_or_a_drawing_function_rebuilds_the_report(project):
     assert project.configure({"methods": "nll"}, figures={"errors": {"kind": "errors"}}).run() == 1
     assert project.own_checkout().snakemake() == 0

@@ -34,6 +34,7 @@ def test_changes_of_the_config(project):
     assert "report.html" in Path("workflow.html").read_text()
 
 
+@pytest.mark.slow
 def test_changes_of_the_code(project):
     assert project.configure(figures={"reliability": {"kind": "reliability"}}).run() == 2
     assert project.own_checkout().snakemake() == 0
