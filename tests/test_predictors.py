@@ -15,8 +15,11 @@ from torch import nn
 import macso
 from macso.config.parts import BUILT_IN, grid
 from macso.data.batches import Batches
+from macso.data.obtain import obtain
+from macso.runs import store
 from macso.runs.folds import splits_for
 from macso.runs.spec import Part, Recipe, RunSpec
+from macso.stages.train import train
 from macso.study.status import headline
 from macso.system.errors import UserError
 from macso.training.build import Network
@@ -234,3 +237,17 @@ def test_a_table_model_exports_with_a_predictor_on_each_fold(project, name):
     rows = patients().assign(town=lambda t: t.town.map(towns["categories"].index))
     rows = rows[["age", "town", "weight"]].to_numpy(np.float32)[places]
     assert_close(through_onnx(rows=rows), probs, 1e-4)
+
+
+@pytest.mark.heavy
+def test_a_network_that_is_trained_again_gets_its_predictor_again(project):
+    project.configure({"methods": ["laplace"]})
+    (run,) = project.plan().experiments[0].first_runs
+    machine = project.launch().listing.machine
+    obtain(project.plan().experiments[0].source)
+    train([run], ["nll"], machine, Path("summary.json"))
+    before = store.record_of(run.folder).ended
+    (run.trained.folder / store.RECORD).unlink()
+    assert project.progress().predictions_left == 1
+    train([run], ["nll"], machine, Path("summary.json"))
+    assert store.record_of(run.folder).ended > before

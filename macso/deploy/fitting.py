@@ -139,6 +139,8 @@ def train_all(plan: Plan) -> Progress:
             if store.state(run.folder) == "damaged":
                 store.set_aside(run.folder)
         left = [run for run in state.left if not store.finished(run.folder)]
+        for run in left:
+            store.delete_predictors(run.folder)
         _train(
             [r for r in left if r.spec.is_reference], [r for r in left if not r.spec.is_reference]
         )

@@ -3,6 +3,7 @@
 docs/stored-results.md describes the files.
 """
 
+import shutil
 import time
 from pathlib import Path
 
@@ -64,10 +65,15 @@ def state(folder: Path) -> str:
     return "waiting"
 
 
+def delete_predictors(folder: Path) -> None:
+    """Delete the results of a run's predictors, which would not match newly trained weights."""
+    for results in folder.glob(f"{PREDICTOR}*"):
+        shutil.rmtree(results)
+
+
 def set_aside(folder: Path) -> None:
     """Move a damaged run's files to a subfolder, so that the run can be trained again."""
     files = [path for path in folder.iterdir() if path.is_file() and path.name != LOCK]
-    files += folder.glob(f"{PREDICTOR}*")  # They belong to the old weights.
     (aside := folder / f"damaged-{time.time_ns()}").mkdir()
     # The record moves last, so that the run still counts as damaged if this is interrupted.
     for path in sorted(files, key=lambda path: path.name == RECORD):

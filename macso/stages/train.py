@@ -89,6 +89,7 @@ def _train(run: Run, machine: Machine, gpu: "Gpu | None") -> None:
         if store.state(run.folder) == "damaged":
             store.set_aside(run.folder)
         (run.folder / store.FAILURE).unlink(missing_ok=True)
+        store.delete_predictors(run.folder)
         if run.prediction:
             _apply_predictor(run, machine, gpu)
         elif run.spec.is_reference:
