@@ -78,7 +78,7 @@ def test_commands_run_or_plan(reader):
     lines = {
         tuple(shlex.split(line, comments=True))
         for block in blocks("sh")
-        if "export" not in block  # test_install.py runs those
+        if "--out model" not in block  # test_install.py runs those
         for line in block.splitlines()
     }
     commands = [

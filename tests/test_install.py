@@ -48,8 +48,8 @@ def test_the_readmes_paths_lead_to_a_verdict_and_to_predictions(tmp_path, monkey
     table.drop(new.index).to_csv("patients.csv", index=False)
     new.drop(columns="diagnosis").to_csv("new-patients.csv", index=False)
     save_the_readmes_files()
-    _, idea, shipping = blocks("sh", [README])
-    for line in (idea + shipping).splitlines():
+    _, idea, fitting, comparing = blocks("sh", [README])
+    for line in (idea + fitting + comparing).splitlines():
         print(output_of([tmp_path / "new/bin/macso", *shlex.split(line, comments=True)[1:]]))
     compared = pd.read_csv("results/idea/comparisons.csv").query("method == 'mine'")
     assert set(compared.seeds) == {5} and "better" in set(compared.verdict)

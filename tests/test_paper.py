@@ -10,8 +10,11 @@ import archives
 import pandas as pd
 import pytest
 import safetensors.numpy
+import torch
 import yaml
 from studies import ROOT
+
+from macso.training.restoring import restored_network
 
 pytestmark = pytest.mark.slow
 
@@ -74,6 +77,10 @@ def test_the_pretrained_resnet50_learns_real_xrays(project, real_data):
     (folder,) = (path.parent for path in project.records())
     losses = pd.read_json(folder / "history.json").loss
     assert losses.tail(4).mean() < 0.7 * losses.head(2).mean()
-    ours = safetensors.numpy.load_file(folder / "weights.safetensors")["0.layer4.2.conv3.weight"]
+    # The frozen weights are not stored. With the pretrained file's, the run gives its predictions.
+    stored = safetensors.numpy.load_file(folder / "weights.safetensors")
+    assert "0.layer4.2.conv3.weight" not in stored and "0.layer4.2.bn3.running_mean" in stored
+    (run,) = project.plan().experiments[0].first_runs
+    ours = restored_network(run, torch.device("cpu")).model.state_dict()["0.layer4.2.conv3.weight"]
     theirs = safetensors.numpy.load_file("data/weights/resnet50.a1_in1k.safetensors")
-    assert (ours == theirs["layer4.2.conv3.weight"]).all()
+    assert (ours.numpy() == theirs["layer4.2.conv3.weight"]).all()

@@ -28,6 +28,7 @@ class Unlucky(torch.nn.CrossEntropyLoss):
 
     def set_epoch(self, epoch):
         if epoch and not self.luck and not pathlib.Path("done").exists():  # not in the trial
+            time.sleep(1)  # A quicker epoch would get no checkpoint.
             job = subprocess.getoutput("scontrol -o show job $SLURM_JOB_ID")
             with open("epochs", "a") as epochs:
                 print(epoch, job, file=epochs)
