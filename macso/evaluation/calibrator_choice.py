@@ -90,6 +90,12 @@ def _folds(labels: Array, groups: Array) -> Array:
     return (np.argsort(order) % FOLDS)[groups]
 
 
+def row_nlls(predictions: Predictions) -> Array:
+    """Return each row's NLL. It is computed from the logits, so a tiny probability stays exact."""
+    log_probs = log_softmax(predictions.logits)
+    return -np.maximum(log_probs[np.arange(len(log_probs)), predictions.labels], SMALLEST_LOG)
+
+
 def _held_out_losses(
     names: Sequence[str], logits: Array, labels: Array, folds: Array
 ) -> dict[str, Array]:
@@ -100,9 +106,7 @@ def _held_out_losses(
         fitted, _ = scores.fit((n for n in names if n != RAW), logits[~held], labels[~held])
         raw = Predictions.of_logits(logits[held], labels[held])
         for name in names:
-            log_probs = log_softmax(scores.calibrated(raw, name, fitted).logits)
-            at_label = log_probs[np.arange(len(log_probs)), raw.labels]
-            losses[name][held] = -np.maximum(at_label, SMALLEST_LOG)
+            losses[name][held] = row_nlls(scores.calibrated(raw, name, fitted))
     return losses
 
 

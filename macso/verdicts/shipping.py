@@ -14,12 +14,12 @@ import numpy as np
 from scipy.special import stdtr
 
 from macso.evaluation import scores, stored
-from macso.evaluation.calibrator_choice import preferred_calibrator
+from macso.evaluation.calibrator_choice import preferred_calibrator, row_nlls
 from macso.evaluation.calibrators import CALIBRATORS, RAW, SCALED
 from macso.evaluation.constant_baseline import LEAST_GAIN, constant_losses
 from macso.evaluation.records import Fitted
 from macso.metrics.cells import means_by_cell
-from macso.metrics.inputs import SMALLEST_LOG, Array, log_softmax
+from macso.metrics.inputs import Array
 from macso.metrics.resampled import effective_groups
 from macso.predictions.base import Predictions
 from macso.runs import store
@@ -78,15 +78,10 @@ class Losses(NamedTuple):
 
     @classmethod
     def of(cls, predictions: Predictions) -> "Losses":
-        by_row, groups = _nll_by_row(predictions), predictions.groups
+        by_row, groups = row_nlls(predictions), predictions.groups
         resampled = means_by_cell(np.zeros(len(by_row), np.intp), by_row, 1, predictions.weights)[0]
         count = None if groups is None else effective_groups(groups)
         return cls(float(by_row.mean()), resampled, len(by_row), count)
-
-
-def _nll_by_row(predictions: Predictions) -> Array:
-    log_probs = log_softmax(predictions.logits)
-    return -np.maximum(log_probs[np.arange(len(log_probs)), predictions.labels], SMALLEST_LOG)
 
 
 def _losses(contender: Contender, calibrator: str, split: str) -> dict[int, Losses]:
@@ -149,11 +144,11 @@ def _choose_method(
 def learnt_nothing(model: Calibrated, train_counts: Sequence[int]) -> bool:
     """Return whether a calibrated model is no better than a constant guess, in NLL.
 
-    It must gain on the validation and test rows together. It must also gain on the test rows
-    alone, unless its gain on the validation rows is beyond doubt.
+    A model has learnt something if it beats the guess on the validation and test rows together, and
+    also on the test rows alone. A very clear gain on the validation rows waives the second test.
     """
     val, test = (
-        (constant_losses(train_counts, rows.labels), _nll_by_row(rows))
+        (constant_losses(train_counts, rows.labels), row_nlls(rows))
         for rows in (model.val, model.test)
     )
 
