@@ -126,7 +126,7 @@ class Manifest:
     origin: Provenance
     onnx: OnnxInterface | None
     files: dict[str, str]
-    class_shares: list[float] | None = None  # A model of format 1 lacks these three.
+    class_shares: list[float] | None = None  # Format 1 lacks this and the fields below.
     event: int | None = None
     threshold: float | None = None
     predictor: Predictor | None = None

@@ -19,7 +19,10 @@ def _layer_numbers(model: Any) -> dict[str, int]:
 
 
 def rate_shares(model: nn.Module, decay: float) -> dict[nn.Parameter, float]:
-    """Return each parameter's share of the learning rate: 1 in the last layer, then ``decay``..."""
+    """Return each parameter's share of the learning rate.
+
+    The last layer's share is 1. Each earlier layer's share is ``decay`` times the next layer's.
+    """
     numbers = _layer_numbers(model)
     last = max(numbers.values())
     return {p: decay ** (last - numbers[name]) for name, p in model.named_parameters()}

@@ -66,10 +66,10 @@ class Recommendation:
     choice: Gain | None = None
     leading_gain: Gain | None = None  # the best win in the leading metric on the test set
     small_gain: Gain | None = None  # the largest win that is real, but smaller than the margin
-    other_wins: Sequence[Row] = ()  # every win but those, on any split
-    leading: Sequence[Row] = ()  # each method's comparison in it, with the baseline's calibrator
-    to_settle: Sequence[Row] = ()  # the unresolved rows of those that a realistic study can settle
-    hopeless: Sequence[Row] = ()  # the unresolved rows of those that need too many seeds
+    other_wins: Sequence[Row] = ()  # all other wins, on any split
+    leading: Sequence[Row] = ()  # each method's test comparison in the leading metric
+    to_settle: Sequence[Row] = ()  # the unresolved rows of `leading` that more data can settle
+    hopeless: Sequence[Row] = ()  # the unresolved rows of `leading` that need too many seeds
 
 
 def recommend(results: Results, dataset: str) -> Recommendation:

@@ -93,7 +93,7 @@ class Laplace(nn.Module):
     def _fit_kronecker(
         self, blocks: Iterator[tuple[Tensor, Tensor]], squared_norm: float, rows: int
     ) -> None:
-        """Do the same with ``mean(diag p - p p') ⊗ sum(f f')`` in place of that sum."""
+        """Invert ``mean(diag p - p p') ⊗ sum(f f')`` over the rows, with the prior added."""
         of_features: Tensor | int = 0
         of_classes: Tensor | int = 0
         for p, f in blocks:
