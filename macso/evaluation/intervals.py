@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from macso.evaluation.assessment import Estimate
 from macso.metrics.inputs import Array
+from macso.metrics.resampled import equal_groups
 
 Z = 1.959963984540054  # a normal variable is this close to its mean, in sd, with probability 95%
 ONE_GROUP = "All rows belong to one group, so the intervals hold for that group alone."
@@ -44,11 +45,6 @@ def wilson(share: ArrayLike, rows: ArrayLike) -> tuple[Array, Array]:
     return low.clip(0, p), high.clip(p, 1)
 
 
-def _equal_groups(sizes: Array) -> float:
-    """Return the number of equally large groups that would be as informative (Kish, 1965)."""
-    return float(sizes.sum() ** 2 / np.square(sizes).sum())
-
-
 class Sample:
     """The rows that a statistic is computed on, with the groups that they form.
 
@@ -72,7 +68,7 @@ class Sample:
     @cached_property
     def effective(self) -> float:
         """Return the number of independent rows that these would equal, if a group's rows agree."""
-        return self.rows if self.groups is None else _equal_groups(np.bincount(self.groups))
+        return self.rows if self.groups is None else equal_groups(np.bincount(self.groups))
 
     @cached_property
     def quantile(self) -> float:
@@ -84,7 +80,7 @@ class Sample:
         # which matters as far as such rows share a group (Satterthwaite, 1946).
         rarer = self.marked if self.marked.mean() < 0.5 else ~self.marked
         if rarer.any():
-            groups = _equal_groups(np.bincount(self.groups, rarer))
+            groups = equal_groups(np.bincount(self.groups, rarer))
             shared = max(1 - groups / rarer.sum(), 1e-3)
             freedom = min(freedom, max(groups - 1, 1) / shared**2)
         return t_quantile(max(freedom, 1))

@@ -45,10 +45,14 @@ def group_weightings(groups: Array) -> Array:
     return weightings(int(numbers.max()) + 1)[numbers]
 
 
-def effective_groups(groups: Array) -> float:
+def equal_groups(sizes: Array) -> float:
     """Return the number of equally large groups that would be as informative (Kish, 1965)."""
-    sizes = np.bincount(numbered(groups)).astype(np.float64)
     return float(sizes.sum() ** 2 / np.square(sizes).sum())
+
+
+def effective_groups(groups: Array) -> float:
+    """Return `equal_groups`, given each row's group."""
+    return equal_groups(np.bincount(numbered(groups)).astype(np.float64))
 
 
 def _mean(values: Array, weights: Array) -> Array:
