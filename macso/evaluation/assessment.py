@@ -4,6 +4,9 @@ They hold no NaN and no array, so that they can be stored as JSON. `two_class.as
 """
 
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+Scored = TypeVar("Scored")
 
 
 @dataclass(frozen=True)
@@ -119,3 +122,12 @@ class Assessments:
     two_class: dict[str, Assessment] = field(default_factory=dict)
     subgroups: dict[str, dict[str, dict[str, ClassScores]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+
+def by_name(subgroups: dict[str, dict[str, Scored]]) -> dict[str, Scored]:
+    """Return the scores of each subgroup under a name such as "sex = female"."""
+    return {
+        f"{column} = {value}": scores
+        for column, by_value in subgroups.items()
+        for value, scores in by_value.items()
+    }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from statistics import NormalDist
 
-from macso.evaluation.assessment import Assessment, Estimate, RiskScores
+from macso.evaluation.assessment import Assessment, Estimate, RiskScores, by_name
 from macso.evaluation.intervals import Z
 from macso.system.phrases import counted, listed
 
@@ -100,11 +100,7 @@ def _benefit(assessment: Assessment) -> Iterator[str]:
 
 def _subgroups(assessment: Assessment) -> Iterator[str]:
     """Name the subgroups whose O:E differs from 1, with Bonferroni's correction."""
-    named = {
-        f"{column} = {value}": scores.observed_to_expected
-        for column, by_value in assessment.subgroups.items()
-        for value, scores in by_value.items()
-    }
+    named = {name: x.observed_to_expected for name, x in by_name(assessment.subgroups).items()}
     ratios = {name: ratio for name, ratio in named.items() if ratio}
     if ratios:
         widening = NormalDist().inv_cdf(1 - 0.025 / len(ratios)) / Z

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from macso.conformal.cutoffs import fewest_rows
-from macso.evaluation.assessment import Assessment, ClassScores
+from macso.evaluation.assessment import Assessment, ClassScores, by_name
 from macso.evaluation.calibrators import RAW, calibrator_named
 from macso.evaluation.decisions import Decisions
 from macso.evaluation.metrics import BUILT_IN_METRICS, FLOORS, METRICS, Unit
@@ -65,11 +65,7 @@ def leading_sections(found: Findings) -> list[str]:
             sections.append(_decisions(found.decisions))
         if raw.subgroups:
             sheet = subgroups_sheet(raw)
-            named = [
-                (f"{column} = {value}", scores.notes)
-                for column, by_value in raw.subgroups.items()
-                for value, scores in by_value.items()
-            ]
+            named = [(name, scores.notes) for name, scores in by_name(raw.subgroups).items()]
             table = _table(sheet, [sheet.header.index(name) for name in SUBGROUP_COLUMNS])
             sections.append(_with_notes(table, note_sentences(named)))
     if found.subgroups:
@@ -149,11 +145,7 @@ def _decisions(found: Decisions) -> str:
 
 
 def _class_subgroups(subgroups: dict[str, dict[str, ClassScores]]) -> str:
-    named = {
-        f"{column} = {value}": scores
-        for column, by_value in subgroups.items()
-        for value, scores in by_value.items()
-    }
+    named = by_name(subgroups)
     units = {name: METRICS[name].unit for name in ("accuracy", "nll", "ece")}
     rows: list[Row] = []
     for name, scores in named.items():

@@ -5,7 +5,7 @@ A study's tables in two_class.py share their columns. This module does not impor
 
 from collections.abc import Iterable, Mapping
 
-from macso.evaluation.assessment import Assessment, RiskScores
+from macso.evaluation.assessment import Assessment, RiskScores, by_name
 from macso.evaluation.metrics import METRICS, Unit
 from macso.report.tables.formats import Number, Row, Sheet
 
@@ -58,11 +58,7 @@ def overall_sheet(assessments: Mapping[str, Assessment]) -> Sheet:
 
 def subgroups_sheet(assessment: Assessment) -> Sheet:
     """Return a table with a row for each subgroup. Without subgroups, it has no rows."""
-    named = {
-        f"{column} = {value}": scores
-        for column, by_value in assessment.subgroups.items()
-        for value, scores in by_value.items()
-    }
+    named = by_name(assessment.subgroups)
     rows: list[Row] = [[name, *risk_cells(scores)] for name, scores in named.items()]
     notes = note_sentences((name, scores.notes) for name, scores in named.items())
     caption = " ".join([f"The event is '{assessment.event_name}'.", IDEALS, *notes])
